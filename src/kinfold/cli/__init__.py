@@ -1,0 +1,1 @@
+"""The `kinfold` command: arguments, output and exit codes."""

@@ -1,0 +1,1 @@
+"""Candidates × splits to scores: the planner and its three routes."""

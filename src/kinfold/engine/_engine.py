@@ -1,0 +1,185 @@
+"""Candidates × splits to scores, by the cheapest route that is exact."""
+
+from collections.abc import Hashable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from kinfold._progress import Progress
+from kinfold._threads import thread_count
+from kinfold._types import Estimator, Ints, Params
+from kinfold.engine._callbacks import CallbackTasks
+from kinfold.engine._explanation import FIT_PER_CANDIDATE, Explanation, RouteLog
+from kinfold.engine._fits import run_fits
+from kinfold.engine._job import Job
+from kinfold.engine._neighbour_routes import NeighbourRoutes
+from kinfold.engine._planner import Plan, Planner
+from kinfold.engine._problem import Problem
+from kinfold.engine._replay import METHODS
+from kinfold.engine._scoring import Criterion, Scoring
+from kinfold.engine._splits import Splits
+from kinfold.engine._steps import fingerprint
+from kinfold.engine._table import Failure, ScoreTable
+
+
+class Engine:
+    """Scores settings of one estimator on one table, and keeps its graphs between calls."""
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        problem: Problem,
+        n_jobs: int | None = None,
+        pre_dispatch: Any = "2*n_jobs",
+    ) -> None:
+        self.estimator, self.problem = estimator, problem
+        self._parallel = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch}
+        self._planner = Planner(estimator, problem)
+        self._log = RouteLog()
+        self._neighbours = NeighbourRoutes(problem, thread_count(n_jobs), self._log)
+
+    def explain(self) -> Explanation:
+        return self._log.explain()
+
+    def rows_needed(self, params: Params) -> int:
+        """The fewest training rows on which a candidate can predict, as far as is known."""
+        reading = self._planner.read(params)
+        if not isinstance(reading, str):
+            return reading[1].k
+        settings = (self.estimator.get_params() | params).items()
+        ks = [k for name, k in settings if name.endswith("n_neighbors") and isinstance(k, Integral)]
+        return max(map(int, ks), default=1)
+
+    def score(
+        self,
+        candidates: list[Params],
+        schemes: list[Splits],
+        scoring: Scoring,
+        progress: Progress,
+        tasks: CallbackTasks | None = None,
+    ) -> list[ScoreTable]:
+        """A table of every candidate on every split, for each of several cross-validations."""
+        distinct, places = _distinct(candidates)
+        pooled = [scoring.pooled(splits, self.problem) for splits in schemes]
+        tables: dict[int, ScoreTable] = {}
+        for i in [i for i, criteria in enumerate(pooled) if criteria]:
+            share = progress.part(1 / len(schemes))
+            tables[i] = self._run(distinct, schemes[i], scoring, pooled[i], share, tasks=tasks)
+            tables[i].forget_responses()
+        if plain := [i for i in range(len(schemes)) if i not in tables]:
+            splits = Splits(fold for i in plain for fold in schemes[i].folds)
+            share = progress.part(len(plain) / len(schemes))
+            table = self._run(distinct, splits, scoring, [], share, tasks=tasks)
+            start = 0
+            for i in plain:
+                tables[i] = table.columns(start, start + len(schemes[i]))
+                start += len(schemes[i])
+        repeats = len(distinct) < len(candidates)
+        return [tables[i].rows(places) if repeats else tables[i] for i in range(len(schemes))]
+
+    def score_choices(
+        self,
+        choices: list[Params] | None,
+        splits: Splits,
+        scoring: Scoring,
+        progress: Progress,
+        keep: tuple[str, ...] = (),
+        keep_models: bool = False,
+    ) -> ScoreTable:
+        """One row: split s scored with `choices[s]`, or all with the estimator as it is."""
+        distinct, places = _distinct(choices or [{}])
+        choice = np.array(places) if len(distinct) > 1 else None
+        pooled = scoring.pooled(splits, self.problem)
+        return self._run(distinct, splits, scoring, pooled, progress, keep, keep_models, choice)
+
+    def _run(
+        self,
+        candidates: list[Params],
+        splits: Splits,
+        scoring: Scoring,
+        pooled: list[Criterion],
+        progress: Progress,
+        keep: tuple[str, ...] = (),
+        keep_models: bool = False,
+        choice: Ints | None = None,
+        tasks: CallbackTasks | None = None,
+    ) -> ScoreTable:
+        table = ScoreTable((len(candidates), len(splits)), scoring.error_score, choice)
+        pooled_names = {criterion.name for criterion in pooled}
+        job = Job(
+            estimator=self.estimator,
+            candidates=candidates,
+            problem=self.problem,
+            splits=splits,
+            criteria={
+                "test": [c for c in scoring.criteria if c.name not in pooled_names],
+                "train": list(scoring.criteria) if scoring.train else [],
+            },
+            keep=tuple(dict.fromkeys([*keep, *(m for c in pooled for m in self.methods_for(c))])),
+            table=table,
+            keep_models=keep_models,
+            tasks=tasks,
+        )
+        plan = self._planner.plan(candidates)
+        if keep_models or set(keep) - set(METHODS):
+            plan = Plan([], dict.fromkeys(range(len(candidates)), "the fitted models are needed"))
+        if plan.families:
+            self._neighbours.run(job, plan.families, progress.part(0.5 ** bool(plan.fits)))
+        if plan.fits:
+            for number, reason in plan.fits.items():
+                self._log.note(FIT_PER_CANDIDATE, reason, [candidates[number]])
+            run_fits(
+                job, list(plan.fits), self._parallel, progress.part(0.5 ** bool(plan.families))
+            )
+
+        if choice is not None:
+            table = table.chosen()
+        for criterion in pooled:
+            self._pool(table, criterion, splits)
+        for side in ("test", "train") if scoring.train else ("test",):
+            for criterion in scoring.criteria:
+                # A lone scorer that returns a dict has named its own columns.
+                if criterion.owns or not table.scores[side]:
+                    table.column(side, criterion.name)
+        table.mark_failures()
+        return table
+
+    def methods_for(self, criterion: Criterion) -> tuple[str, ...]:
+        """The methods whose output this metric may read."""
+        metric = criterion.sweep_metric(self.problem, is_classifier(self.estimator))
+        if metric is None or criterion.label == "roc_auc":
+            return METHODS
+        return ("predict_proba",) if metric.reads == "proba" else ("predict",)
+
+    def _pool(self, table: ScoreTable, criterion: Criterion, splits: Splits) -> None:
+        """Score all the splits' predictions as one set, and give each split that score."""
+        failed, everywhere = table.failed().any(axis=1), np.arange(len(splits))
+        classifier = is_classifier(self.estimator)
+        table.pooled.add(criterion.name)
+        for candidate in np.flatnonzero(~failed).tolist():
+            try:
+                scores = criterion.score_responses(
+                    table.responses(candidate), self.problem, classifier, splits.cell_rows
+                )
+            except Exception as error:
+                table.fail(Failure(candidate, everywhere, error, "score", "test", criterion.owns))
+                continue
+            for name, score in scores.items():
+                table.column("test", name)[candidate] = score
+                table.pooled.add(name)
+
+
+def _distinct(candidates: list[Params]) -> tuple[list[Params], list[int]]:
+    """The distinct candidates, and each given one's place among them."""
+    places: dict[Hashable, int] = {}
+    distinct: list[Params] = []
+    order = []
+    for params in candidates:
+        key = fingerprint(params)
+        if key not in places:
+            places[key] = len(distinct)
+            distinct.append(params)
+        order.append(places[key])
+    return distinct, order

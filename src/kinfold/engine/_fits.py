@@ -1,0 +1,265 @@
+"""The route for any estimator: fit each candidate, sharing the pipeline steps that agree."""
+
+import time
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from contextlib import nullcontext
+from copy import deepcopy
+from dataclasses import dataclass, field
+from math import gcd
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.parallel import Parallel, delayed
+
+from kinfold._progress import Progress
+from kinfold._types import Data, Estimator, Ints, Params
+from kinfold.engine._callbacks import CallbackTask
+from kinfold.engine._job import Job
+from kinfold.engine._problem import Problem, take_params, take_rows
+from kinfold.engine._replay import Responses, respond
+from kinfold.engine._scoring import Criterion
+from kinfold.engine._splits import Fold
+from kinfold.engine._steps import Step, configure, fingerprint, fit_transform, reassemble, steps_of
+from kinfold.engine._table import Failure, Side
+
+
+class _Candidate(NamedTuple):
+    number: int
+    estimator: Estimator
+    steps: list[Step]
+    task: CallbackTask | None = None
+
+
+@dataclass
+class _Outcome:
+    candidate: int
+    split: int
+    fit_time: float
+    score_time: float = 0.0
+    scores: dict[Side, dict[str, float]] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
+    responses: Responses = field(default_factory=dict)
+    model: Estimator = None
+
+    def fail(self, error: Exception, *where: Any) -> None:
+        self.failures.append(Failure(self.candidate, np.array([self.split]), error, *where))
+
+
+class _Stage:
+    """A split's rows after the steps fitted so far. The test rows are transformed on demand."""
+
+    def __init__(self, train: Data, source: Any, fitted: Params, seconds: float) -> None:
+        self.train, self.fitted, self.seconds = train, fitted, seconds
+        self._source = source
+        self._scored: dict[Side, Data] = {}
+
+    def rows(self, side: Side) -> Data:
+        if side not in self._scored:
+            self._scored[side] = self._source(side)
+        # A later step may work in place, and the next candidate needs these rows too.
+        return deepcopy(self._scored[side])
+
+
+@dataclass(frozen=True)
+class _SplitFitter:
+    """Everything that a worker needs, apart from the candidates."""
+
+    problem: Problem
+    fold: Fold
+    split: int
+    criteria: dict[Side, list[Criterion]]
+    keep: tuple[str, ...]
+    keep_models: bool
+    raises: bool
+
+    def run(self, candidates: list[_Candidate]) -> list[_Outcome]:
+        pairwise = get_tags(candidates[0].estimator).input_tags.pairwise
+
+        def rows(side: Side) -> Data:
+            return self.problem.features(getattr(self.fold, side), self.fold.train, pairwise)
+
+        start = _Stage(rows("train"), rows, {}, 0.0)
+        return list(self._descend(candidates, start, start))
+
+    def _descend(
+        self, candidates: list[_Candidate], stage: _Stage, start: _Stage
+    ) -> Iterator[_Outcome]:
+        depth = len(stage.fitted)
+        groups: dict[Hashable, list[_Candidate]] = defaultdict(list)
+        for candidate in candidates:
+            last = depth == len(candidate.steps) - 1
+            groups[candidate.number if last else candidate.steps[depth].key].append(candidate)
+        for group in groups.values():
+            started, first = time.perf_counter(), group[0]
+            step, last = first.steps[depth], depth == len(first.steps) - 1
+            X = deepcopy(stage.train) if len(groups) > 1 else stage.train
+            y = take_rows(self.problem.y, self.fold.train)
+            params = take_params(step.fit_params, self.fold.train, self.problem.n_rows)
+            model = clone(step.estimator)
+            try:
+                if last:
+                    with (
+                        first.task.around_fit(model, X, y, params) if first.task else nullcontext()
+                    ):
+                        model.fit(X, *(() if y is None else (y,)), **params)
+                else:
+                    X = fit_transform(model, X, y, params)
+            except Exception as error:
+                if self.raises:
+                    raise
+                for candidate in group:
+                    outcome = _Outcome(candidate.number, self.split, time.perf_counter() - started)
+                    outcome.fail(error, "fit")
+                    yield outcome
+                continue
+            seconds = stage.seconds + (time.perf_counter() - started) / len(group)
+            fitted = stage.fitted | {step.name: model}
+            if last:
+                outcome = _Outcome(first.number, self.split, seconds)
+                self._score(outcome, reassemble(first.estimator, fitted), model, stage, start)
+                yield outcome
+            else:
+
+                def transform(side: Side, model: Estimator = model) -> Data:
+                    return model.transform(stage.rows(side))
+
+                yield from self._descend(group, _Stage(X, transform, fitted, seconds), start)
+
+    def _score(
+        self, outcome: _Outcome, whole: Estimator, final: Estimator, stage: _Stage, start: _Stage
+    ) -> None:
+        started = time.perf_counter()
+        remembering = _Remembering(final)
+        for side, criteria in self.criteria.items():
+            scores = outcome.scores[side] = {}
+            rows = getattr(self.fold, side)
+            remembering.forget()
+            for criterion in criteria:
+                try:
+                    if self._lacks_classes(criterion, final, rows):
+                        kept = self._respond(final, stage, side, ("predict_proba",))
+                        scores |= criterion.score_responses(kept, self.problem, True, rows)
+                    elif criterion.reads_only_predictions:
+                        scores |= criterion.call(remembering, stage.rows(side), self.problem, rows)
+                    elif criterion.is_default and not criterion.params:
+                        scores |= criterion.call(final, stage.rows(side), self.problem, rows)
+                    else:
+                        scores |= criterion.call(whole, start.rows(side), self.problem, rows)
+                except Exception as error:
+                    if self.raises:
+                        raise
+                    outcome.fail(error, "score", side, criterion.owns)
+            if side == "test":
+                try:
+                    outcome.responses = self._respond(final, stage, side, self.keep)
+                except Exception as error:
+                    if self.raises:
+                        raise
+                    outcome.fail(error, "score", side)
+                outcome.score_time = time.perf_counter() - started
+        outcome.model = whole if self.keep_models else None
+
+    def _lacks_classes(self, criterion: Criterion, model: Estimator, rows: Ints) -> bool:
+        """scikit-learn's log loss and Brier score fail unless both sides hold every class."""
+        metric = criterion.sweep_metric(self.problem, is_classifier(model))
+        if metric is None or metric.reads != "proba" or metric.tally is None:
+            return False
+        assert self.problem.encoded is not None
+        classes, labels = self.problem.encoded
+        return min(len(model.classes_), len(np.unique(labels[rows]))) < len(classes)
+
+    def _respond(
+        self, model: Estimator, stage: _Stage, side: Side, methods: tuple[str, ...]
+    ) -> Responses:
+        encoded = self.problem.encoded if methods and is_classifier(model) else None
+        return {
+            method: respond(model, stage.rows(side), method, encoded[0] if encoded else None)
+            for method in methods
+            if hasattr(model, method)
+        }
+
+
+class _Remembering:
+    """Lets several scorers share one call of each method, on one set of rows."""
+
+    def __init__(self, model: Estimator) -> None:
+        self._model = model
+        self._answers: Responses = {}
+
+    def forget(self) -> None:
+        self._answers.clear()
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(self._model, name)
+        if not name.startswith(("predict", "decision_function")):
+            return attribute
+
+        def method(X: Data) -> Any:
+            if name not in self._answers:
+                self._answers[name] = attribute(X)
+            return self._answers[name]
+
+        method.__name__ = name
+        return method
+
+
+def fit_model(estimator: Estimator, params: Params, problem: Problem, train: Ints) -> Estimator:
+    model = configure(estimator, params)
+    X = problem.features(train, train, get_tags(model).input_tags.pairwise)
+    fit_params = take_params(problem.fit_params, train, problem.n_rows)
+    return model.fit(X, take_rows(problem.y, train), **fit_params)
+
+
+def run_fits(job: Job, numbers: list[int], parallel: Params, progress: Progress) -> None:
+    """`parallel` holds the arguments for joblib."""
+    table = job.table
+    batches = _batches(job, numbers, effective_n_jobs(parallel["n_jobs"]))
+
+    def tasks() -> Iterator[Any]:
+        for split, fold in enumerate(job.splits):
+            raises = table.error_score == "raise"
+            fitter = _SplitFitter(
+                job.problem, fold, split, job.criteria, job.keep, job.keep_models, raises
+            )
+            for batch in batches:
+                wanted = [candidate for candidate in batch if table.wants(candidate.number, split)]
+                if job.tasks is not None:
+                    wanted = [candidate._replace(task=job.tasks.next()) for candidate in wanted]
+                if wanted:
+                    yield delayed(fitter.run)(wanted)
+
+    n_fits = len(job.splits) * (len(numbers) if table.choice is None else 1)
+    for outcomes in Parallel(**parallel, return_as="generator")(tasks()):
+        for outcome in outcomes:
+            place = outcome.candidate, outcome.split
+            table.fit_time[place], table.score_time[place] = outcome.fit_time, outcome.score_time
+            for side, scores in outcome.scores.items():
+                for name, score in scores.items():
+                    table.column(side, name)[place] = score
+            for failure in outcome.failures:
+                table.fail(failure)
+            if job.keep:
+                table.keep(*place, outcome.responses)
+            table.models[outcome.split] = outcome.model
+        progress.advance(len(outcomes) / n_fits)
+
+
+def _batches(job: Job, numbers: list[int], workers: int) -> list[list[_Candidate]]:
+    """Candidates that share a first step go together, unless that would leave workers idle."""
+    groups: dict[Hashable, list[_Candidate]] = defaultdict(list)
+    for number in numbers:
+        params, fit_params = job.candidates[number], job.problem.fit_params
+        estimator = configure(job.estimator, params)
+        steps = steps_of(estimator, params, fit_params)
+        if job.tasks is not None:  # callbacks expect to see the whole pipeline fitted
+            steps = [Step(estimator, fit_params, fingerprint(params))]
+        groups[steps[0].key if len(steps) > 1 else number].append(
+            _Candidate(number, estimator, steps)
+        )
+    n_tasks = len(groups) * len(job.splits)
+    parts = 1 if n_tasks >= 16 * workers else workers // gcd(n_tasks, workers)
+    return [group[i::parts] for group in groups.values() for i in range(min(parts, len(group)))]

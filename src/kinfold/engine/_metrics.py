@@ -1,0 +1,223 @@
+"""Metrics computed for all candidates and splits at once. They equal scikit-learn's scorers.
+
+All but AUC are functions of sums, so a block of predictions is reduced to a *tally*, of shape
+(splits, sums, candidates), and then dropped.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from kinfold._types import Array, Floats, Ints
+
+
+class Truth(NamedTuple):
+    """What some cells' predictions are scored against."""
+
+    targets: Array  # (cells, outputs) of numbers, or (cells,) of class numbers
+    weights: Floats
+    splits: Ints  # ascending from 0
+    classes: Array  # empty for regression
+
+    def take(self, cells: Ints | slice) -> "Truth":
+        splits = self.splits[cells]
+        return Truth(self.targets[cells], self.weights[cells], splits - splits[0], self.classes)
+
+    @property
+    def n_splits(self) -> int:
+        return int(self.splits[-1]) + 1
+
+    def total(self, values: Floats | float = 1.0) -> Array:
+        """The weighted sum of one value per cell, in each split."""
+        return np.bincount(self.splits, self.weights * values)
+
+    def class_totals(self) -> Array:
+        """(splits, classes, 1)"""
+        n_classes = len(self.classes)
+        slots = self.splits * n_classes + self.targets
+        return np.bincount(slots, self.weights, self.n_splits * n_classes).reshape(-1, n_classes, 1)
+
+
+@dataclass(frozen=True)
+class SweepMetric:
+    # "values" are (cells, outputs, candidates), "labels" are (cells, candidates) of class
+    # numbers, and "proba" is (cells, candidates, classes).
+    reads: Literal["values", "labels", "proba"]
+    # Without a tally, `finish` takes the predictions themselves.
+    tally: Callable[[Array, Truth], Floats] | None
+    finish: Callable[[Floats, Truth], Floats]  # to scores, as (splits, candidates)
+    suits: Callable[[Array], bool] = lambda classes: True
+
+    def score(self, predictions: Array, truth: Truth) -> Floats:
+        with np.errstate(all="ignore"):
+            tallied = predictions if self.tally is None else self.tally(predictions, truth)
+            return self.finish(tallied, truth)
+
+
+@njit(nogil=True, cache=True)
+def _add_gaps(
+    values: Floats, targets: Floats, weights: Floats, splits: Ints, squared: bool, out: Floats
+) -> None:
+    for cell in range(len(values)):
+        for output in range(values.shape[1]):
+            row, sums = values[cell, output], out[splits[cell], output]
+            target, weight = targets[cell, output], weights[cell]
+            for i in range(len(row)):
+                gap = abs(row[i] - target)
+                sums[i] += weight * (gap * gap if squared else gap)
+
+
+@njit(nogil=True, cache=True)
+def _add_classes(winners: Ints, labels: Ints, weights: Floats, splits: Ints, out: Floats) -> None:
+    n_classes = out.shape[1] // 2
+    for cell in range(len(winners)):
+        for i in range(winners.shape[1]):
+            winner = max(winners[cell, i], 0)
+            out[splits[cell], winner, i] += weights[cell] * (winner == labels[cell])
+            out[splits[cell], n_classes + winner, i] += weights[cell]
+
+
+def _errors(values: Floats, truth: Truth, squared: bool) -> Floats:
+    out = np.zeros((truth.n_splits, *values.shape[1:]))
+    _add_gaps(values, truth.targets, truth.weights, truth.splits, squared, out)
+    return out
+
+
+def _losses(losses: Array, truth: Truth) -> Floats:
+    values = np.ascontiguousarray(losses, np.float64)[:, None]
+    return _errors(values, truth._replace(targets=np.zeros((len(losses), 1))), squared=False)
+
+
+def _hits(winners: Ints, truth: Truth) -> Floats:
+    return _losses(winners == truth.targets[:, None], truth)
+
+
+def _class_counts(winners: Ints, truth: Truth) -> Floats:
+    """Each class's correct predictions, then each class's predictions."""
+    out = np.zeros((truth.n_splits, 2 * len(truth.classes), winners.shape[1]))
+    _add_classes(winners, truth.targets, truth.weights, truth.splits, out)
+    return out
+
+
+def log_losses(proba: Floats, truth: Truth) -> Floats:
+    if len(truth.classes) == 2:  # scikit-learn reads only the second column
+        own = np.where(truth.targets[:, None] == 1, proba[..., 1], 1 - proba[..., 1])
+    else:
+        own = proba[np.arange(len(proba)), :, truth.targets]
+    eps = np.finfo(np.float64).eps
+    return -np.log(np.clip(own, eps, 1 - eps))
+
+
+def brier_losses(proba: Floats, truth: Truth) -> Floats:
+    gaps = proba - (truth.targets[:, None] == np.arange(len(truth.classes)))[:, None]
+    return np.einsum("ijk,ijk->ij", gaps, gaps) * (0.5 if len(truth.classes) == 2 else 1)
+
+
+def _mean(sums: Floats, truth: Truth, sign: int = 1) -> Floats:
+    return sums.sum(axis=1) / (sign * sums.shape[1] * truth.total()[:, None])
+
+
+def _negative_root_mean(sums: Floats, truth: Truth) -> Floats:
+    return -np.sqrt(sums / truth.total()[:, None, None]).mean(axis=1)
+
+
+def _r2(sums: Floats, truth: Truth) -> Floats:
+    def spread(targets: Floats) -> Floats:
+        # Measured from each split's first target, a constant one has a spread of exactly 0.
+        targets = targets - targets[np.searchsorted(truth.splits, truth.splits)]
+        means = truth.total(targets) / truth.total()
+        return truth.total((targets - means[truth.splits]) ** 2)
+
+    spreads = np.stack([spread(targets) for targets in truth.targets.T], axis=1)[..., None]
+    scores = np.where(spreads > 0, 1 - sums / spreads, sums == 0).mean(axis=1)
+    scores[np.bincount(truth.splits) < 2] = np.nan
+    return scores
+
+
+def _balanced_accuracy(counts: Floats, truth: Truth) -> Floats:
+    actual = truth.class_totals()
+    recalls = np.nan_to_num(counts[:, : len(truth.classes)] / actual)
+    return recalls.sum(axis=1) / (actual > 0).sum(axis=1)
+
+
+def _f1(counts: Floats, truth: Truth, average: str) -> Floats:
+    actual = truth.class_totals()
+    correct, predicted = np.split(counts, 2, axis=1)
+    scores = np.nan_to_num(2 * correct / (actual + predicted))
+    if average == "binary":
+        return scores[:, truth.classes.tolist().index(1)]
+    weights = actual if average == "weighted" else actual + predicted > 0
+    return (scores * weights).sum(axis=1) / weights.sum(axis=1)
+
+
+def _area_under_roc(scores: Floats, positive: Floats, negative: Floats) -> Floats:
+    """For `scores` as (candidates, rows): the chance that a positive row outscores a negative."""
+    order = np.argsort(scores, axis=1)
+    ranked = np.take_along_axis(scores, order, axis=1)
+    passed = np.cumsum(negative[order], axis=1)
+    rises = ranked[:, 1:] > ranked[:, :-1]
+    # The negative weight below a row's score, and up to and including it.
+    below, through = np.zeros_like(passed), passed.copy()
+    below[:, 1:] = np.maximum.accumulate(np.where(rises, passed[:, :-1], 0), axis=1)
+    through[:, :-1][~rises] = np.inf
+    through = np.minimum.accumulate(through[:, ::-1], axis=1)[:, ::-1]
+    wins = (positive[order] * (below + through)).sum(axis=1) / 2
+    return wins / (positive.sum() * negative.sum())
+
+
+def _auc(proba: Floats, truth: Truth, weighted: bool = False) -> Floats:
+    starts = np.searchsorted(truth.splits, np.arange(truth.n_splits + 1))
+    scores = np.empty((truth.n_splits, proba.shape[1]))
+    for split in range(truth.n_splits):
+        cells = slice(starts[split], starts[split + 1])
+        labels, weights = truth.targets[cells], truth.weights[cells]
+        areas, sizes = [], []
+        for label in [1] if len(truth.classes) == 2 else np.unique(labels):
+            positive = weights * (labels == label)
+            column = np.ascontiguousarray(proba[cells, :, label].T)
+            areas.append(_area_under_roc(column, positive, weights - positive))
+            sizes.append(positive.sum() if weighted else 1.0)
+        scores[split] = np.dot(sizes, areas) / np.sum(sizes)
+    return scores
+
+
+_negative_mean = partial(_mean, sign=-1)
+_squared = partial(_errors, squared=True)
+
+
+def _several(classes: Array) -> bool:
+    return len(classes) > 1
+
+
+SWEEP_METRICS = {
+    "neg_mean_squared_error": SweepMetric("values", _squared, _negative_mean),
+    "neg_root_mean_squared_error": SweepMetric("values", _squared, _negative_root_mean),
+    "neg_mean_absolute_error": SweepMetric(
+        "values", partial(_errors, squared=False), _negative_mean
+    ),
+    "r2": SweepMetric("values", _squared, _r2),
+    "accuracy": SweepMetric("labels", _hits, _mean),
+    "balanced_accuracy": SweepMetric("labels", _class_counts, _balanced_accuracy),
+    "f1": SweepMetric(
+        "labels",
+        _class_counts,
+        partial(_f1, average="binary"),
+        suits=lambda classes: len(classes) <= 2 and 1 in classes.tolist(),
+    ),
+    "f1_micro": SweepMetric("labels", _hits, _mean),
+    "f1_macro": SweepMetric("labels", _class_counts, partial(_f1, average="macro")),
+    "f1_weighted": SweepMetric("labels", _class_counts, partial(_f1, average="weighted")),
+    "neg_log_loss": SweepMetric(
+        "proba", lambda p, truth: _losses(log_losses(p, truth), truth), _negative_mean, _several
+    ),
+    "neg_brier_score": SweepMetric(
+        "proba", lambda p, truth: _losses(brier_losses(p, truth), truth), _negative_mean, _several
+    ),
+    "roc_auc": SweepMetric("proba", None, _auc, suits=lambda classes: len(classes) == 2),
+    "roc_auc_ovr": SweepMetric("proba", None, _auc, _several),
+    "roc_auc_ovr_weighted": SweepMetric("proba", None, partial(_auc, weighted=True), _several),
+}

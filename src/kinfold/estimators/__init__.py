@@ -1,0 +1,1 @@
+"""The k-NN estimators: weights, ties and votes."""

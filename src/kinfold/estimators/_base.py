@@ -1,0 +1,156 @@
+"""What the classifier and the regressor share: fitting an index and querying it."""
+
+from collections.abc import Callable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from kinfold._checks import check_count, check_option
+from kinfold._threads import map_in_order, thread_count
+from kinfold._types import Array, Data, Floats, Ints
+from kinfold.estimators._rules import Rule, make_rule
+from kinfold.estimators._weights import check_row_weights
+from kinfold.neighbors._index import NeighbourIndex, check_algorithm
+from kinfold.neighbors._metric import Metric, resolve_metric
+from kinfold.neighbors._settle import Neighbours
+
+# scikit-learn settles types and names; `check_points` judges the values.
+_ANY_VALUES = {"accept_sparse": "csr", "ensure_all_finite": False}
+
+
+class TooFewRowsError(ValueError):
+    def __init__(self, k: int, n_rows: int) -> None:
+        super().__init__(k, n_rows)
+        self.k, self.n_rows = k, n_rows
+
+    def __str__(self) -> str:
+        return (
+            f"n_neighbors={self.k} is more than the rows to choose from (n_samples_fit = "
+            f"{self.n_rows}). The largest usable k is {self.n_rows}."
+        )
+
+
+NO_PREDICTION = (
+    "A row has no prediction: the weights of its neighbours are all zero or not finite, or too "
+    "few rows are at a finite distance from it. Check the weights function and the distances; "
+    "weights='gaussian' never underflows."
+)
+
+
+def check_points(points: Data, metric: Metric, *, fitting: bool) -> Data:
+    points = check_array(points, input_name="X", **_ANY_VALUES)
+    values = points.data if sparse.issparse(points) else points
+    unusable = np.isinf(values) if metric.name == "nan_euclidean" else ~np.isfinite(values)
+    if unusable.any():
+        kind = "NaN" if np.isnan(values[unusable][0]) else "infinity"
+        where = ""
+        if values.ndim == 2:
+            where = " at row {}, column {}".format(*np.argwhere(unusable)[0])
+        raise ValueError(
+            f"Input X contains {kind}{where}, and distances need finite values. Drop or impute "
+            "those cells, for instance with SimpleImputer in a Pipeline."
+        )
+    if metric.name == "precomputed":
+        check_non_negative(points, "a precomputed distance matrix")
+        if fitting and points.shape[0] != points.shape[1]:
+            raise ValueError(
+                f"A precomputed matrix must be square to fit on, and this one is {points.shape}."
+            )
+    return points
+
+
+class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
+    def _rule(self) -> Rule:
+        vote_ties = getattr(self, "vote_ties", "first")
+        return make_rule(self.n_neighbors, self.weights, self.sigma, self.ties, vote_ties)
+
+    def _fit_index(self, X: Data, y: Data, sample_weight: Data) -> Array:
+        """Index `X`, and return `y` checked."""
+        rule = self._rule()
+        check_algorithm(self.algorithm, self.leaf_size)
+        metric = resolve_metric(self.metric, self.p, self.metric_params)
+        X, y = validate_data(self, X, y, multi_output=True, **_ANY_VALUES)
+        X = check_points(X, metric, fitting=True)
+        n_rows = X.shape[0]
+        self._row_weights = check_row_weights(sample_weight, n_rows)
+        self._index = NeighbourIndex(
+            X, metric, self.algorithm, self.leaf_size, k=rule.k, n_queries=n_rows
+        )
+        self._index.space.ranks[0, self._row_weights == 0] = -1
+        self._points = X.copy()
+        self.n_samples_fit_ = n_rows
+        self.effective_metric_ = metric.name
+        self.effective_metric_params_ = dict(metric.params)
+        return y.toarray() if sparse.issparse(y) else y
+
+    def _gather(self, X: Data, k: int, use: Callable[[Neighbours], Array]) -> Array:
+        """Apply `use`, which gives one row per query, to the neighbours of `X`."""
+        index, own = self._index, X is None
+        available = int(np.count_nonzero(self._row_weights)) - own
+        if k > available:
+            raise TooFewRowsError(k, available)
+        if not own:
+            X = validate_data(self, X, reset=False, **_ANY_VALUES)
+            X = check_points(X, index.metric, fitting=False)
+        prepared = index.prepare(self._points if own else X)
+
+        def search(block: slice) -> list[tuple[Ints, Array]]:
+            hidden = np.arange(block.start, block.stop) if own else None
+            pieces = index.search(prepared[block], k, hidden)
+            return [(block.start + which, use(found)) for which, found in pieces]
+
+        work = index.blocks(prepared.shape[0], k)
+        pieces = chain.from_iterable(map_in_order(search, work, thread_count(self.n_jobs)))
+        positions, results = zip(*pieces, strict=True)
+        return np.concatenate(results)[np.argsort(np.concatenate(positions))]
+
+    def kneighbors(
+        self, X: Data = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[Floats, Ints] | Ints:
+        """Find each query's nearest training rows, ordered by distance and then by row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), optional
+            Without it, each training row is a query and is not its own neighbour.
+        n_neighbors : int, optional
+            By default, the estimator's.
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Only with `return_distance`.
+        rows : ndarray of shape (n_queries, n_neighbors)
+        """
+        check_is_fitted(self)
+        k = check_count("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
+
+        def first_k(found: Neighbours) -> Floats:
+            return np.stack([found.distances[:, :k], found.rows[:, :k]], axis=1)
+
+        both = self._gather(X, k, first_k)
+        distances, rows = np.ascontiguousarray(both[:, 0]), both[:, 1].astype(np.intp)
+        return (distances, rows) if return_distance else rows
+
+    def kneighbors_graph(
+        self, X: Data = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a sparse matrix of ones, or with `mode="distance"` of distances."""
+        check_option("mode", mode, ("connectivity", "distance"))
+        distances, rows = self.kneighbors(X, n_neighbors)
+        values = distances.ravel() if mode == "distance" else np.ones(rows.size)
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return sparse.csr_matrix((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        return tags

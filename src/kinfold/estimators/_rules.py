@@ -1,0 +1,125 @@
+"""How neighbours become a prediction, for one estimator or for a whole grid at once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinfold._checks import check_between, check_count, check_option
+from kinfold._types import Floats, Ints
+from kinfold.estimators import _votes
+from kinfold.estimators._votes import Ballot
+from kinfold.neighbors._settle import Neighbours
+
+_KINDS = {"uniform": _votes.UNIFORM, "distance": _votes.INVERSE, "gaussian": _votes.GAUSSIAN}
+_NOT_GIVEN = np.empty((0, 0))
+
+
+class Rule(NamedTuple):
+    k: int
+    weights: str | Callable[[Floats], Any]
+    sigma: float
+    share: bool
+    nearest: bool
+
+
+def make_rule(
+    n_neighbors: Any, weights: Any, sigma: Any = 1.0, ties: Any = "first", vote_ties: Any = "first"
+) -> Rule:
+    """Check an estimator's arguments. The defaults are how scikit-learn's classes are read."""
+    k = check_count("n_neighbors", n_neighbors)
+    if weights is not None and not callable(weights):
+        check_option("weights", weights, _KINDS, besides="a callable")
+    sigma = check_between("sigma", sigma, 0)
+    check_option("ties", ties, ("share", "first"))
+    check_option("vote_ties", vote_ties, ("first", "nearest"))
+    return Rule(
+        k=k,
+        weights="uniform" if weights is None else weights,
+        sigma=sigma if weights == "gaussian" else 1.0,
+        share=ties == "share",
+        nearest=vote_ties == "nearest",
+    )
+
+
+class Rules:
+    """Several rules, arranged so that those with one weighting share their running sums.
+
+    A prediction that does not exist (too few neighbours, or no weight on any) is NaN, or -1 for
+    a label.
+    """
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+        named = [i for i, rule in enumerate(rules) if not callable(rule.weights)]
+        self._named = self._ballot(named) if named else None
+        # A callable sees exactly k distances, so its weights cannot serve another k.
+        self._custom = [
+            (rule, self._ballot([i])) for i, rule in enumerate(rules) if callable(rule.weights)
+        ]
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def average(self, found: Neighbours, targets: Floats, row_weights: Floats) -> Floats:
+        """Predictions as (queries, outputs, rules), from `targets` as (outputs, rows)."""
+        out = np.empty((len(found.counts), len(targets), len(self)))
+        for ballot, given in self._ballots(found):
+            _votes.average(found, ballot, given, targets, row_weights, out)
+        return out
+
+    def vote(
+        self, found: Neighbours, labels: Ints, row_weights: Floats, factors: Floats, proba: bool
+    ) -> tuple[Ints, Floats]:
+        """Winners as (queries, rules) and, if asked, probabilities as (queries, rules, classes).
+
+        `factors` are class weights, in one row for all queries or one row for each.
+        """
+        shape = (len(found.counts), len(self))
+        winners = np.empty(shape, np.int64)
+        shares = np.zeros((*shape, factors.shape[1] if proba else 0))
+        for ballot, given in self._ballots(found):
+            _votes.vote(found, ballot, given, labels, row_weights, factors, winners, shares)
+        return winners, shares
+
+    def _ballots(self, found: Neighbours) -> Iterator[tuple[Ballot, Floats]]:
+        if self._named is not None:
+            yield self._named, _NOT_GIVEN
+        for rule, ballot in self._custom:
+            yield ballot, _call_weights(rule, found)
+
+    def _ballot(self, columns: list[int]) -> Ballot:
+        def weighting(column: int) -> tuple[int, float, bool]:
+            rule = self._rules[column]
+            kind = _votes.GIVEN if callable(rule.weights) else _KINDS[rule.weights]
+            return kind, rule.sigma, rule.share
+
+        columns = sorted(columns, key=lambda column: (weighting(column), self._rules[column].k))
+        runs = [(*key, len(list(run))) for key, run in groupby(columns, weighting)]
+        kinds, sigmas, shares, lengths = map(np.array, zip(*runs, strict=True))
+        return Ballot(
+            kinds=kinds,
+            sigmas=sigmas,
+            shares=shares,
+            starts=np.cumsum([0, *lengths]),
+            ks=np.array([self._rules[column].k for column in columns]),
+            nearest=np.array([self._rules[column].nearest for column in columns]),
+            columns=np.array(columns),
+        )
+
+
+def _call_weights(rule: Rule, found: Neighbours) -> Floats:
+    assert callable(rule.weights)
+    given = np.zeros((len(found.counts), rule.k))
+    enough = found.counts >= rule.k
+    if enough.any():
+        distances = found.distances[enough, : rule.k]
+        weights = np.asarray(rule.weights(distances), np.float64)
+        if weights.shape != distances.shape:
+            raise ValueError(
+                f"The weights function returned shape {weights.shape} for distances of shape "
+                f"{distances.shape}. It must return one weight for each distance."
+            )
+        given[enough] = weights
+    return given

@@ -1,0 +1,1 @@
+"""Evaluation protocols, intervals, comparisons and warnings."""

@@ -1,0 +1,1 @@
+"""Points to ordered neighbour lists. Knows no labels or folds."""

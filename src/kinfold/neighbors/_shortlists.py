@@ -1,0 +1,61 @@
+"""What a search algorithm returns: likely neighbours, with a proof of what it left out.
+
+An algorithm may round as it likes, because it only shortlists. Final distances are computed in
+one place (`_settle`), which is why every algorithm gives the same neighbours.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from kinfold._types import Array, Data, Floats, Ints
+
+
+class Shortlists(NamedTuple):
+    rows: Ints  # int32, (queries, depth), roughly nearest first
+    # floors[q, i] is at most the distance from q to entry i, to every later entry and to every
+    # row that is not listed.
+    floors: Floats
+
+
+class Algorithm(Protocol):
+    def shortlist(self, queries: Data, depth: int) -> Shortlists: ...
+
+
+class Frame:
+    """Centred, rescaled coordinates in which sums of powers cannot overflow `dtype`."""
+
+    def __init__(self, points: Floats, power: float, dtype: type[np.floating[Any]]) -> None:
+        n_rows, n_features = points.shape
+        sample = points[:: max(1, n_rows // 64)]
+        self._centre = np.sort(sample, axis=0)[len(sample) // 2] if n_rows else 0.0
+        typical = np.sort(np.abs(sample - self._centre).max(axis=1))[len(sample) * 3 // 4]
+        self._unit = 2.0 ** np.ceil(np.log2(typical)) if 1e-300 < typical < 1e300 else 1.0
+        self._dtype = dtype
+        self._power = power
+        limits = np.finfo(dtype)
+        root = 1.0 if np.isinf(power) else 1 / power
+        self._limit = (float(limits.max) / (4 * n_features)) ** root / 4
+        self._roundoff = float(limits.eps)
+        self._underflow = (
+            n_features * float(limits.tiny) + (n_features * float(limits.tiny)) ** root
+        )
+        self.relative_error = (n_features + 16) * self._roundoff
+
+    def place(self, points: Floats) -> Array:
+        # Clipping only shortens distances, so floors stay floors.
+        with np.errstate(over="ignore"):
+            moved = (points - self._centre) / self._unit
+        return np.clip(moved, -self._limit, self._limit).astype(self._dtype, order="C")
+
+    def floors(self, distances: Floats, placed_queries: Array, slack: float = 0.0) -> Floats:
+        """Turn distances measured in this frame into floors on the true ones, in place.
+
+        Placing moves a point by at most roundoff / 2 times its norm. A row at distance d has a
+        norm of at most the query's plus d, so the error depends on the query alone and no far
+        outlier can inflate it.
+        """
+        norms = np.linalg.norm(placed_queries.astype(np.float64), min(self._power, 2.0), axis=1)
+        distances -= (2 * self._roundoff * norms + self._underflow + slack)[:, None]
+        distances *= (1 - self.relative_error) * self._unit
+        return distances

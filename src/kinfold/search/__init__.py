@@ -1,0 +1,1 @@
+"""Strategies that propose candidates, and cross-validation built on them."""

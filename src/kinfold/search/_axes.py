@@ -1,0 +1,94 @@
+"""One parameter's range, which a refined search samples, narrows and lays a grid on."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kinfold.engine._steps import fingerprint
+
+_TAIL = 1e-3  # where a grid on an unbounded distribution ends
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Listed values. Numbers have an order; anything else is a category."""
+
+    values: list[Any]
+    ordered: bool
+
+    def draw(self, rng: np.random.RandomState) -> Any:
+        return self.values[rng.randint(len(self.values))]
+
+    def narrow(self, good: list[Any], tried: list[Any]) -> "Choices":
+        if self.ordered:
+            low, high = _bracket(good, tried)
+            return replace(self, values=[value for value in self.values if low <= value <= high])
+        beaten = set(map(fingerprint, tried)) - set(map(fingerprint, good))
+        return replace(self, values=[v for v in self.values if fingerprint(v) not in beaten])
+
+    def grid(self, size: int) -> list[Any]:
+        if not self.ordered or size >= len(self.values):
+            return self.values
+        return [
+            self.values[i] for i in np.linspace(0, len(self.values) - 1, size).round().astype(int)
+        ]
+
+
+@dataclass(frozen=True)
+class Window:
+    """Part of a distribution, by quantile. A log-uniform one thus gets a geometric grid."""
+
+    distribution: Any
+    low: float = 0.0
+    high: float = 1.0
+
+    @property
+    def _discrete(self) -> bool:
+        return hasattr(self.distribution, "pmf")
+
+    def draw(self, rng: np.random.RandomState) -> Any:
+        return self._value(rng.uniform(self.low, self.high))
+
+    def narrow(self, good: list[Any], tried: list[Any]) -> "Window":
+        low, high = _bracket(good, tried)
+        start, stop = self.distribution.cdf([low - self._discrete, high])
+        return replace(self, low=max(self.low, start), high=min(self.high, stop))
+
+    def grid(self, size: int) -> list[Any]:
+        bounded = np.isfinite(self.distribution.support())
+        low = self.low if self.low or bounded[0] else min(_TAIL, self.high / 2)
+        high = self.high if self.high < 1 or bounded[1] else max(1 - _TAIL, (1 + self.low) / 2)
+        first, last = self._value(low), self._value(high)
+        if self._discrete and last - first < size:
+            return [v for v in range(first, last + 1) if self.distribution.pmf(v) > 0]
+        return list(dict.fromkeys(self._value(share) for share in np.linspace(low, high, size)))
+
+    def _value(self, share: float) -> Any:
+        if not self._discrete:
+            return float(self.distribution.ppf(share))
+        # The quantile at a window's lower edge is the last integer outside it.
+        inset = (self.high - self.low) * 1e-9
+        return int(self.distribution.ppf(np.clip(share, self.low + inset, self.high - inset)))
+
+
+Axis: TypeAlias = Choices | Window
+
+
+def make_axis(name: str, values: Any) -> Axis:
+    if hasattr(values, "ppf"):
+        return Window(values)
+    if isinstance(values, str) or not np.iterable(values) or not len(listed := list(values)):
+        raise ValueError(
+            f"The values of {name} are {values!r}. Give a non-empty list, or a SciPy distribution."
+        )
+    ordered = all(isinstance(value, Real) and not isinstance(value, bool) for value in listed)
+    return Choices(sorted(listed) if ordered else listed, ordered)
+
+
+def _bracket(good: list[Any], tried: list[Any]) -> tuple[float, float]:
+    """From the nearest poorer value below the good ones to the nearest above them."""
+    lowest, highest = min(good), max(good)
+    low = max((value for value in tried if value < lowest), default=-np.inf)
+    return low, min((value for value in tried if value > highest), default=np.inf)

@@ -1,0 +1,134 @@
+"""Drop-ins for scikit-learn's validation and learning curves."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.utils import check_random_state
+
+from kinfold._progress import show_progress
+from kinfold._types import Data, Estimator, Floats, Ints, Params
+from kinfold.engine._engine import Engine
+from kinfold.engine._problem import Problem
+from kinfold.engine._scoring import Scoring, make_criteria
+from kinfold.engine._splits import Fold, Splits, make_splits
+from kinfold.search._cross_validator import CrossValidator
+from kinfold.search._failures import nothing_usable, warn_of_failures
+from kinfold.search._history import Round
+from kinfold.search._routing import route
+from kinfold.search._validation import require_one_metric, warn_if_pooled
+
+
+def validation_curve(
+    estimator: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    param_name: str,
+    param_range: Any,
+    groups: Data = None,
+    cv: Any = None,
+    scoring: Any = None,
+    n_jobs: int | None = None,
+    pre_dispatch: Any = "all",
+    verbose: int = 0,
+    error_score: Any = np.nan,
+    params: Params | None = None,
+) -> tuple[Floats, Floats]:
+    """Training and test scores, as (values, splits), for each value of one parameter."""
+    require_one_metric(scoring)
+    params = dict(params or {}) | ({} if groups is None else {"groups": groups})
+    criteria = make_criteria(estimator, scoring)
+    routed = route("validation_curve", estimator, cv, criteria, params, weigh_scores=False)
+    problem = Problem(X, y, routed.fit)
+    splits = make_splits(cv, estimator, problem.X, problem.y, routed.split)
+    candidates = [{param_name: value} for value in param_range]
+    if not candidates:
+        raise ValueError("param_range is empty. Give it the values to try.")
+    engine = Engine(estimator, problem, n_jobs, pre_dispatch)
+    measures = Scoring(routed.criteria, error_score=error_score, train=True)
+    with show_progress("Validation curve") as progress:
+        [table] = engine.score(candidates, [splits], measures, progress)
+    rounds = [Round(candidates, table, {})]
+    if table.failed("score").all():
+        raise nothing_usable(rounds, "No value could be scored.")
+    warn_of_failures(rounds)
+    warn_if_pooled(table, "auto")
+    if verbose:
+        print(engine.explain().reason)
+    return table.column("train", "score"), table.test["score"]
+
+
+def learning_curve(
+    estimator: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    groups: Data = None,
+    train_sizes: Any = (0.1, 0.325, 0.55, 0.775, 1.0),
+    cv: Any = None,
+    scoring: Any = None,
+    exploit_incremental_learning: bool = False,
+    n_jobs: int | None = None,
+    pre_dispatch: Any = "all",
+    verbose: int = 0,
+    shuffle: bool = False,
+    random_state: Any = None,
+    error_score: Any = np.nan,
+    return_times: bool = False,
+    params: Params | None = None,
+) -> tuple[Any, ...]:
+    """The training sizes, then training and test scores as (sizes, splits)."""
+    if exploit_incremental_learning:  # one model grows through the sizes, so nothing can be shared
+        return model_selection.learning_curve(**locals())
+    require_one_metric(scoring)
+    validator = CrossValidator(
+        estimator,
+        X,
+        y,
+        cv=cv,
+        groups=groups,
+        scoring=scoring,
+        params=params,
+        n_jobs=n_jobs,
+        pre_dispatch=pre_dispatch,
+    )
+    folds = list(validator.split(cv))
+    if shuffle:
+        rng = check_random_state(random_state)
+        folds = [Fold(rng.permutation(fold.train), fold.test) for fold in folds]
+    sizes = _absolute_sizes(train_sizes, len(folds[0].train))
+    measures = Scoring(validator.criteria, error_score=error_score, train=True)
+    rounds: list[Round] = []
+    with show_progress("Learning curve") as progress:
+        for size in sizes[::-1]:  # the largest first, because its graph is the shallowest
+            splits = Splits(Fold(fold.train[:size], fold.test) for fold in folds)
+            run = validator.run(splits, measures, progress.part(size / sizes.sum()), report=False)
+            rounds.insert(0, Round([{"train_size": int(size)}], run.table, {}))
+    tables = [round_.table for round_ in rounds]
+    if all(table.failed("score").all() for table in tables):
+        raise nothing_usable(rounds, "No size could be scored.")
+    warn_of_failures(rounds)
+    warn_if_pooled(tables[-1], "auto")
+    if verbose:
+        print(validator.engine.explain().reason)
+    curves = [[t.column("train", "score") for t in tables], [t.test["score"] for t in tables]]
+    if return_times:
+        curves += [[t.fit_time for t in tables], [t.score_time for t in tables]]
+    return sizes, *(np.vstack(curve, dtype=float) for curve in curves)
+
+
+def _absolute_sizes(train_sizes: Any, available: int) -> Ints:
+    given = np.asarray(train_sizes)
+    fractions = given.dtype.kind == "f"
+    if not given.size or given.min() <= 0 or given.max() > (1 if fractions else available):
+        raise ValueError(
+            f"train_sizes={train_sizes!r} is not valid. Use fractions in (0, 1], or whole numbers "
+            f"from 1 to {available}."
+        )
+    sizes = np.unique(np.maximum(1, (given * available).astype(int)) if fractions else given)
+    if len(sizes) < given.size:
+        message = f"train_sizes holds only {len(sizes)} distinct sizes."
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return sizes

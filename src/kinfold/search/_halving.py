@@ -1,0 +1,254 @@
+"""Successive halving: many candidates on a small budget, and the best on a larger one."""
+
+from collections.abc import Generator
+from math import ceil, floor, log
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import resample
+
+from kinfold._checks import check_between, check_count, check_option
+from kinfold._types import Bools, Estimator, Params
+from kinfold.engine._scoring import is_several
+from kinfold.engine._splits import Fold, Splits
+from kinfold.engine._table import ScoreTable
+from kinfold.search._base import BaseSearch
+from kinfold.search._grid import grid_candidates
+from kinfold.search._history import History, Round
+from kinfold.search._random import draw_candidates
+from kinfold.search._trials import Request, Strategy, Trial
+
+_ROWS, _SPLITS = "n_samples", "splits"
+
+
+class _Schedule(NamedTuple):
+    budgets: list[int]
+    least: int
+    most: int
+    required: int
+    possible: int
+
+
+class _HalvingSearch(BaseSearch):
+    def _candidates(self, trial: Trial, affordable: int) -> list[Params]:
+        raise NotImplementedError
+
+    def _finalists(self, history: History) -> list[Round]:
+        return history.rounds[-1:]
+
+    def _strategy(self, trial: Trial) -> Strategy:
+        least, most = self._limits(trial)
+        candidates = self._candidates(trial, most // least)
+        if any(self.resource in params for params in candidates):
+            raise ValueError(f"{self.resource} is the resource, so it cannot be searched as well.")
+        schedule = self._schedule(len(candidates), least, most)
+        budgets, share = list(schedule.budgets), 1 / len(schedule.budgets)
+        waiting: list[Params] = []  # their k is too large for the subsamples so far
+        earlier: ScoreTable | None = None
+        while budgets:
+            budget = budgets.pop(0)
+            if self.resource == _SPLITS:
+                table = yield from self._more_splits(trial, candidates, budget, earlier, share)
+            elif self.resource == _ROWS:
+                splits = _subsample(trial, budget)
+                candidates = candidates + waiting
+                waits = _must_wait(trial, candidates, splits) & (budget < len(trial.rows))
+                waiting = [params for params, wait in zip(candidates, waits, strict=True) if wait]
+                candidates = [
+                    params for params, wait in zip(candidates, waits, strict=True) if not wait
+                ]
+                if waiting and not budgets:
+                    budgets.append(most if budget < most else len(trial.rows))
+                if not candidates:
+                    continue
+                table = yield Request(candidates, splits, share)
+            else:
+                candidates = [params | {self.resource: budget} for params in candidates]
+                table = yield Request(candidates, trial.splits, share)
+            number = len(trial.history.rounds)
+            scored = trial.history.record(candidates, table, iter=number, n_resources=budget)
+            means = scored.means("score")
+            ascending = np.roll(np.argsort(means), np.count_nonzero(np.isnan(means)))
+            survivors = ascending[-ceil(len(candidates) / self.factor) :].tolist()
+            candidates, earlier = [candidates[i] for i in survivors], table.rows(survivors)
+
+        rounds = trial.history.rounds
+        trial.attributes = {
+            "n_resources_": [round_.columns["n_resources"] for round_ in rounds],
+            "n_candidates_": [len(round_.candidates) for round_ in rounds],
+            "n_remaining_candidates_": len(candidates),
+            "n_iterations_": len(rounds),
+            "n_required_iterations_": schedule.required,
+            "n_possible_iterations_": schedule.possible,
+            "min_resources_": schedule.least,
+            "max_resources_": schedule.most,
+        }
+
+    def _more_splits(
+        self,
+        trial: Trial,
+        candidates: list[Params],
+        budget: int,
+        earlier: ScoreTable | None,
+        share: float,
+    ) -> Generator[Request, ScoreTable, ScoreTable]:
+        """Scores on the first `budget` splits, of which only the new ones are computed."""
+        if trial.scoring.pooled(trial.splits, trial.engine.problem):
+            earlier = None  # a pooled score cannot be extended
+        done = 0 if earlier is None else earlier.shape[1]
+        if earlier is not None and done == budget:
+            return earlier
+        table = yield Request(candidates, trial.splits.part(done, budget), share)
+        return table if earlier is None else earlier.beside(table)
+
+    def _limits(self, trial: Trial) -> tuple[int, int]:
+        """The smallest and the largest budget that a round may have."""
+        if is_several(self.scoring):
+            raise ValueError("Halving ranks candidates by one metric. Give scoring a single one.")
+        check_between("factor", self.factor, 1)
+        whole = {_ROWS: len(trial.rows), _SPLITS: len(trial.splits)}.get(self.resource)
+        if whole is None and self.resource not in self.estimator.get_params():
+            raise ValueError(
+                f"resource={self.resource!r} is not valid. Use 'n_samples', 'splits' or a "
+                f"parameter of {type(self.estimator).__name__}."
+            )
+        if self.max_resources != "auto":
+            most = check_count("max_resources", self.max_resources)
+            most = min(most, whole or most)
+        elif whole is None:
+            raise ValueError(f"resource={self.resource!r} needs max_resources to be a number.")
+        else:
+            most = whole
+
+        least = 1
+        if not isinstance(self.min_resources, str):
+            least = check_count("min_resources", self.min_resources)
+        else:
+            check_option("min_resources", self.min_resources, ("exhaust", "smallest"), "an integer")
+            if self.resource == _ROWS:
+                least = 2 * len(trial.splits)
+                encoded = trial.engine.problem.encoded if is_classifier(self.estimator) else None
+                least *= len(np.unique(encoded[1][trial.rows])) if encoded else 1
+            elif self.resource == _SPLITS and trial.scoring.pooled(
+                trial.splits, trial.engine.problem
+            ):
+                least = ceil(most / 4)  # too few splits would leave even the pooled score undefined
+        if least > most:
+            raise ValueError(
+                f"min_resources_={least} is greater than max_resources_={most}. Lower "
+                "min_resources, use fewer splits, or use resource='splits'."
+            )
+        return least, most
+
+    def _schedule(self, n_candidates: int, least: int, most: int) -> _Schedule:
+        required = 1 + floor(log(n_candidates, self.factor))
+        if self.min_resources == "exhaust":
+            least = max(least, int(most // self.factor ** (required - 1)))
+        possible = 1 + floor(log(most // least, self.factor))
+        count = required if self.aggressive_elimination else min(required, possible)
+        repeated = max(0, count - possible)
+        budgets = [
+            min(most, int(least * self.factor ** max(0, i - repeated))) for i in range(count)
+        ]
+        if self.resource == _SPLITS:
+            budgets[-1] = most  # the winner is chosen on the whole cross-validation
+        return _Schedule(budgets, least, most, required, possible)
+
+
+def _subsample(trial: Trial, budget: int) -> Splits:
+    """Shrink both sides of every split, with scikit-learn's draws."""
+    fraction = budget / len(trial.rows)
+
+    def shrink(rows: Any) -> Any:
+        size = max(1, int(fraction * len(rows)))
+        return resample(rows, replace=False, n_samples=size, random_state=trial.random_state)
+
+    return Splits(Fold(shrink(split.train), shrink(split.test)) for split in trial.splits)
+
+
+def _must_wait(trial: Trial, candidates: list[Params], splits: Splits) -> Bools:
+    """Candidates whose k fits the full training sets, and not these."""
+    ks = np.array([trial.engine.rows_needed(params) for params in candidates])
+    return (ks > splits.train_sizes.min()) & (ks <= trial.splits.train_sizes.min())
+
+
+class HalvingGridSearchCV(_HalvingSearch):
+    """Successive halving over a grid; a drop-in for scikit-learn's.
+
+    Parameters
+    ----------
+    resource : str, default="n_samples"
+        What survivors get more of: rows, a parameter of the estimator, or "splits". Few rows
+        favour small k, so prefer "splits" for k-NN. A k that is larger than a subsample is not
+        dropped; it joins the first round that has room for it.
+    factor, max_resources, min_resources, aggressive_elimination, random_state
+        As in scikit-learn.
+
+    The other parameters are those of `GridSearchCV`. The attributes are too, with scikit-learn's
+    additions: `n_resources_`, `n_candidates_`, `n_iterations_` and the like.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        param_grid: Any,
+        *,
+        factor: float = 3,
+        resource: str = _ROWS,
+        max_resources: int | str = "auto",
+        min_resources: int | str = "exhaust",
+        aggressive_elimination: bool = False,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: Any = True,
+        error_score: Any = np.nan,
+        return_train_score: bool = True,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        pool: bool | str = "auto",
+    ) -> None:
+        self._store(locals())
+
+    def _candidates(self, trial: Trial, affordable: int) -> list[Params]:
+        return grid_candidates(self.param_grid)
+
+
+class HalvingRandomSearchCV(_HalvingSearch):
+    """Successive halving over random draws; a drop-in for scikit-learn's.
+
+    `param_distributions` and `n_candidates` are as in scikit-learn, and the rest is as in
+    `HalvingGridSearchCV`.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        param_distributions: Any,
+        *,
+        n_candidates: int | str = "exhaust",
+        factor: float = 3,
+        resource: str = _ROWS,
+        max_resources: int | str = "auto",
+        min_resources: int | str = "smallest",
+        aggressive_elimination: bool = False,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: Any = True,
+        error_score: Any = np.nan,
+        return_train_score: bool = True,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        pool: bool | str = "auto",
+    ) -> None:
+        self._store(locals())
+
+    def _candidates(self, trial: Trial, affordable: int) -> list[Params]:
+        count = affordable
+        if self.n_candidates != "exhaust":
+            count = check_count("n_candidates", self.n_candidates)
+        elif self.min_resources == "exhaust":
+            raise ValueError("n_candidates and min_resources cannot both be 'exhaust'. Set one.")
+        return draw_candidates(self.param_distributions, count, trial.random_state, unique=False)

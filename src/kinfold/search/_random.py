@@ -1,0 +1,92 @@
+"""Random search, and the usual prior for k."""
+
+import warnings
+from collections.abc import Hashable
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from scipy.stats import poisson
+from sklearn.model_selection import ParameterSampler
+
+from kinfold._checks import check_count
+from kinfold._types import Estimator, Params
+from kinfold.engine._steps import fingerprint
+from kinfold.search._base import BaseSearch
+from kinfold.search._trials import Request, Strategy, Trial
+
+_PATIENCE = 1000  # repeats in a row, after which the distributions count as used up
+
+
+def k_prior(n_rows: int) -> Any:
+    """A distribution for `n_neighbors`: 1 plus a Poisson, with mean √n_rows, so never 0.
+
+    >>> float(k_prior(400).mean())
+    20.0
+    """
+    return poisson(sqrt(check_count("n_rows", n_rows)) - 1, loc=1)
+
+
+def draw_candidates(
+    distributions: Any, count: int, random_state: Any, unique: bool
+) -> list[Params]:
+    grids = [distributions] if isinstance(distributions, dict) else distributions
+    sampler = ParameterSampler(distributions, count, random_state=random_state)
+    if not unique or not any(hasattr(values, "rvs") for grid in grids for values in grid.values()):
+        return list(sampler)  # lists alone are sampled without replacement
+    distinct: dict[Hashable, Params] = {}
+    repeats = 0
+    for params in ParameterSampler(distributions, count * _PATIENCE, random_state=random_state):
+        repeats = repeats + 1 if fingerprint(params) in distinct else 0
+        distinct.setdefault(fingerprint(params), params)
+        if len(distinct) == count or repeats == _PATIENCE:
+            break
+    if len(distinct) < count:
+        warnings.warn(
+            f"The distributions gave only {len(distinct)} distinct candidates, not n_iter={count}.",
+            stacklevel=2,
+        )
+    return list(distinct.values())
+
+
+class RandomizedSearchCV(BaseSearch):
+    """Score random draws of parameters; a drop-in for scikit-learn's, with the same draws.
+
+    A candidate that is drawn twice is listed twice and scored once.
+
+    Parameters
+    ----------
+    param_distributions, n_iter, random_state
+        As in scikit-learn. `kinfold.k_prior` is a distribution for k.
+    unique : bool, default=False
+        Keep drawing until there are `n_iter` distinct candidates.
+
+    The other parameters, and the attributes, are those of `GridSearchCV`.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        param_distributions: Any,
+        *,
+        n_iter: int = 10,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: Any = "2*n_jobs",
+        random_state: Any = None,
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        unique: bool = False,
+        pool: bool | str = "auto",
+    ) -> None:
+        self._store(locals())
+
+    def _strategy(self, trial: Trial) -> Strategy:
+        count = check_count("n_iter", self.n_iter)
+        candidates = draw_candidates(
+            self.param_distributions, count, trial.random_state, self.unique
+        )
+        trial.history.record(candidates, (yield Request(candidates, trial.splits)))

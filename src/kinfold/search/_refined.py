@@ -1,0 +1,161 @@
+"""Random rounds that rule out poor regions, then a grid over what is left."""
+
+from collections.abc import Hashable, Iterable
+from itertools import islice, product
+from math import ceil, prod
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from kinfold._checks import check_between, check_count
+from kinfold._types import Estimator, Params
+from kinfold.engine._steps import fingerprint
+from kinfold.search._axes import Axis, make_axis
+from kinfold.search._base import BaseSearch
+from kinfold.search._trials import Request, Strategy, Trial
+
+_Region: TypeAlias = dict[str, Axis]
+_Drawn: TypeAlias = tuple[int, Params]  # a region's number, and a candidate from it
+_ATTEMPTS = 10  # draws for each candidate wanted, since some are repeats
+
+
+class RefinedSearchCV(BaseSearch):
+    """Narrow each parameter's range by random rounds, then cover what is left with a grid.
+
+    After a round, a number's range shrinks to the span of the best candidates so far, widened to
+    the nearest poorer value on each side. A category stays if one of the best has it, or if it is
+    untried.
+
+    Parameters
+    ----------
+    param_distributions : dict or list of dicts
+        Lists, or SciPy distributions: `randint` for integers, `uniform` for continuous values and
+        `loguniform` for a log scale.
+    n_iter : int, default=20
+        Candidates in each random round.
+    n_rounds : int, default=2
+    keep : float, default=0.2
+        The share of a round's size that counts as the best.
+    grid_size : int, default=60
+        The most candidates in the final grid.
+    random_state : int or RandomState, optional
+
+    The other parameters, and the attributes, are those of `GridSearchCV`. `cv_results_["iter"]`
+    gives each candidate's round.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        param_distributions: Any,
+        *,
+        n_iter: int = 20,
+        n_rounds: int = 2,
+        keep: float = 0.2,
+        grid_size: int = 60,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: Any = "2*n_jobs",
+        random_state: Any = None,
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        pool: bool | str = "auto",
+    ) -> None:
+        self._store(locals())
+
+    def _strategy(self, trial: Trial) -> Strategy:
+        n_iter, n_rounds = (
+            check_count("n_iter", self.n_iter),
+            check_count("n_rounds", self.n_rounds),
+        )
+        grid_size = check_count("grid_size", self.grid_size)
+        n_best = ceil(check_between("keep", self.keep, 0, 1) * n_iter)
+        rng, regions = check_random_state(trial.random_state), self._regions()
+        scored: dict[Hashable, _Drawn] = {}
+        for number in range(n_rounds + 1):
+            last = number == n_rounds
+            proposed = (
+                _grids(regions, grid_size, rng)
+                if last
+                else _draws(regions, _ATTEMPTS * n_iter, rng)
+            )
+            fresh = list(islice(_unseen(proposed, scored), grid_size if last else n_iter))
+            if not fresh:
+                continue
+            share = (grid_size if last else n_iter) / (n_rounds * n_iter + grid_size)
+            table = yield Request(fresh, trial.splits, share)
+            trial.history.record(fresh, table, iter=number)
+            means = trial.history.means(self._guiding_metric(trial.history.metrics))
+            best = [i for i in np.argsort(-means, kind="stable")[:n_best] if not np.isnan(means[i])]
+            if best and not last:
+                drawn = list(scored.values())
+                regions = _narrow(regions, [drawn[i] for i in best], drawn)
+
+    def _regions(self) -> dict[int, _Region]:
+        given = self.param_distributions
+        grids = given if isinstance(given, list) else [given]
+        if not grids or not all(isinstance(grid, dict) for grid in grids):
+            raise ValueError(f"param_distributions={given!r} is not a dict or a list of dicts.")
+        return {
+            number: {name: make_axis(name, grid[name]) for name in sorted(grid)}
+            for number, grid in enumerate(grids)
+        }
+
+    def _guiding_metric(self, metrics: list[str]) -> str:
+        return self._choosing_metric(metrics) or getattr(self.refit, "metric", metrics[0])
+
+
+def _unseen(proposed: Iterable[_Drawn], seen: dict[Hashable, _Drawn]) -> Iterable[Params]:
+    for region, params in proposed:
+        if (key := fingerprint(params)) not in seen:
+            seen[key] = region, params
+            yield params
+
+
+def _draws(regions: dict[int, _Region], count: int, rng: np.random.RandomState) -> Iterable[_Drawn]:
+    for _ in range(count):
+        number = list(regions)[rng.randint(len(regions))]
+        yield number, {name: axis.draw(rng) for name, axis in regions[number].items()}
+
+
+def _narrow(
+    regions: dict[int, _Region], best: list[_Drawn], tried: list[_Drawn]
+) -> dict[int, _Region]:
+    narrowed = {}
+    for number, region in regions.items():
+        good = [params for source, params in best if source == number]
+        seen = [params for source, params in tried if source == number]
+        if good:
+            narrowed[number] = {
+                name: axis.narrow([p[name] for p in good], [p[name] for p in seen])
+                for name, axis in region.items()
+            }
+        elif not seen:
+            narrowed[number] = region
+    return narrowed
+
+
+def _grids(regions: dict[int, _Region], size: int, rng: np.random.RandomState) -> Iterable[_Drawn]:
+    budget = max(1, size // len(regions))
+    for number, region in regions.items():
+        # Refine the axes in turn for as long as the grid fits.
+        axes = {name: axis.grid(2) for name, axis in region.items()}
+        growing, points = list(region), 2
+        while growing and points < budget:
+            points += 1
+            for name in list(growing):
+                finer = axes | {name: region[name].grid(points)}
+                if prod(map(len, finer.values())) > budget:
+                    growing.remove(name)
+                else:
+                    axes = finer
+        if prod(map(len, axes.values())) > budget:  # too many parameters for any grid
+            yield from _draws({number: region}, budget, rng)
+        else:
+            yield from (
+                (number, dict(zip(axes, values, strict=True))) for values in product(*axes.values())
+            )

@@ -1,0 +1,158 @@
+"""Drop-ins for scikit-learn's cross-validation functions."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from kinfold._progress import show_progress
+from kinfold._types import Data, Estimator, Floats, Params
+from kinfold.engine._scoring import Scoring, is_several
+from kinfold.engine._table import ScoreTable
+from kinfold.search._cross_validator import CrossValidator
+
+
+def cross_validate(
+    estimator: Estimator,
+    X: Data,
+    y: Data = None,
+    *,
+    groups: Data = None,
+    scoring: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: Params | None = None,
+    pre_dispatch: Any = "2*n_jobs",
+    return_train_score: bool = False,
+    return_estimator: bool = False,
+    return_indices: bool = False,
+    error_score: Any = np.nan,
+    pool: bool | str = "auto",
+) -> dict[str, Any]:
+    """Score an estimator on each split; a drop-in for scikit-learn's.
+
+    A search is nested on one graph, and `groups` reaches its splitter too. `pool` is as in
+    `GridSearchCV`: a pooled metric has the same value for every split.
+    """
+    validator = CrossValidator(
+        estimator,
+        X,
+        y,
+        cv=cv,
+        groups=groups,
+        scoring=scoring,
+        params=params,
+        n_jobs=n_jobs,
+        pre_dispatch=pre_dispatch,
+        keep_models=return_estimator,
+    )
+    splits = validator.split(cv)
+    measures = Scoring(validator.criteria, pool, error_score, return_train_score)
+    with show_progress("Cross-validating") as progress:
+        table = validator.run(splits, measures, progress).table
+    warn_if_pooled(table, pool)
+    if verbose:
+        print(validator.engine.explain().reason)
+
+    results: dict[str, Any] = {
+        "fit_time": table.fit_time[0].astype(float),
+        "score_time": table.score_time[0].astype(float),
+    }
+    if return_estimator:
+        results["estimator"] = [table.models[split] for split in range(len(splits))]
+    if return_indices:
+        trains, tests = zip(
+            *((s.train.astype(int), s.test.astype(int)) for s in splits), strict=True
+        )
+        results["indices"] = {"train": trains, "test": tests}
+    for metric, scores in table.test.items():
+        results[f"test_{metric}"] = scores[0]
+        if return_train_score:
+            results[f"train_{metric}"] = table.column("train", metric)[0]
+    return results
+
+
+def cross_val_score(
+    estimator: Estimator,
+    X: Data,
+    y: Data = None,
+    *,
+    groups: Data = None,
+    scoring: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: Params | None = None,
+    pre_dispatch: Any = "2*n_jobs",
+    error_score: Any = np.nan,
+    pool: bool | str = "auto",
+) -> Floats:
+    """`cross_validate`'s test scores for one metric; a drop-in for scikit-learn's."""
+    arguments = dict(locals())
+    require_one_metric(scoring)
+    return cross_validate(**arguments)["test_score"]
+
+
+def cross_val_predict(
+    estimator: Estimator,
+    X: Data,
+    y: Data = None,
+    *,
+    groups: Data = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: Params | None = None,
+    pre_dispatch: Any = "2*n_jobs",
+    method: str = "predict",
+) -> Any:
+    """Predict each row by the model that did not see it; a drop-in for scikit-learn's."""
+    if not hasattr(estimator, method):
+        raise AttributeError(f"method={method!r} is not a method of {type(estimator).__name__}.")
+    validator = CrossValidator(
+        estimator,
+        X,
+        y,
+        cv=cv,
+        groups=groups,
+        scored=False,
+        params=params,
+        n_jobs=n_jobs,
+        pre_dispatch=pre_dispatch,
+    )
+    splits = validator.split(cv)
+    order = np.argsort(splits.cell_rows)
+    if not np.array_equal(splits.cell_rows[order], np.arange(validator.problem.n_rows)):
+        raise ValueError(
+            "cross_val_predict only works for partitions: every row must be tested exactly once, "
+            "as with KFold."
+        )
+    with show_progress("Cross-validating") as progress:
+        run = validator.run(splits, Scoring((), error_score="raise"), progress, keep=(method,))
+    if verbose:
+        print(validator.engine.explain().reason)
+    predictions = run.table.responses()[method]
+    return (
+        [part[order] for part in predictions]
+        if isinstance(predictions, list)
+        else predictions[order]
+    )
+
+
+def require_one_metric(scoring: Any) -> None:
+    if is_several(scoring):
+        raise ValueError(
+            f"scoring={scoring!r} names several metrics. Give one, or use cross_validate."
+        )
+
+
+def warn_if_pooled(table: ScoreTable, pool: bool | str) -> None:
+    """An array of scores has no other way to say that they are all one number."""
+    if table.pooled and pool == "auto":
+        warnings.warn(
+            f"The metric ({', '.join(sorted(table.pooled))}) is undefined on some split, so it was "
+            "computed once on all the predictions, and every split shows that value. Pass "
+            "pool=True to say that you expect this.",
+            stacklevel=3,
+        )

@@ -1,0 +1,131 @@
+import naive
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics import DistanceMetric
+from sklearn.neighbors import NearestNeighbors
+
+from kinfold import KNeighborsRegressor
+
+ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
+
+
+def fitted(points, k, **settings):
+    return KNeighborsRegressor(k, **settings).fit(points, np.zeros(points.shape[0]))
+
+
+def awkward_points(kind, rng, n=300):
+    points = rng.normal(size=(n, rng.integers(1, 20)))
+    if kind == "lattice":
+        return rng.integers(0, 3, points.shape) * 0.1
+    if kind == "far clusters":  # float32 cannot tell the rows of a cluster apart
+        return points + rng.integers(0, 2, (n, 1)) * 1.7e9
+    if kind == "outlier":
+        points[3] = 1e12
+    if kind == "sorted":
+        return np.sort(points, axis=0)[::-1]
+    return points
+
+
+@pytest.mark.parametrize("kind", ["normal", "lattice", "far clusters", "outlier", "sorted"])
+@pytest.mark.parametrize("p", [1, 2, 3, 1.5, 2.7, np.inf])
+def test_every_algorithm_finds_the_naive_neighbours(kind, p):
+    rng = np.random.default_rng(len(kind))
+    points = awkward_points(kind, rng)
+    points, queries = points[40:][::-1], points[:40]
+    points[0] = queries[3]
+    for k in (1, 7, 100, len(points)):
+        distances, rows = naive.neighbours(points, queries, k, p=p)
+        found = [fitted(points, k, p=p, algorithm=a).kneighbors(queries) for a in ALGORITHMS]
+        assert_array_equal(found[0][1], rows)
+        assert_allclose(found[0][0], distances, rtol=2e-10)
+        for other in found[1:]:
+            assert_array_equal(other, found[0])
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("scale", [1e-200, 1e-30, 1e30, 1e200])
+def test_units_do_not_matter(algorithm, scale):
+    points = np.random.default_rng(0).normal(size=(200, 4))
+    distances, rows = naive.neighbours(points, points[:20], 6)
+    found = fitted(points * scale, 6, algorithm=algorithm).kneighbors(points[:20] * scale)
+    assert_array_equal(found[1], rows)
+    assert_allclose(found[0] / scale, distances, rtol=1e-12)
+
+
+def test_a_table_larger_than_the_cache_blocks():
+    points = np.random.default_rng(0).normal(size=(6000, 40))
+    _, rows = naive.neighbours(points, points[:9] + 0.5, 30)
+    assert_array_equal(fitted(points, 30).kneighbors(points[:9] + 0.5)[1], rows)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_cosine_ties_parallel_rows_and_puts_zero_rows_at_one(algorithm):
+    points = np.array([[0, 0], [3, 9], [0.1, 0.3], [1, 0], [-1, -3]])
+    model = fitted(points, 5, metric="cosine", algorithm=algorithm)
+    distances, rows = model.kneighbors([[0.7, 2.1], [0, 0]])
+    assert rows.tolist() == [[1, 2, 3, 0, 4], [0, 1, 2, 3, 4]]
+    assert_allclose(distances, [[0, 0, 1 - 0.1**0.5, 1, 2], [1] * 5], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("metric", "params"),
+    [
+        ("cosine", None),
+        ("canberra", None),
+        ("correlation", None),
+        ("sqeuclidean", None),
+        ("l1", None),
+        ("seuclidean", {"V": [1.0, 2, 3, 4]}),
+        ("mahalanobis", {"VI": np.diag([1.0, 2, 3, 4])}),
+        ("minkowski", {"w": np.array([1.0, 2, 3, 4])}),
+        ("nan_euclidean", None),
+        (lambda a, b: np.abs(a - b).sum() ** 0.5, None),
+    ],
+)
+def test_other_metrics_match_scikit_learn(metric, params):
+    points = np.random.default_rng(0).normal(size=(70, 4))
+    if metric == "nan_euclidean":
+        points[::7, 1] = np.nan
+    theirs = NearestNeighbors(n_neighbors=6, metric=metric, metric_params=params, algorithm="brute")
+    distances, rows = theirs.fit(points[10:]).kneighbors(points[:10])
+    found = fitted(points[10:], 6, metric=metric, metric_params=params).kneighbors(points[:10])
+    assert_array_equal(found[1], rows)
+    assert_allclose(found[0], distances, rtol=1e-9)
+
+
+def test_metric_objects_and_powers_below_one():
+    points = np.random.default_rng(0).normal(size=(50, 3))
+    found = fitted(points, 4, metric=DistanceMetric.get_metric("manhattan")).kneighbors(points)
+    assert_array_equal(found[1], naive.neighbours(points, points, 4, p=1)[1])
+    found = fitted(points, 4, p=0.5).kneighbors(points)
+    assert_array_equal(found[1], naive.neighbours(points, points, 4, p=0.5)[1])
+
+
+@pytest.mark.parametrize("width", [20, 400])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_sparse_input_gives_the_dense_answer(width, metric):
+    points = sparse.random(80, width, density=0.3, random_state=0, format="csr") * 1e3
+    expected = fitted(points.toarray(), 5, metric=metric).kneighbors(points[:9].toarray())
+    distances, rows = fitted(points, 5, metric=metric).kneighbors(points[:9])
+    assert_array_equal(rows, expected[1])
+    assert_allclose(distances, expected[0], rtol=1e-9)
+    assert not distances[:, 0].any()
+
+
+def test_precomputed_distances_dense_and_sparse():
+    points = np.random.default_rng(0).normal(size=(40, 2))
+    _, rows = naive.neighbours(points, points, 3)
+    graph = NearestNeighbors().fit(points).kneighbors_graph(points, 5, mode="distance")
+    for matrix in (cdist(points, points), graph):
+        assert_array_equal(fitted(matrix, 3, metric="precomputed").kneighbors(matrix)[1], rows)
+    with pytest.raises(ValueError, match="too few rows are at a finite distance"):
+        fitted(graph, 6, metric="precomputed").predict(graph)
+
+
+def test_a_row_is_not_its_own_neighbour_but_its_duplicate_is():
+    model = fitted(np.array([[0.0], [0], [0], [5]]), 2)
+    assert model.kneighbors(return_distance=False).tolist() == [[1, 2], [0, 2], [0, 1], [0, 1]]
+    assert model.kneighbors_graph(mode="distance").toarray()[3].tolist() == [5, 5, 0, 0]
