@@ -10,6 +10,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kinfold.estimators._classifier import KNeighborsClassifier as KNeighborsClassifier
     from kinfold.estimators._regressor import KNeighborsRegressor as KNeighborsRegressor
+    from kinfold.inference._compare import Comparison as Comparison
+    from kinfold.inference._compare import Difference as Difference
+    from kinfold.inference._compare import compare as compare
+    from kinfold.inference._compare import compare_models as compare_models
+    from kinfold.inference._evaluate import evaluate as evaluate
+    from kinfold.inference._holdout import evaluate_model as evaluate_model
+    from kinfold.inference._holdout import train_validate_test as train_validate_test
+    from kinfold.inference._result import Evaluation as Evaluation
+    from kinfold.inference._warnings import Caveat as Caveat
     from kinfold.search._curves import learning_curve as learning_curve
     from kinfold.search._curves import validation_curve as validation_curve
     from kinfold.search._grid import GridSearchCV as GridSearchCV
@@ -26,6 +35,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Caveat": "inference._warnings",
+    "Comparison": "inference._compare",
+    "Difference": "inference._compare",
+    "Evaluation": "inference._result",
     "GridSearchCV": "search._grid",
     "HalvingGridSearchCV": "search._halving",
     "HalvingRandomSearchCV": "search._halving",
@@ -34,11 +47,16 @@ _HOMES = {
     "OneStandardError": "search._one_standard_error",
     "RandomizedSearchCV": "search._random",
     "RefinedSearchCV": "search._refined",
+    "compare": "inference._compare",
+    "compare_models": "inference._compare",
     "cross_val_predict": "search._validation",
     "cross_val_score": "search._validation",
     "cross_validate": "search._validation",
+    "evaluate": "inference._evaluate",
+    "evaluate_model": "inference._holdout",
     "k_prior": "search._random",
     "learning_curve": "search._curves",
+    "train_validate_test": "inference._holdout",
     "validation_curve": "search._curves",
 }
 __all__ = list(_HOMES)

@@ -44,6 +44,10 @@ class CallbackTasks:
         self._context.call_on_fit_task_end(estimator=self._caller)
 
 
+def has_callbacks(estimator: Estimator) -> bool:
+    return bool(getattr(estimator, "_skl_callbacks", None))
+
+
 def callback_metadata(params: Params) -> Params | None:
     weights = params.get("sample_weight")
     return None if weights is None else {"sample_weight": weights}

@@ -1,6 +1,7 @@
 """Candidates × splits to scores, by the cheapest route that is exact."""
 
 from collections.abc import Hashable
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -67,7 +68,8 @@ class Engine:
         for i in [i for i, criteria in enumerate(pooled) if criteria]:
             share = progress.part(1 / len(schemes))
             tables[i] = self._run(distinct, schemes[i], scoring, pooled[i], share, tasks=tasks)
-            tables[i].forget_responses()
+            if not scoring.keep:
+                tables[i].forget_responses()
         if plain := [i for i in range(len(schemes)) if i not in tables]:
             splits = Splits(fold for i in plain for fold in schemes[i].folds)
             share = progress.part(len(plain) / len(schemes))
@@ -85,14 +87,13 @@ class Engine:
         splits: Splits,
         scoring: Scoring,
         progress: Progress,
-        keep: tuple[str, ...] = (),
         keep_models: bool = False,
     ) -> ScoreTable:
         """One row: split s scored with `choices[s]`, or all with the estimator as it is."""
         distinct, places = _distinct(choices or [{}])
         choice = np.array(places) if len(distinct) > 1 else None
         pooled = scoring.pooled(splits, self.problem)
-        return self._run(distinct, splits, scoring, pooled, progress, keep, keep_models, choice)
+        return self._run(distinct, splits, scoring, pooled, progress, keep_models, choice)
 
     def _run(
         self,
@@ -101,13 +102,13 @@ class Engine:
         scoring: Scoring,
         pooled: list[Criterion],
         progress: Progress,
-        keep: tuple[str, ...] = (),
         keep_models: bool = False,
         choice: Ints | None = None,
         tasks: CallbackTasks | None = None,
     ) -> ScoreTable:
         table = ScoreTable((len(candidates), len(splits)), scoring.error_score, choice)
         pooled_names = {criterion.name for criterion in pooled}
+        read = [c.methods(self.problem, is_classifier(self.estimator)) for c in pooled]
         job = Job(
             estimator=self.estimator,
             candidates=candidates,
@@ -117,13 +118,13 @@ class Engine:
                 "test": [c for c in scoring.criteria if c.name not in pooled_names],
                 "train": list(scoring.criteria) if scoring.train else [],
             },
-            keep=tuple(dict.fromkeys([*keep, *(m for c in pooled for m in self.methods_for(c))])),
+            keep=tuple(dict.fromkeys(chain(scoring.keep, *read))),
             table=table,
             keep_models=keep_models,
             tasks=tasks,
         )
         plan = self._planner.plan(candidates)
-        if keep_models or set(keep) - set(METHODS):
+        if keep_models or set(scoring.keep) - set(METHODS):
             plan = Plan([], dict.fromkeys(range(len(candidates)), "the fitted models are needed"))
         if plan.families:
             self._neighbours.run(job, plan.families, progress.part(0.5 ** bool(plan.fits)))
@@ -145,13 +146,6 @@ class Engine:
                     table.column(side, criterion.name)
         table.mark_failures()
         return table
-
-    def methods_for(self, criterion: Criterion) -> tuple[str, ...]:
-        """The methods whose output this metric may read."""
-        metric = criterion.sweep_metric(self.problem, is_classifier(self.estimator))
-        if metric is None or criterion.label == "roc_auc":
-            return METHODS
-        return ("predict_proba",) if metric.reads == "proba" else ("predict",)
 
     def _pool(self, table: ScoreTable, criterion: Criterion, splits: Splits) -> None:
         """Score all the splits' predictions as one set, and give each split that score."""

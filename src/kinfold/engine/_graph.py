@@ -15,7 +15,7 @@ import numpy as np
 
 from kinfold._progress import Progress
 from kinfold._threads import blocks, map_in_order
-from kinfold._types import Bools, Data, Floats, Ints
+from kinfold._types import Bools, Data, Ints
 from kinfold.engine._views import ScaledTable, Views
 from kinfold.neighbors._index import DEEPENING, MAX_ENTRIES, NeighbourIndex, Piece
 from kinfold.neighbors._metric import Metric
@@ -43,12 +43,13 @@ class SharedGraph:
         points: Data = source
         if self._table is not None:
             assert views.scalings is not None
-            fills, stretches, centres = (field[views.regular] for field in views.scalings)
+            fills, stretches, centres = views.scalings.take(views.regular)
             least = np.where(stretches > 0, stretches, np.inf).min(axis=0)
             self._stretch = np.where(least < np.inf, least, 1.0)
             self._fill = fills[0]
             filled = np.where(np.isnan(self._table.points), self._fill, self._table.points)
             points = (filled - centres[0]) * self._stretch
+            self._placing_error = 1e-15 * np.abs(points).sum(axis=1)
         self._index = NeighbourIndex(points, *search, k=2 * k, n_queries=points.shape[0])
         self._prepared = self._index.prepare(points)
         self._k = 0
@@ -124,11 +125,9 @@ class SharedGraph:
                     )
 
         for which, found in pieces():
-            if self._table is not None and views.scalings is not None:
-                noise = self._table.rounding(rows[which], splits[which], views.scalings)
-                doubtful = _rounding_could_decide(found, noise)
-                if doubtful.any():
-                    which, found = which[~doubtful], found.take(~doubtful)
+            doubtful = self._rounding_could_decide(views, rows[which], splits[which], found)
+            if doubtful.any():
+                which, found = which[~doubtful], found.take(~doubtful)
             if len(which):
                 yield cells[which], found
 
@@ -149,32 +148,36 @@ class SharedGraph:
             return Queries(points, pool, np.zeros_like(pool), hidden, ones, np.zeros(len(cells)))
 
         span, local = slice(splits[0], splits[-1] + 1), splits - splits[0]
-        fills, stretches = views.scalings.fills[span], views.scalings.stretches[span]
-        power, points = self._index.space.power, self._table.points[rows]
+        fills, stretches, _ = views.scalings.take(span)
+        power, points = self._index.space.power, self._table.points.take(rows, axis=0)
         shrink = np.where(stretches > 0, stretches / self._stretch, np.inf).min(axis=1)
         moves = (fills - self._fill) * self._stretch * self._table.has_gaps
         slack = 2 * np.linalg.norm(moves, min(power, 2), axis=1)[local]
-        # The graph's own coordinates were rounded.
-        slack += 1e-15 * np.abs(self._prepared[rows]).sum(axis=1)
+        slack += self._placing_error[rows]
         if not stretches.all():
             # A category that the split never saw is in the graph, but not in the split's space.
             slack += np.where(stretches[local] == 0, points * self._stretch, 0).sum(axis=1)
         return Queries(points, pool, splits, hidden, shrink[local] * (1 - 1e-12), slack)
 
+    def _rounding_could_decide(
+        self, views: Views, rows: Ints, splits: Ints, found: Neighbours
+    ) -> Bools:
+        """Cells whose neighbours are so close that a scaler's rounding exceeds the tie tolerance.
 
-def _rounding_could_decide(found: Neighbours, noise: Floats) -> Bools:
-    """Cells whose neighbours are so close that a scaler's rounding exceeds the tie tolerance.
-
-    The refitted model will see that rounding, so these cells get the real preprocessing.
-    """
-    doubtful = np.zeros(len(noise), bool)
-    close = np.flatnonzero(found.distances[:, 0] < noise / TIE_TOLERANCE)
-    if len(close):
-        counts, limit = found.counts[close], noise[close, None]
-        distances = found.distances[close, : counts.max()]
-        apart = (np.arange(counts.max()) < counts[:, None]) & (distances > 0)
-        n_tiny = (apart & (distances < limit / TIE_TOLERANCE)).sum(axis=1)
-        may_merge = (apart & (distances < 8 * limit)).any(axis=1)
-        # One tiny distance has nothing to tie with, unless the list ends there.
-        doubtful[close] = may_merge | (n_tiny >= np.clip(apart.sum(axis=1), 1, 2))
-    return doubtful
+        The refitted model will see that rounding, so these cells get the real preprocessing.
+        """
+        doubtful = np.zeros(len(rows), bool)
+        if self._table is None or views.scalings is None or not len(rows):
+            return doubtful
+        worst = self._table.worst_rounding(views.scalings.take(slice(splits[0], splits[-1] + 1)))
+        close = np.flatnonzero(found.distances[:, 0] * TIE_TOLERANCE < worst[splits - splits[0]])
+        if len(close):
+            points, counts = self._table.points[rows[close]], found.counts[close]
+            noise = self._table.rounding(points, views.scalings.take(splits[close]))[:, None]
+            distances = found.distances[close, : counts.max()]
+            apart = (np.arange(counts.max()) < counts[:, None]) & (distances > 0)
+            n_tiny = (apart & (distances < noise / TIE_TOLERANCE)).sum(axis=1)
+            may_merge = (apart & (distances < 8 * noise)).any(axis=1)
+            # One tiny distance has nothing to tie with, unless the list ends there.
+            doubtful[close] = may_merge | (n_tiny >= np.clip(apart.sum(axis=1), 1, 2))
+        return doubtful

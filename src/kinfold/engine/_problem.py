@@ -41,7 +41,11 @@ def take_params(params: Params, rows: Ints, n_rows: int) -> Params:
 
 
 class Problem:
-    def __init__(self, X: Data, y: Data, fit_params: Params | None = None) -> None:
+    def __init__(
+        self, X: Data, y: Data, fit_params: Params | None = None, classes: Any = None
+    ) -> None:
+        """`classes` are those that a fitted model knows, which y may lack."""
+        self._known_classes = classes
         self.X, self.y = indexable(X, y)
         self.fit_params = fit_params or {}
         self.n_rows = count_rows(self.X)
@@ -79,9 +83,10 @@ class Problem:
         if y.shape not in ((self.n_rows,), (self.n_rows, 1)):
             return None
         try:
-            classes, labels = np.unique(y.ravel(), return_inverse=True)
+            known = () if self._known_classes is None else (self._known_classes,)
+            classes, labels = np.unique(np.concatenate([y.ravel(), *known]), return_inverse=True)
             # Repeating the classes stops a warning that most labels are distinct.
             kind = type_of_target(np.repeat(classes, 2))
         except (TypeError, ValueError):
             return None
-        return (classes, labels) if kind in ("binary", "multiclass") else None
+        return (classes, labels[: self.n_rows]) if kind in ("binary", "multiclass") else None

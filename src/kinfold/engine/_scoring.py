@@ -16,7 +16,7 @@ from kinfold._checks import check_option
 from kinfold._types import Array, Estimator, Ints, Params
 from kinfold.engine._metrics import SWEEP_METRICS, SweepMetric, Truth
 from kinfold.engine._problem import Problem, take_params, take_rows
-from kinfold.engine._replay import Replay, Responses
+from kinfold.engine._replay import METHODS, Replay, Responses
 from kinfold.engine._splits import Splits
 
 _MADE_SCORER = type(get_scorer("accuracy"))
@@ -48,6 +48,17 @@ class Criterion:
     def owns(self) -> str | None:
         """The metric that this scorer's failure spoils. A lone one may return several: None."""
         return None if self.name == "score" else self.name
+
+    @property
+    def title(self) -> str:
+        return self.label or getattr(self.scorer, "__name__", None) or repr(self.scorer)
+
+    def methods(self, problem: Problem, classifier: bool) -> tuple[str, ...]:
+        """The methods whose output this metric may read."""
+        metric = self.sweep_metric(problem, classifier)
+        if metric is None or self.label == "roc_auc":
+            return METHODS
+        return ("predict_proba",) if metric.reads == "proba" else ("predict",)
 
     def sweep_metric(self, problem: Problem, classifier: bool) -> SweepMetric | None:
         metric = SWEEP_METRICS.get(self.label or "")
@@ -132,6 +143,7 @@ class Scoring:
     pool: bool | str = "auto"
     error_score: Any = np.nan
     train: bool = False  # score the training rows as well
+    keep: tuple[str, ...] = ()  # methods whose output on the test rows is wanted too
 
     def __post_init__(self) -> None:
         check_option("pool", self.pool, ("auto", True, False))

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
 from kinfold._types import Data, Estimator, Params
+from kinfold.engine._callbacks import has_callbacks
 
 
 class Step(NamedTuple):
@@ -39,7 +40,9 @@ def configure(estimator: Estimator, params: Params) -> Estimator:
 def steps_of(estimator: Estimator, params: Params, fit_params: Params) -> list[Step]:
     """Take apart an estimator that has `params` set. What cannot safely be is a single step."""
     whole = [Step(estimator, fit_params, fingerprint(params))]
-    if type(estimator) is not Pipeline or estimator.transform_input or estimator.verbose:
+    if type(estimator) is not Pipeline or estimator.transform_input:
+        return whole
+    if estimator.verbose or has_callbacks(estimator):  # these report on the pipeline's own fit
         return whole
     names = [name for name, _ in estimator.steps]
     active = [(name, step) for name, step in estimator.steps if not _skipped(step)]

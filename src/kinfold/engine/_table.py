@@ -103,6 +103,7 @@ class ScoreTable:
 
     def rows(self, candidates: Sequence[int]) -> "ScoreTable":
         table = self._select(np.asarray(candidates))
+        table._kept = {row: self._kept.get(old, {}) for row, old in enumerate(candidates)}
         rows_of = defaultdict(list)
         for row, candidate in enumerate(candidates):
             rows_of[candidate].append(row)

@@ -20,6 +20,9 @@ class Scalings(NamedTuple):
     stretches: Floats
     centres: Floats
 
+    def take(self, splits: Ints | Bools | slice) -> "Scalings":
+        return Scalings._make(field[splits] for field in self)
+
 
 class Views(NamedTuple):
     splits: Splits
@@ -36,6 +39,7 @@ class ScaledTable:
         self.has_gaps = np.array([column.recipe.imputer != NONE for column in columns])
         self._rounds = np.array([column.offset is not None for column in columns])
         self._offset = sum(column.offset or 0.0 for column in columns)
+        self._corners = np.array([np.fmin.reduce(self.points), np.fmax.reduce(self.points)])
         self._sorted: list[tuple[Floats, Ints, Recipe]] = []
         for column in columns:
             rows = np.argsort(column.values)[: np.count_nonzero(~np.isnan(column.values))]
@@ -54,13 +58,17 @@ class ScaledTable:
         fitted = map_in_order(fit_one, self._sorted, threads if ranks.size > 1 << 16 else 1)
         return Scalings(*np.stack(list(fitted), axis=-1))
 
-    def rounding(self, rows: Ints, splits: Ints, scalings: Scalings) -> Floats:
-        """How far the real preprocessing's rounding may move a distance near these rows."""
-        fills, stretches, centres = (field[splits] for field in scalings)
-        points = self.points[rows]
+    def rounding(self, points: Floats, scalings: Scalings) -> Floats:
+        """How far the real preprocessing's rounding may move a distance near each point."""
+        fills, stretches, centres = scalings
         sizes = np.abs(np.where(np.isnan(points), fills, points) - centres) * self._rounds
         sizes += np.abs(fills) * self.has_gaps
         return 2 * _EPS * (np.einsum("ij,ij->i", sizes, stretches) + self._offset)
+
+    def worst_rounding(self, scalings: Scalings) -> Floats:
+        """For each split, a limit on `rounding` over all the rows."""
+        low, high = (self.rounding(corner, scalings) for corner in self._corners)
+        return low + high
 
 
 def view(splits: Splits, table: ScaledTable | None, row_weights: Floats, threads: int) -> Views:

@@ -91,7 +91,7 @@ class NeighbourIndex:
 
     def coordinates(self, prepared: Data, which: Ints) -> Floats:
         """`Queries.points` for some of the prepared queries."""
-        return prepared[which] if self._compiled else np.empty((len(which), 0))
+        return prepared.take(which, axis=0) if self._compiled else np.empty((len(which), 0))
 
     def shortlist(self, prepared: Data, depth: int) -> Shortlists:
         return self._algorithm.shortlist(prepared, depth)

@@ -105,6 +105,14 @@ def lowest_bit(_context: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def count_bits(_context: Any, bits: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def lane_bits(_context: Any, a: Any, lane: Any) -> Any:
     """The bit pattern of a[lane]. Non-negative floats sort as their bit patterns do."""
 

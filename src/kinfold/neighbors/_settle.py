@@ -5,13 +5,14 @@ shortlist then serves many such views: if no distance in the view is below `shri
 shortlist's, walking can stop once `shrink * floor` exceeds the k-th distance found.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from kinfold._types import Bools, Floats, Ints
 from kinfold.neighbors._shortlists import Shortlists
+from kinfold.neighbors._sorting import kernel, scratch, sort
 
 # Distances that differ by less than this fraction are equal.
 TIE_TOLERANCE = 1e-10
@@ -67,11 +68,11 @@ def settle(
     shape = (len(slots), lists.rows.shape[1])
     found = Neighbours(np.empty(shape, np.int32), np.empty(shape), np.empty(shape[0], np.int64))
     depths = np.zeros(len(slots), np.int64)
-    n_proved = _settle(space, queries, lists, slots, k, found, depths)
+    n_proved = _settle(space, queries, lists, slots, k, found, depths, scratch())
     return found.take(slice(n_proved)), depths
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def _settle(
     space: Space,
     queries: Queries,
@@ -80,6 +81,7 @@ def _settle(
     k: int,
     found: Neighbours,
     depths: Ints,
+    spare: Any,
 ) -> int:
     depth = lists.rows.shape[1]
     complete = depth == len(space.points)
@@ -115,7 +117,7 @@ def _settle(
                 for i in range(count):
                     horizon = max(horizon, distances[i])
                 horizon = (horizon * _TIED + space.grain) / shrink + slack
-        _sort(distances, rows, count)
+        sort(distances, rows, count, spare)
 
         horizon = np.inf
         if count >= k:
@@ -125,12 +127,12 @@ def _settle(
         while walked and floors[walked - 1] > horizon:
             walked -= 1
         depths[q] = walked + 1
-        found.counts[n_proved] = _resolve_ties(distances, rows, count, k, ranks, space.grain)
+        found.counts[n_proved] = _resolve_ties(distances, rows, count, k, ranks, space.grain, spare)
         n_proved += 1
     return n_proved
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def _measure(
     points: Floats,
     query: Floats,
@@ -172,27 +174,9 @@ def _gap(a: float, b: float, fill: float) -> float:
     return abs((fill if np.isnan(a) else a) - (fill if np.isnan(b) else b))
 
 
-@njit(nogil=True, cache=True)
-def _sort(keys: Floats, rows: Ints, count: int) -> None:
-    """Shell sort. Lists arrive nearly sorted, and short ones take a single insertion pass."""
-    gap = 1
-    while gap * 200 < count:
-        gap = 3 * gap + 1
-    while gap:
-        step = np.uint64(gap)
-        for i in range(gap, count):
-            at = np.uint64(i)
-            key, row = keys[at], rows[at]
-            while at >= step and keys[at - step] > key:
-                keys[at], rows[at] = keys[at - step], rows[at - step]
-                at -= step
-            keys[at], rows[at] = key, row
-        gap //= 3
-
-
-@njit(nogil=True, cache=True)
+@kernel
 def _resolve_ties(
-    distances: Floats, rows: Ints, count: int, k: int, ranks: Ints, grain: float
+    distances: Floats, rows: Ints, count: int, k: int, ranks: Ints, grain: float, spare: Any
 ) -> int:
     """Give tied rows one distance and order them by rank. Return where the k-th's tie ends."""
     start = 0
@@ -205,7 +189,7 @@ def _resolve_ties(
         if stop - start > 1:
             for i in range(start, stop):
                 distances[i] = ranks[rows[i]]
-            _sort(distances[start:stop], rows[start:stop], stop - start)
+            sort(distances[start:stop], rows[start:stop], stop - start, spare)
             for i in range(start, stop):
                 distances[i] = anchor
         distances[start] = anchor

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Window:
     distribution: Any
     low: float = 0.0
     high: float = 1.0
+    ordered: ClassVar[bool] = True
 
     @property
     def _discrete(self) -> bool:

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kinfold._progress import show_progress
 from kinfold._types import Data, Estimator, Params
-from kinfold.engine._callbacks import CallbackTasks, callback_metadata
+from kinfold.engine._callbacks import CallbackTasks, callback_metadata, has_callbacks
 from kinfold.engine._engine import Engine
 from kinfold.engine._problem import Problem
 from kinfold.engine._scoring import Criterion, Scoring, is_several, make_criteria
@@ -97,7 +97,7 @@ class BaseSearch(CallbackSupportMixin, MetaEstimatorMixin, BaseEstimator):
             getattr(self, "random_state", None),
         )
         # Callbacks cost a Python call per candidate and split, so only those who ask pay for it.
-        watched = bool(getattr(self, "_skl_callbacks", None))
+        watched = any(map(has_callbacks, [self, *self.get_params().values()]))
         open_tasks = partial(CallbackTasks, context, self, "search") if watched else None
         with show_progress("Searching") as progress:
             run_trials([trial], self._strategy, progress, open_tasks)
@@ -261,6 +261,7 @@ class BaseSearch(CallbackSupportMixin, MetaEstimatorMixin, BaseEstimator):
         tags.estimator_type = inner.estimator_type
         tags.classifier_tags = deepcopy(inner.classifier_tags)
         tags.regressor_tags = deepcopy(inner.regressor_tags)
+        tags.target_tags.multi_output = inner.target_tags.multi_output
         tags.input_tags.pairwise = inner.input_tags.pairwise
         tags.input_tags.sparse = inner.input_tags.sparse
         return tags

@@ -46,6 +46,7 @@ class CrossRun:
     # For a search: each split's winner, and that winner's own score in the search.
     chosen: list[Params] = field(default_factory=list)
     best_scores: list[float] = field(default_factory=list)
+    tried: list[Params] = field(default_factory=list)  # in the last split
 
 
 class CrossValidator:
@@ -101,17 +102,14 @@ class CrossValidator:
         splits: Splits,
         scoring: Scoring,
         progress: Progress,
-        keep: tuple[str, ...] = (),
         report: bool = True,
     ) -> CrossRun:
         """`report` warns of splits that failed, and raises if all did."""
         if self.search is None:
-            table = self.engine.score_choices(
-                None, splits, scoring, progress, keep, self._keep_models
-            )
+            table = self.engine.score_choices(None, splits, scoring, progress, self._keep_models)
             run = CrossRun(table)
         else:
-            run = self._nested(self.search, splits, scoring, progress, keep)
+            run = self._nested(self.search, splits, scoring, progress)
         if not report:
             return run
         rounds = [Round([{}], run.table, {})]
@@ -140,7 +138,6 @@ class CrossValidator:
         splits: Splits,
         scoring: Scoring,
         progress: Progress,
-        keep: tuple[str, ...],
     ) -> CrossRun:
         chosen: list[Params | ValueError] = []
         best_scores, troubled = [], []
@@ -169,13 +166,13 @@ class CrossValidator:
         warn_of_failures(troubled)
         # A split whose search failed is scored with a stand-in, and that score is then struck out.
         choices = [params if isinstance(params, dict) else winners[0] for params in chosen]
-        table = self.engine.score_choices(choices, splits, scoring, progress.part(0.05), keep)
+        table = self.engine.score_choices(choices, splits, scoring, progress.part(0.05))
         for split, outcome in enumerate(chosen):
             if isinstance(outcome, ValueError):
                 spoiled = np.arange(len(splits)) if table.pooled else np.array([split])
                 table.fail(Failure(0, spoiled, outcome, "fit"))
         table.mark_failures()
-        return CrossRun(table, choices, best_scores)
+        return CrossRun(table, choices, best_scores, history.candidates)
 
     def _waves(self, search: BaseSearch, splits: Splits) -> Iterator[list[Trial]]:
         wave, held = [], 0
@@ -201,4 +198,6 @@ def _as_seen_through(
         inner = tuple(criterion for criterion in inner if criterion.name == search.refit)
     elif is_several(search.scoring):
         return None
-    return replace(inner[0], name=outer.name, params=outer.params) if inner else None
+    if not inner:
+        return None
+    return replace(inner[0], name=outer.name, params=inner[0].params if routing_is_on() else {})

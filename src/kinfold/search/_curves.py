@@ -113,7 +113,10 @@ def learning_curve(
     warn_if_pooled(tables[-1], "auto")
     if verbose:
         print(validator.engine.explain().reason)
-    curves = [[t.column("train", "score") for t in tables], [t.test["score"] for t in tables]]
+    curves: list[Any] = [
+        [t.column("train", "score") for t in tables],
+        [t.test["score"] for t in tables],
+    ]
     if return_times:
         curves += [[t.fit_time for t in tables], [t.score_time for t in tables]]
     return sizes, *(np.vstack(curve, dtype=float) for curve in curves)

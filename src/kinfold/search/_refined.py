@@ -25,7 +25,7 @@ class RefinedSearchCV(BaseSearch):
 
     After a round, a number's range shrinks to the span of the best candidates so far, widened to
     the nearest poorer value on each side. A category stays if one of the best has it, or if it is
-    untried.
+    untried within their span.
 
     Parameters
     ----------
@@ -130,8 +130,16 @@ def _narrow(
         good = [params for source, params in best if source == number]
         seen = [params for source, params in tried if source == number]
         if good:
+            # A category has lost only if it was tried where the numbers are good.
+            rivals = seen
+            for name in (name for name, axis in region.items() if axis.ordered):
+                low, high = min(p[name] for p in good), max(p[name] for p in good)
+                rivals = [params for params in rivals if low <= params[name] <= high]
             narrowed[number] = {
-                name: axis.narrow([p[name] for p in good], [p[name] for p in seen])
+                name: axis.narrow(
+                    [params[name] for params in good],
+                    [params[name] for params in (seen if axis.ordered else rivals)],
+                )
                 for name, axis in region.items()
             }
         elif not seen:

@@ -129,7 +129,7 @@ def cross_val_predict(
             "as with KFold."
         )
     with show_progress("Cross-validating") as progress:
-        run = validator.run(splits, Scoring((), error_score="raise"), progress, keep=(method,))
+        run = validator.run(splits, Scoring((), error_score="raise", keep=(method,)), progress)
     if verbose:
         print(validator.engine.explain().reason)
     predictions = run.table.responses()[method]

@@ -1,0 +1,75 @@
+"""The constant guess that a model has to beat, made from each split's training rows."""
+
+import warnings
+
+import numpy as np
+
+from kinfold._types import Floats
+from kinfold.engine._problem import Problem
+from kinfold.engine._replay import Responses
+from kinfold.engine._scoring import Criterion
+from kinfold.engine._splits import Fold, Splits
+
+
+def baseline_scores(
+    criterion: Criterion, problem: Problem, classifier: bool, splits: Splits, pooled: bool
+) -> Floats | None:
+    """The guess's score on each split, or None if this metric cannot score one."""
+    if (problem.encoded if classifier else problem.targets) is None:
+        return None
+    if not (criterion.label or criterion.reads_only_predictions):
+        return None
+    responses = _guesses(criterion.label or "", problem, classifier, splits)
+    metric = criterion.sweep_metric(problem, classifier)
+    predictions = None if metric is None else criterion.read(metric, responses, problem)
+    if metric is not None and predictions is not None and not pooled:
+        truth = criterion.truth(problem, classifier, splits.cell_rows, splits.cell_splits)
+        scores = metric.score(predictions, truth)[:, 0]
+        return scores if np.isfinite(scores).all() else None
+
+    def score(cells: slice) -> float:
+        some = {method: response[cells] for method, response in responses.items()}
+        rows = splits.cell_rows[cells]
+        return criterion.score_responses(some, problem, classifier, rows)[criterion.name]
+
+    parts = [slice(None)] if pooled else map(splits.cells, range(len(splits)))
+    try:
+        with warnings.catch_warnings(action="ignore"):  # a constant upsets precision and its kin
+            scores = np.resize([score(cells) for cells in parts], len(splits))
+    except (ValueError, AttributeError):
+        return None
+    return scores if np.isfinite(scores).all() else None
+
+
+def _guesses(label: str, problem: Problem, classifier: bool, splits: Splits) -> Responses:
+    if not classifier:
+        assert problem.targets is not None
+        guess = _medians if "absolute" in label else _means
+        values = np.vstack([guess(problem.targets.T, fold) for fold in splits.folds])
+        values = values[splits.cell_splits]
+        return {"predict": values if np.ndim(problem.y) == 2 else values[:, 0]}
+    assert problem.encoded is not None
+    classes, labels = problem.encoded
+    totals = splits.train_totals(labels, len(classes), np.ones(problem.n_rows))
+    if label.startswith("roc_auc"):
+        totals[:] = 1  # pooled, the small differences between splits' priors would rank the rows
+    shares = (totals / totals.sum(axis=1, keepdims=True))[splits.cell_splits]
+    return {"predict": classes[shares.argmax(axis=1)], "predict_proba": shares}
+
+
+def _means(targets: Floats, fold: Fold) -> Floats:
+    """One row for each of the fold's splits."""
+    values = targets[fold.train]
+    if fold.leave_one_out:
+        return (values.sum(axis=0) - values) / (len(values) - 1)
+    return values.mean(axis=0, keepdims=True)
+
+
+def _medians(targets: Floats, fold: Fold) -> Floats:
+    values = targets[fold.train]
+    if not fold.leave_one_out:
+        return np.median(values, axis=0, keepdims=True)
+    ordered, n_left = np.sort(values, axis=0), len(values) - 1
+    middles = ((n_left - 1) // 2, n_left // 2)
+    low, high = (np.where(values > ordered[i], ordered[i], ordered[i + 1]) for i in middles)
+    return (low + high) / 2

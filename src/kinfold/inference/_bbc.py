@@ -1,0 +1,67 @@
+"""Bootstrap bias-corrected cross-validation: an honest score from one search, with no nesting."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinfold._progress import Progress
+from kinfold._types import Floats
+from kinfold.engine._scoring import Scoring
+from kinfold.inference._bootstrap import defined_only, draw_counts
+from kinfold.inference._design import Design
+from kinfold.inference._splitters import number_groups
+from kinfold.inference._subject import Subject
+from kinfold.search._grid import GridSearchCV
+from kinfold.search._random import RandomizedSearchCV
+from kinfold.search._trials import Trial, run_trials
+
+TARGET = "the score on new {unit}s of the model that this search selects"
+
+
+class Corrected(NamedTuple):
+    scores: Floats  # of each draw's winner, on the rows that the draw left out
+    trial: Trial
+    design: Design
+
+
+def correct_search(subject: Subject, progress: Progress) -> Corrected:
+    search, setup, problem = subject.validator.search, subject.setup, subject.problem
+    criterion = subject.criterion
+    metric = criterion.sweep_metric(problem, subject.classifier)
+    objections = {
+        "it needs a grid or random search, which scores every candidate on every row": (
+            not isinstance(search, GridSearchCV | RandomizedSearchCV) or callable(search.refit)
+        ),
+        "it uses the search's own splits, so cv must be None": setup.cv is not None,
+        "it resamples rows as independent, which rows in time order are not": setup.forward,
+        "scoring must be the metric that the search chooses by": not subject.chooses_by_metric,
+        f"it needs a built-in metric, which {subject.metric} is not": metric is None,
+    }
+    for reason, holds in objections.items():
+        if holds:
+            raise ValueError(f"interval='bbc_cv' is not valid here: {reason}. Use 'auto'.")
+    assert search is not None
+    assert metric is not None
+    trial = subject.validator.trial(np.arange(problem.n_rows))
+    grouped = setup.groups is not None
+    units = number_groups(setup.groups) if grouped else trial.rows
+    design = Design(trial.splits, units, grouped, forward=False, seed=setup.seed)
+
+    keep = ("predict", *criterion.methods(problem, subject.classifier))
+    trial.scoring = Scoring(trial.scoring.criteria, search.pool, search.error_score, keep=keep)
+    run_trials([trial], search._strategy, progress)
+    search._choose(trial)  # raises if no candidate is usable
+    table, rows = trial.history.rounds[0].table, trial.splits.cell_rows
+    usable = np.flatnonzero(~table.failed().any(axis=1)).tolist()
+    parts: list[Any] = [criterion.read(metric, table.responses(i), problem) for i in usable]
+    predictions = np.concatenate(parts, axis=2 if metric.reads == "values" else 1)
+    truth = criterion.truth(problem, subject.classifier, rows, np.zeros(len(rows), int))
+
+    scores = []
+    for counts in draw_counts(units[rows], setup.seed):
+        drawn = metric.score(predictions, truth._replace(weights=truth.weights * counts))[0]
+        left_out = np.flatnonzero(counts == 0)
+        if len(left_out) and not np.isnan(drawn).all():
+            winner = parts[int(np.nanargmax(drawn))]
+            scores.append(metric.score(winner[left_out], truth.take(left_out))[0, 0])
+    return Corrected(defined_only(np.array(scores)), trial, design)

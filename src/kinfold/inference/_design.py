@@ -1,0 +1,93 @@
+"""The splits of an evaluation, and what kind of splits they are."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from kinfold._checks import check_count
+from kinfold._types import Ints
+from kinfold.engine._splits import Splits
+from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
+
+Kind = Literal["single", "leave-one-out", "forward", "k-fold", "resampled"]
+DEFAULT_FOLDS = 10
+
+
+def default_repeats(n_rows: int) -> int:
+    """Repeats steady an estimate less as tables grow, and cost more."""
+    return 10 if n_rows <= 300 else 5 if n_rows <= 1000 else 3 if n_rows <= 10_000 else 1
+
+
+def outer_splitter(cv: Any, n_rows: int, stratify: bool, timed: bool, seed: int) -> Any:
+    """What `cv` means in an evaluation. A number of folds is shuffled, unlike in scikit-learn."""
+    if cv is not None and not isinstance(cv, Integral):
+        return cv
+    n_folds = DEFAULT_FOLDS if cv is None else check_count("cv", cv, 2)
+    if timed:
+        return ForwardFolds(n_folds)
+    return ShuffledFolds(n_folds, default_repeats(n_rows) if cv is None else 1, stratify, seed)
+
+
+@dataclass(eq=False)
+class Design:
+    splits: Splits
+    units: Ints  # each row's group, or its own number
+    grouped: bool
+    forward: bool
+    seed: int
+    # Further splits that an interval drew, so that compared estimators get the same ones.
+    extras: dict[str, Splits] = field(default_factory=dict)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.units)
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1
+
+    @property
+    def unit(self) -> str:
+        return "group" if self.grouped else "row"
+
+    @property
+    def test_share(self) -> float:
+        tested = self.splits.test_sizes.mean()
+        return float(tested / (tested + self.splits.train_sizes.mean()))
+
+    @cached_property
+    def n_folds(self) -> int | None:
+        """K, if the splits are one or more K-fold partitions of all the rows."""
+        splits = self.splits
+        n_folds = int(np.searchsorted(splits.cell_starts, self.n_rows))
+        if len(splits.cell_rows) % self.n_rows or len(splits) % n_folds:
+            return None
+        passes = np.sort(splits.cell_rows.reshape(-1, self.n_rows), axis=1)
+        whole = (passes == np.arange(self.n_rows)).all()
+        complete = (splits.train_sizes + splits.test_sizes == self.n_rows).all()
+        return n_folds if whole and complete and len(passes) * n_folds == len(splits) else None
+
+    @property
+    def kind(self) -> Kind:
+        if len(self.splits) == 1:
+            return "single"
+        if self.forward:
+            return "forward"
+        if self.n_folds is None:
+            return "resampled"
+        return "leave-one-out" if self.n_folds == self.n_rows else "k-fold"
+
+    def describe(self) -> str:
+        n_splits, by = len(self.splits), " by group" * self.grouped
+        if self.kind == "k-fold" and self.n_folds:
+            repeats = f"{n_splits // self.n_folds} × " * (n_splits > self.n_folds)
+            return f"{repeats}{self.n_folds}-fold cross-validation{by}"
+        return {
+            "single": "one held-out split",
+            "forward": f"{n_splits} forward splits in time",
+            "resampled": f"{n_splits} resampled splits{by}",
+            "leave-one-out": "leave-one-out cross-validation",
+        }[self.kind]

@@ -1,0 +1,114 @@
+"""The arithmetic of intervals and tests. docs/intervals.md gives the sources."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr, ndtr, ndtri, stdtr, stdtrit
+
+from kinfold._types import Floats
+
+
+class Spread(NamedTuple):
+    """An estimate whose error follows Student's t, or with infinite `freedom` the normal law."""
+
+    centre: float
+    error: float
+    freedom: float = np.inf
+
+    def quantile(self, level: float) -> float:
+        share = (1 + level) / 2
+        return float(ndtri(share) if np.isinf(self.freedom) else stdtrit(self.freedom, share))
+
+    def limits(self, level: float) -> tuple[float, float]:
+        margin = self.quantile(level) * self.error
+        return self.centre - margin, self.centre + margin
+
+    def p_value(self) -> float:
+        """Two-sided, against a true value of 0."""
+        if not self.error:
+            return 0.0 if self.centre else 1.0
+        tail = -abs(self.centre) / self.error
+        return 2 * float(ndtr(tail) if np.isinf(self.freedom) else stdtr(self.freedom, tail))
+
+
+def scaled_t(scores: Floats, factor: float) -> Spread:
+    """The mean of scores, with their sample variance times `factor` as its variance."""
+    return Spread(
+        float(scores.mean()), float(np.sqrt(scores.var(ddof=1) * factor)), len(scores) - 1
+    )
+
+
+def corrected_t(scores: Floats, test_share: float, floor: float = 0.0) -> Spread:
+    """Nadeau and Bengio. The 1/J term is not allowed below `floor` times the test share.
+
+    With `floor=1`, repeating K-fold leaves it at 1/K: the fold-floor variant.
+    """
+    return scaled_t(
+        scores, max(1 / len(scores), floor * test_share) + test_share / (1 - test_share)
+    )
+
+
+def row_wald(scores: Floats, inflation: float = 1.0) -> Spread:
+    return Spread(float(scores.mean()), float(np.sqrt(inflation * scores.var() / len(scores))))
+
+
+def conservative_z(estimate: float, halves: Floats) -> Spread:
+    """`halves` holds the estimate within each half of each halving, as (halvings, 2)."""
+    return Spread(estimate, float(np.sqrt(np.mean(np.diff(halves) ** 2) / 2)))
+
+
+def bates(outer: list[Floats], inner: list[Floats], n_folds: int, n_rows: int) -> Spread:
+    """Per-row scores on each fold, and those of cross-validation within the other folds."""
+    excess = [
+        (within.mean() - held_out.mean()) ** 2 - held_out.var(ddof=1) / len(held_out)
+        for held_out, within in zip(outer, inner, strict=True)
+    ]
+    everything = np.concatenate(inner)
+    least = everything.std(ddof=1) / np.sqrt(n_rows)
+    error = np.sqrt(max(0.0, (n_folds - 1) / n_folds * float(np.mean(excess))))
+    bias = (1 + (n_folds - 2) / n_folds) * (everything.mean() - np.concatenate(outer).mean())
+    return Spread(
+        float(everything.mean() - bias), float(np.clip(error, least, least * n_folds**0.5))
+    )
+
+
+def newey_west(scores: Floats, lags: int) -> Spread:
+    """For a mean of scores in time order."""
+    centred, n = scores - scores.mean(), len(scores)
+    variance = centred @ centred / n
+    for lag in range(1, lags + 1):
+        variance += 2 * (1 - lag / (lags + 1)) * (centred[lag:] @ centred[:-lag]) / n
+    return Spread(float(scores.mean()), float(np.sqrt(max(variance, 0.0) / n)))
+
+
+def wilson(rate: float, n: float, quantile: float) -> tuple[float, float]:
+    w = quantile**2 / n
+    margin = np.sqrt(w * rate * (1 - rate) + w**2 / 4)
+    return float((rate + w / 2 - margin) / (1 + w)), float((rate + w / 2 + margin) / (1 + w))
+
+
+def bootstrap_t(
+    scores: Floats, level: float, draws: int, rng: np.random.Generator
+) -> tuple[float, float]:
+    mean, error, n = scores.mean(), scores.std(ddof=1), len(scores)
+    statistics = np.zeros(draws)
+    for draw in range(draws if error else 0):
+        sample = scores[rng.integers(n, size=n)]
+        # A draw of equal scores has no spread of its own; the sample's keeps the limits finite.
+        statistics[draw] = (sample.mean() - mean) / (
+            sample.std(ddof=1) if np.ptp(sample) else error
+        )
+    upper, lower = np.quantile(statistics, [(1 + level) / 2, (1 - level) / 2])
+    return float(mean - upper * error), float(mean - lower * error)
+
+
+def mcnemar(only_first: int, only_second: int) -> float:
+    """The exact two-sided p-value, from the rows that just one of two models got right."""
+    n = only_first + only_second
+    return min(1.0, 2 * float(bdtr(min(only_first, only_second), n, 0.5))) if n else 1.0
+
+
+def holm(p_values: list[float]) -> list[float]:
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(stepped, 1.0)[np.argsort(order)].tolist()

@@ -1,0 +1,179 @@
+"""Intervals for cross-validation. Each says what it needs and what it estimates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kinfold._checks import check_option
+from kinfold._types import Floats, Ints
+from kinfold.engine._splits import Splits
+from kinfold.inference import _formulas, _refitting_intervals
+from kinfold.inference._bootstrap import bootstrap_scores
+from kinfold.inference._design import Design, Kind
+from kinfold.inference._formulas import Spread
+from kinfold.inference._measured import ROW_MEANS, Measured
+from kinfold.inference._scales import Scale
+
+# The default's 1/J term stops at this share of 1/K; docs/which-number.md has the study.
+DEFAULT_FLOOR = 0.7
+
+_EXPECTED = "the expected score of this procedure on new {unit}s, trained on {n_train} rows"
+_FOLD_MODELS = "the mean score on new {unit}s of the models fitted in these splits"
+_THIS_MODEL = "the score on new {unit}s of the model fitted on all {n_rows} rows"
+_FUTURE = "the score on the next stretch of time, if the future resembles the past"
+
+
+class Evidence(NamedTuple):
+    design: Design
+    measured: Measured
+    measure: Callable[[Splits], Measured]  # the same subject on further splits
+
+
+@dataclass(frozen=True)
+class Method:
+    spread: Callable[[Evidence], Spread]
+    target: str
+    kinds: tuple[Kind, ...]
+    reads: str = "splits"  # or "rows", or "predictions"
+    shaped: bool = False
+    ours: bool = False
+    approximate: bool = False
+    takes_groups: bool = True
+
+    def limits(
+        self, evidence: Evidence, scale: Scale, level: float
+    ) -> tuple[Spread, float, float, float]:
+        """The spread, then the estimate and its limits in the metric's own units and range."""
+        spread, measured = self.spread(evidence), evidence.measured
+        n_tested = len(np.unique(evidence.design.splits.cell_rows))
+        ends = scale.shaped(spread, level, n_tested) if self.shaped else spread.limits(level)
+        values = (spread.centre, *ends)
+        if self.reads == "rows":
+            values = tuple(map(measured.from_row_scale, values))  # type: ignore[assignment]
+        estimate, low, high = scale.clip(*values)
+        return spread, estimate, min(low, estimate), max(high, estimate)
+
+
+def _t_with_floor(floor: float) -> Callable[[Evidence], Spread]:
+    return lambda e: _formulas.corrected_t(e.measured.split_scores, e.design.test_share, floor)
+
+
+def _unit_means(evidence: Evidence) -> Floats:
+    """Each tested row's or group's mean score, over all its cells."""
+    assert evidence.measured.row_scores is not None
+    units = evidence.design.units[evidence.design.splits.cell_rows]
+    counts = np.bincount(units)
+    return np.bincount(units, evidence.measured.row_scores)[counts > 0] / counts[counts > 0]
+
+
+def _row_wald(evidence: Evidence) -> Spread:
+    """Under repeats, the variance is that of one pass: averaging a row's scores would shrink it."""
+    scores = evidence.measured.row_scores
+    assert scores is not None
+    if evidence.design.grouped:
+        return _formulas.row_wald(_unit_means(evidence))
+    n_tested = len(np.unique(evidence.design.splits.cell_rows))
+    return _formulas.row_wald(scores, inflation=len(scores) / n_tested)
+
+
+def _doubled_bootstrap(evidence: Evidence) -> Spread:
+    design, measured = evidence.design, evidence.measured
+    units: Ints = design.units[design.splits.cell_rows]
+    if design.kind == "forward":
+        units = design.splits.cell_splits  # whole stretches, since neighbours in time are alike
+    scores = bootstrap_scores(measured, units, design.seed)
+    error = float(np.sqrt(2 * scores.var(ddof=1)))
+    return Spread(measured.estimate, error, len(np.unique(units)) - 1)
+
+
+def _newey_west(evidence: Evidence) -> Spread:
+    scores = evidence.measured.row_scores
+    assert scores is not None
+    return _formulas.newey_west(scores, lags=min(len(scores) - 1, int(np.sqrt(len(scores)))))
+
+
+def _forward_t(evidence: Evidence) -> Spread:
+    scores = evidence.measured.split_scores
+    return _formulas.scaled_t(scores, 1 / len(scores))
+
+
+_SHUFFLED: tuple[Kind, ...] = ("k-fold", "resampled", "leave-one-out")
+METHODS = {
+    "shaped_t": Method(_t_with_floor(DEFAULT_FLOOR), _EXPECTED, _SHUFFLED, shaped=True, ours=True),
+    "corrected_t": Method(_t_with_floor(0), _EXPECTED, _SHUFFLED),
+    "fold_floor_t": Method(_t_with_floor(1), _EXPECTED, _SHUFFLED, ours=True),
+    "conservative_z": Method(
+        _refitting_intervals.conservative_z, _EXPECTED, ("k-fold", "resampled")
+    ),
+    "bates": Method(
+        _refitting_intervals.bates, _THIS_MODEL, ("k-fold",), "rows", takes_groups=False
+    ),
+    "row_wald": Method(_row_wald, _FOLD_MODELS, ("k-fold", "leave-one-out", "single"), "rows"),
+    "doubled_wald": Method(
+        lambda evidence: _formulas.row_wald(_unit_means(evidence), inflation=2),
+        _EXPECTED,
+        ("leave-one-out",),
+        "rows",
+        shaped=True,
+        ours=True,
+    ),
+    "doubled_bootstrap": Method(
+        _doubled_bootstrap,
+        _EXPECTED,
+        (*_SHUFFLED, "forward", "single"),
+        "predictions",
+        shaped=True,
+        ours=True,
+    ),
+    "forward_t": Method(
+        _forward_t, _FUTURE, ("forward",), shaped=True, ours=True, approximate=True
+    ),
+    "newey_west": Method(_newey_west, _FUTURE, ("forward",), "rows", approximate=True),
+}
+
+
+def choose_method(name: str, design: Design, label: str | None, pooled: bool) -> str:
+    """Resolve "auto", and refuse a method that is not valid here, before any work is done."""
+    check_option("interval", name, ("auto", *METHODS, "bbc_cv"))
+    if design.n_units < 3:
+        raise ValueError(
+            f"{design.n_units} {design.unit}s are too few for an interval. It takes at least 3."
+        )
+    if name == "auto":
+        if design.kind == "leave-one-out" and label in ROW_MEANS and not design.grouped:
+            return "doubled_wald"
+        if pooled or design.kind == "single":
+            return "doubled_bootstrap"
+        return "forward_t" if design.kind == "forward" else "shaped_t"
+    if reason := _objection(METHODS[name], design, label, pooled):
+        valid = [
+            n for n, method in METHODS.items() if not _objection(method, design, label, pooled)
+        ]
+        raise ValueError(
+            f"interval={name!r} is not valid here: {reason}. Use 'auto' or one of {valid}."
+        )
+    return name
+
+
+def _objection(method: Method, design: Design, label: str | None, pooled: bool) -> str | None:
+    if design.kind not in method.kinds:
+        return f"it is for {' or '.join(method.kinds)} splits, and these are {design.kind}"
+    if design.grouped and not method.takes_groups:
+        return "it assumes independent rows, and these come in groups"
+    if method.reads == "rows" and label not in ROW_MEANS:
+        return f"it needs a metric that is a mean over rows, which {label or 'this scorer'} is not"
+    if method.reads == "splits" and pooled:
+        return "it needs a score for each split, and this metric is pooled over them (see `pool`)"
+    return None
+
+
+def require_evidence(name: str, measured: Measured) -> None:
+    reads = METHODS[name].reads
+    if reads == "rows" and measured.row_scores is None:
+        raise ValueError(
+            f"interval={name!r} needs unweighted scores of single rows, with one target."
+        )
+    if reads == "predictions" and measured.rescore is None:
+        raise ValueError(f"interval={name!r} needs a named metric or one from make_scorer.")

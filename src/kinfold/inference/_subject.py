@@ -1,0 +1,169 @@
+"""An estimator under evaluation, ready to be measured on any splits."""
+
+import warnings
+from copy import copy
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils import check_random_state
+
+from kinfold._progress import Progress
+from kinfold._types import Data, Estimator, Params
+from kinfold.engine._problem import Problem, count_rows
+from kinfold.engine._scoring import Scoring, make_criteria
+from kinfold.engine._splits import Splits
+from kinfold.inference._design import Design, outer_splitter
+from kinfold.inference._measured import Measured, measured_from
+from kinfold.inference._scales import scale_of
+from kinfold.inference._splitters import ForwardFolds, ShuffledFolds, number_groups
+from kinfold.search._base import BaseSearch
+from kinfold.search._cross_validator import CrossRun, CrossValidator, as_kinfold
+from kinfold.search._validation import require_one_metric
+
+_SMALL_FOLD = 30  # rows, below which a fold's own R² is wild
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The arguments that `evaluate` and `compare` share."""
+
+    X: Data
+    y: Data
+    cv: Any
+    scoring: Any
+    groups: Data
+    time: Data
+    params: Params | None
+    pool: bool | str
+    seed: int
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        require_one_metric(self.scoring)
+        if self.groups is not None and self.time is not None:
+            raise ValueError("Splits can keep groups whole or run forward in time. Give only one.")
+        if self.time is not None and count_rows(self.time) != count_rows(self.X):
+            raise ValueError("time must have one value for each row of X.")
+
+    @property
+    def forward(self) -> bool:
+        return self.time is not None or isinstance(self.cv, TimeSeriesSplit | ForwardFolds)
+
+
+def seed_from(random_state: Any) -> int:
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+class Subject:
+    def __init__(self, estimator: Estimator, setup: Setup, cv: Any = None) -> None:
+        """`cv` stands in for the setup's, when an interval has its own default."""
+        self.setup = setup
+        problem = Problem(setup.X, setup.y)
+        _require_variety(problem)
+        stratify = is_classifier(estimator) and problem.encoded is not None
+        self._splitter = outer_splitter(
+            setup.cv if cv is None else cv,
+            problem.n_rows,
+            stratify,
+            setup.time is not None,
+            setup.seed,
+        )
+        self.estimator = _with_matching_inner_splits(as_kinfold(estimator), setup, stratify)
+        self.validator = CrossValidator(
+            self.estimator,
+            setup.X,
+            setup.y,
+            cv=self._splitter,
+            groups=setup.groups if setup.time is None else number_groups(setup.time, "time"),
+            scoring=setup.scoring,
+            params=setup.params,
+            n_jobs=setup.n_jobs,
+        )
+        [self.criterion] = self.validator.criteria
+        self.problem, self.classifier = self.validator.problem, self.validator.classifier
+        encoded = self.problem.encoded if self.classifier else None
+        self.scale = scale_of(self.criterion.label, len(encoded[0]) if encoded else 0)
+        self.runs: dict[Splits, CrossRun] = {}
+        self._measured: dict[Splits, Measured] = {}
+
+    @property
+    def metric(self) -> str:
+        return self.criterion.title
+
+    @property
+    def chooses_by_metric(self) -> bool:
+        """Whether this is a search, which picks its winner by the metric being reported."""
+        search, scoring = self.validator.search, self.setup.scoring
+        if search is None or scoring is None or scoring == search.scoring:
+            return search is not None
+        inner = make_criteria(search.estimator, search.scoring)
+        labels = [c.label for c in inner if c.name in ("score", search.refit)]
+        return self.criterion.label is not None and labels == [self.criterion.label]
+
+    def design(self) -> Design:
+        setup, grouped = self.setup, self.setup.groups is not None
+        units = number_groups(setup.groups) if grouped else np.arange(self.problem.n_rows)
+        with warnings.catch_warnings():
+            # Both are reported with the result, under their own codes.
+            warnings.filterwarnings("ignore", "The least populated class|The groups parameter")
+            splits = self.validator.split(self._splitter)
+        return Design(splits, units, grouped, setup.forward, setup.seed)
+
+    def pools(self, design: Design, interval: str) -> bool:
+        setup, scoring = self.setup, Scoring((self.criterion,), self.setup.pool)
+        all_defaults = setup.pool == interval == "auto" and setup.cv is None
+        if all_defaults and self.criterion.label == "r2":
+            # Our own folds may be small or each unlike the rest, and each has its own variance.
+            small = int(design.splits.test_sizes.min()) < _SMALL_FOLD
+            return design.grouped or design.forward or small
+        return bool(scoring.pooled(design.splits, self.problem))
+
+    def measure(self, splits: Splits, progress: Progress, pool: bool = False) -> Measured:
+        if splits not in self._measured:
+            criterion = self.criterion
+            methods = ("predict", *criterion.methods(self.problem, self.classifier))
+            keep = () if self.problem.y is None else methods
+            scoring = Scoring((criterion,), pool, error_score="raise", keep=keep)
+            run = self.runs[splits] = self.validator.run(splits, scoring, progress)
+            if list(run.table.test) != [criterion.name]:
+                raise ValueError(
+                    "The scorer returns several metrics. Give one that returns a number."
+                )
+            scores = run.table.test[criterion.name][0]
+            if not np.isfinite(scores).all():
+                raise ValueError(
+                    f"{self.metric} is undefined on {np.count_nonzero(~np.isfinite(scores))} of "
+                    f"{len(scores)} splits. Use larger folds, pool=True or another metric."
+                )
+            responses = run.table.responses() if keep else {}
+            self._measured[splits] = measured_from(
+                criterion, responses, self.problem, self.classifier, splits.cell_rows, scores, pool
+            )
+        return self._measured[splits]
+
+
+def _require_variety(problem: Problem) -> None:
+    y = np.asarray(problem.y)
+    if y.ndim and problem.n_rows > 1 and (y == y[0]).all():
+        raise ValueError(
+            f"The target is constant: every row has {y[:1].tolist()[0]!r}. There is nothing to "
+            "predict, so check that it is the right column."
+        )
+
+
+def _with_matching_inner_splits(estimator: Estimator, setup: Setup, stratify: bool) -> Estimator:
+    """A search that gives only a number of folds gets folds that respect groups or time."""
+    if not isinstance(estimator, BaseSearch) or not isinstance(estimator.cv, Integral | None):
+        return estimator
+    n_folds = 5 if estimator.cv is None else int(estimator.cv)
+    if setup.forward:
+        return copy(estimator).set_params(cv=ForwardFolds(n_folds))
+    if setup.groups is not None:
+        return copy(estimator).set_params(cv=ShuffledFolds(n_folds, 1, stratify, setup.seed))
+    return estimator
