@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     from kinfold.inference._holdout import train_validate_test as train_validate_test
     from kinfold.inference._result import Evaluation as Evaluation
     from kinfold.inference._warnings import Caveat as Caveat
+    from kinfold.report._outputs import tune as tune
+    from kinfold.report._plots import plot_choices as plot_choices
+    from kinfold.report._plots import plot_comparison as plot_comparison
+    from kinfold.report._plots import plot_predictions as plot_predictions
+    from kinfold.report._plots import plot_sigma as plot_sigma
+    from kinfold.report._plots import plot_splits as plot_splits
+    from kinfold.report._plots import plot_validation_curve as plot_validation_curve
     from kinfold.search._curves import learning_curve as learning_curve
     from kinfold.search._curves import validation_curve as validation_curve
     from kinfold.search._grid import GridSearchCV as GridSearchCV
@@ -31,6 +38,9 @@ if TYPE_CHECKING:
     from kinfold.search._validation import cross_val_predict as cross_val_predict
     from kinfold.search._validation import cross_val_score as cross_val_score
     from kinfold.search._validation import cross_validate as cross_validate
+    from kinfold.tabular._model import Model as Model
+    from kinfold.tabular._model import load as load
+    from kinfold.tabular._tuned import Tuned as Tuned
 
 __version__ = "0.1.0"
 
@@ -44,9 +54,11 @@ _HOMES = {
     "HalvingRandomSearchCV": "search._halving",
     "KNeighborsClassifier": "estimators._classifier",
     "KNeighborsRegressor": "estimators._regressor",
+    "Model": "tabular._model",
     "OneStandardError": "search._one_standard_error",
     "RandomizedSearchCV": "search._random",
     "RefinedSearchCV": "search._refined",
+    "Tuned": "tabular._tuned",
     "compare": "inference._compare",
     "compare_models": "inference._compare",
     "cross_val_predict": "search._validation",
@@ -56,7 +68,15 @@ _HOMES = {
     "evaluate_model": "inference._holdout",
     "k_prior": "search._random",
     "learning_curve": "search._curves",
+    "load": "tabular._model",
+    "plot_choices": "report._plots",
+    "plot_comparison": "report._plots",
+    "plot_predictions": "report._plots",
+    "plot_sigma": "report._plots",
+    "plot_splits": "report._plots",
+    "plot_validation_curve": "report._plots",
     "train_validate_test": "inference._holdout",
+    "tune": "report._outputs",
     "validation_curve": "search._curves",
 }
 __all__ = list(_HOMES)

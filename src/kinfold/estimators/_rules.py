@@ -109,6 +109,19 @@ class Rules:
         )
 
 
+def influences(rule: Rule, found: Neighbours, query: int) -> Floats:
+    """Each of one query's neighbours' share of the say, for named weights and equal rows."""
+    assert not callable(rule.weights)
+    distances = found.distances[query, : found.counts[query] if rule.share else rule.k]
+    weights = np.empty(len(distances))
+    _votes.weigh(
+        distances, _KINDS[rule.weights], rule.sigma, _NOT_GIVEN, query, rule.share, weights
+    )
+    tied = distances == distances[-1]
+    weights[tied] *= (rule.k - np.count_nonzero(~tied)) / np.count_nonzero(tied)
+    return weights / weights.sum()
+
+
 def _call_weights(rule: Rule, found: Neighbours) -> Floats:
     assert callable(rule.weights)
     given = np.zeros((len(found.counts), rule.k))

@@ -29,7 +29,7 @@ class Ballot(NamedTuple):
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def _weigh(
+def weigh(
     distances: Floats, kind: int, sigma: float, given: Floats, q: int, share: bool, out: Floats
 ) -> None:
     """Weights relative to the nearest row's, so that they cannot all underflow."""
@@ -105,7 +105,7 @@ def average(
                 if share and used:
                     used = _tie_end(distances, used)
                 kind, sigma = ballot.kinds[run], ballot.sigmas[run]
-                _weigh(distances[:used], kind, sigma, given, q, share, weights)
+                weigh(distances[:used], kind, sigma, given, q, share, weights)
                 total = weighted = 0.0
                 for i in range(used):
                     weight = weights[i] * masses[i]
@@ -165,9 +165,7 @@ def vote(
             used = min(ballot.ks[stop - 1], count)
             if share and used:
                 used = _tie_end(distances, used)
-            _weigh(
-                distances[:used], ballot.kinds[run], ballot.sigmas[run], given, q, share, weights
-            )
+            weigh(distances[:used], ballot.kinds[run], ballot.sigmas[run], given, q, share, weights)
             for slot in range(n_slots):
                 whole[slot] = 0.0
             added = first = last = 0

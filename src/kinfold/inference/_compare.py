@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 
 from kinfold._checks import check_between, check_option
-from kinfold._progress import show_progress
+from kinfold._progress import Progress, show_progress
 from kinfold._types import Data, Estimator, Params
 from kinfold.inference import _formulas
 from kinfold.inference._bootstrap import bootstrap_scores
+from kinfold.inference._design import Design
 from kinfold.inference._evaluate import evaluate_on, make_subject
 from kinfold.inference._formulas import Spread
 from kinfold.inference._holdout import HeldOut, hold_out
 from kinfold.inference._intervals import METHODS, Evidence
 from kinfold.inference._result import Evaluation, Printable, figures, to_plain
 from kinfold.inference._scales import Scale, scale_of
-from kinfold.inference._subject import Setup, seed_from
+from kinfold.inference._subject import Setup, Subject, seed_from
 
 
 @dataclass(frozen=True)
@@ -144,11 +145,17 @@ def compare(
     }
     _require_one_metric({name: subject.metric for name, subject in subjects.items()})
     design = next(iter(subjects.values())).design()
-    evaluations, evidence = {}, {}
     with show_progress("Comparing") as progress:
-        for name, subject in subjects.items():
-            share = progress.part(1 / len(subjects))
-            evaluations[name], evidence[name] = evaluate_on(subject, design, interval, level, share)
+        return compare_on(subjects, design, interval, level, progress)
+
+
+def compare_on(
+    subjects: dict[str, Subject], design: Design, interval: str, level: float, progress: Progress
+) -> Comparison:
+    evaluations, evidence = {}, {}
+    for name, subject in subjects.items():
+        share = progress.part(1 / len(subjects))
+        evaluations[name], evidence[name] = evaluate_on(subject, design, interval, level, share)
 
     def test(first: str, second: str) -> _Test:
         a, b, name = evidence[first], evidence[second], evaluations[first].method

@@ -210,7 +210,10 @@ def _doubts_about_the_data(
     yield from _warnings.groups_across_splits(design, inner_differs)
     if subject.classifier and problem.encoded is not None:
         n_folds = 2 if design.kind == "leave-one-out" else round(1 / design.test_share)
-        yield from _warnings.small_classes(*problem.encoded, min(n_folds, len(design.splits)))
+        classes, labels = problem.encoded
+        names = subject.setup.class_names
+        shown = [names[place] for place in classes] if names else classes.tolist()
+        yield from _warnings.small_classes(shown, labels, min(n_folds, len(design.splits)))
     losses = unbounded_losses(subject.criterion, responses, problem, subject.classifier, rows)
     if losses is not None:
         yield from _warnings.heavy_tail(losses, rows)

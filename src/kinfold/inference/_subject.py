@@ -1,6 +1,7 @@
 """An estimator under evaluation, ready to be measured on any splits."""
 
 import warnings
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from numbers import Integral
@@ -41,6 +42,7 @@ class Setup:
     pool: bool | str
     seed: int
     n_jobs: int | None
+    class_names: Sequence[Any] = ()  # for messages, when y holds their places
 
     def __post_init__(self) -> None:
         require_one_metric(self.scoring)

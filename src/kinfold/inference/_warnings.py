@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from itertools import islice
 from math import ceil
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kinfold._types import Array, Floats, Ints, Params
+from kinfold._types import Floats, Ints, Params
 from kinfold.engine._problem import Problem
 from kinfold.engine._splits import Splits
 from kinfold.inference._design import Design
@@ -84,11 +85,11 @@ def groups_across_splits(design: Design, inner_ignores_groups: bool) -> Iterator
         )
 
 
-def small_classes(classes: Array, labels: Ints, n_folds: int) -> Iterator[Caveat]:
+def small_classes(classes: list[Any], labels: Ints, n_folds: int) -> Iterator[Caveat]:
     counts = np.bincount(labels)
     rare = np.flatnonzero(counts < n_folds)
     if len(rare):
-        named = ", ".join(f"{classes.tolist()[i]!r} ({counts[i]})" for i in rare[:5])
+        named = ", ".join(f"{classes[i]!r} ({counts[i]})" for i in rare[:5])
         more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
         yield Caveat(
             "small_class",

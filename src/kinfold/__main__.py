@@ -1,0 +1,3 @@
+from kinfold.cli._app import main
+
+main()

@@ -1,0 +1,123 @@
+"""The commands. They import what they need when they run, so that `--help` is instant."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import kinfold
+from kinfold._atomic import replacing
+from kinfold.cli._flags import READING, TUNING, as_options, with_flags
+from kinfold.cli._session import running, show, tell
+
+app = typer.Typer(
+    help="Tune a model and tell the truth about how good it is.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Table = Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, gzip, xlsx or Parquet.")]
+Target = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")]
+Folder = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Write report.html, result.json and model.kinfold here."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"kinfold {kinfold.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(out: Folder = None, json: Json = False) -> None:
+    """Tune k-NN on the breast cancer table that comes with scikit-learn."""
+    from sklearn.datasets import load_breast_cancer
+
+    cancer = load_breast_cancer(as_frame=True)
+    table = cancer.data.assign(diagnosis=cancer.target_names[cancer.target])
+    _tune(table, "diagnosis", out, json, {})
+    if not json:
+        tell("\nNow try a table of your own: kinfold tune DATA --target COLUMN --out DIR")
+
+
+@app.command()
+@with_flags(*TUNING, *READING)
+def tune(data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any) -> None:
+    """Tune k-NN on a table, and estimate its score by nested cross-validation."""
+    _tune(data, target, out, json, flags)
+
+
+@app.command()
+@with_flags(*TUNING, *READING)
+def compare(
+    data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any
+) -> None:
+    """Tune, then set k-NN beside a constant guess, a linear model and gradient boosting."""
+    _tune(data, target, out, json, flags | {"compare": True})
+
+
+def _tune(table: Any, target: str, out: Path | None, json: bool, flags: dict[str, Any]) -> None:
+    with running():
+        result = kinfold.tune(table, target, out=out, **as_options(flags))
+        if json:
+            print(result.to_json())
+        else:
+            saved = (
+                [("Saved", f"report.html, result.json and model.kinfold in {out}")] if out else []
+            )
+            show(result._lines() + saved)
+
+
+@app.command()
+@with_flags(*READING)
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.kinfold file.")],
+    data: Table,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the CSV here.")] = None,
+    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the training rows behind each prediction.")
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Predict for new rows. Writes CSV: the input's columns, then `prediction`."""
+    with running():
+        from kinfold.tabular._prediction_csv import write_predictions
+        from kinfold.tabular._settings import ReadOptions
+
+        arguments = kinfold.load(model), data, ReadOptions(**as_options(flags))
+        if out is None:
+            caveats = write_predictions(*arguments, sys.stdout, proba, explain)
+        elif out.exists() and any(
+            given.exists() and out.samefile(given) for given in (model, data)
+        ):
+            raise ValueError(f"--out {out} would overwrite an input. Choose another name.")
+        else:
+            with replacing(out) as [draft], draft.open("w", encoding="utf-8", newline="") as file:
+                caveats = write_predictions(*arguments, file, proba, explain)
+        for caveat in caveats:
+            tell(f"Warning: {caveat}")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output is UTF-8 everywhere; a terminal shows what it can.
+        sys.stdout.reconfigure(
+            encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
+        )
+    app()

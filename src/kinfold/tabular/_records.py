@@ -1,0 +1,104 @@
+"""Text files and workbooks as numbered records of text."""
+
+import codecs
+import csv
+import datetime
+import gzip
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from charset_normalizer import from_bytes
+from python_calamine import CalamineWorkbook
+
+from kinfold.tabular._limits import check_text_size, check_workbook
+from kinfold.tabular._settings import ReadOptions
+
+_SEPARATORS = ",;\t|"
+_ENCODING_SAMPLE = 1 << 25
+_SEPARATOR_SAMPLE = 1 << 15
+_LONGEST_CELL = 200  # lines
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def text_records(
+    path: Path, packed: bool, options: ReadOptions, chunked: bool, facts: dict[str, str]
+) -> Iterator[Record]:
+    """`facts` is told the encoding and the separator."""
+    check_text_size(path, packed, chunked)
+    with gzip.open(path) if packed else path.open("rb") as stream:
+        encoding = facts["encoding"] = options.encoding or _encoding(stream.read(_ENCODING_SAMPLE))
+        stream.seek(0)
+        line = 1
+        try:
+            codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+            text = io.TextIOWrapper(stream, codec, newline="")
+            separator = options.separator or _separator(text.readlines(_SEPARATOR_SAMPLE))
+            facts["separator"] = separator
+            text.seek(0)
+            reader = csv.reader(text, delimiter=separator, skipinitialspace=separator != "\t")
+            for cells in reader:
+                if reader.line_num - line > _LONGEST_CELL:
+                    raise csv.Error("a quote is never closed")
+                yield Record(line, cells)
+                line = reader.line_num + 1
+        except LookupError:
+            raise ValueError(f"--encoding {encoding} is not known. Try utf-8 or cp1252.") from None
+        except UnicodeError:
+            raise ValueError(f"{path.name} is not {encoding} text. Name its --encoding.") from None
+        except csv.Error as error:
+            raise ValueError(f"Line {line} cannot be read ({error}). Check its quotes.") from None
+
+
+def _encoding(sample: bytes) -> str:
+    if len(sample) == _ENCODING_SAMPLE:  # end on a whole character
+        sample = sample[: sample.rfind(b"\n") // 2 * 2].rstrip(bytes(range(128, 256)))
+    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise ValueError(
+            "The file is not UTF-8, UTF-16 or Windows-1252 text. If it is a table in another "
+            "encoding, name that with --encoding."
+        )
+    return codecs.lookup(match.encoding).name
+
+
+def _separator(lines: list[str]) -> str:
+    divided = [line.rstrip("\r\n") for line in lines if set(line) & set(_SEPARATORS)]
+    if not divided:
+        return ","  # a single column
+    try:
+        return csv.Sniffer().sniff("\n".join(divided), _SEPARATORS).delimiter
+    except csv.Error:
+        raise ValueError(
+            "The separator is unclear, perhaps because lines differ in their number of cells. "
+            "Name it, as in --separator ','."
+        ) from None
+
+
+def workbook_records(path: Path, options: ReadOptions, facts: dict[str, str]) -> Iterator[Record]:
+    check_workbook(path)
+    with path.open("rb") as stream:
+        book = CalamineWorkbook.from_filelike(stream)
+    names = book.sheet_names
+    if options.sheet is None:
+        chosen = [name for name in names if book.get_sheet_by_name(name).height] or names[:1]
+    else:
+        chosen = [name for name in names if name.casefold() == str(options.sheet).casefold()]
+    if len(chosen) != 1:
+        listed = ", ".join(map(repr, chosen or names))
+        raise ValueError(f"Choose one of the workbook's sheets with --sheet: {listed}.")
+    facts["sheet"] = chosen[0]
+    rows = book.get_sheet_by_name(chosen[0]).to_python(skip_empty_area=False)
+    for line, row in enumerate(rows, 1):
+        yield Record(line, [as_text(value) for value in row])
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
