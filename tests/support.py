@@ -70,3 +70,21 @@ def frame(kind):
     if kind == "columns":
         X["kind"] = np.array(["x", "y"])[np.arange(150) % 2]
     return X, labels if is_classifier(ESTIMATORS[kind][0]) else y
+
+
+def people(n=60, seed=0):
+    """A small table with a column of each type."""
+    rng = np.random.default_rng(seed)
+    height, city = rng.normal(170, 9, n).round(1), rng.choice(["Zürich", "Oslo, NO", "Lima"], n)
+    return pd.DataFrame(
+        {
+            "height": height,
+            "mass": np.where(rng.random(n) < 0.1, np.nan, rng.normal(4000, 500, n).round(2)),
+            "city": city,
+            "member": rng.random(n) < 0.5,
+            "joined": pd.Timestamp("2021-01-13") + pd.to_timedelta(rng.integers(0, 900, n), "D"),
+            "size": np.where(
+                height + 6 * (city == "Lima") + rng.normal(0, 3, n) > 172, "tall", "short"
+            ),
+        }
+    )

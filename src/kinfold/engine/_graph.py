@@ -65,16 +65,21 @@ class SharedGraph:
         if k <= self._k:
             return True
         n_rows = self._index.n_rows
-        depth = min(n_rows, 8 * k + 256, max(k + 1, _MAX_GRAPH_ENTRIES // n_rows))
+        depth = min(n_rows, 4 * k + 256, max(k + 1, _MAX_GRAPH_ENTRIES // n_rows))
         if n_rows > 2 * k + 64:
             cells = np.flatnonzero(views.regular[views.splits.cell_splits])
             cells = cells[np.linspace(0, len(cells) - 1, _PILOT_CELLS).astype(int)]
-            lists = self._index.shortlist(self._prepared[views.splits.cell_rows[cells]], depth)
+            rows = views.splits.cell_rows[cells]
+            parts = [
+                self._index.shortlist(self._prepared[rows[block]], depth)
+                for block in self._index.blocks(len(rows), depth)
+            ]
+            lists = Shortlists(*map(np.vstack, zip(*parts, strict=True)))
             queries, slots = self._queries(views, cells), np.arange(len(cells))
             _, needed = self._index.settle(self._space(views), queries, lists, slots, k)
             needed = np.sort(needed[needed > 0])
             # Under leave-one-out there is no cheaper way to fall back on.
-            if len(needed) < 0.6 * len(cells) and not views.splits.leaves_one_out.any():
+            if len(needed) < 0.75 * len(cells) and not views.splits.leaves_one_out.any():
                 return False
             usual = needed[int(0.95 * len(needed))] if len(needed) else k
             depth = min(depth, max(k, usual) + max(usual - k, 0) // 3 + 4)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
@@ -184,10 +185,11 @@ def default_label(estimator: Estimator) -> str | None:
     while isinstance(estimator, Pipeline):
         estimator = estimator.steps[-1][1]
     score = getattr(type(estimator), "score", None)
-    if score is RegressorMixin.score:
+    # The other classes here override `score` only to allow X=None.
+    if score in (RegressorMixin.score, DummyRegressor.score):
         return "r2"
-    # scikit-learn's k-NN classifier overrides `score` only to allow X=None.
-    return "accuracy" if score in (ClassifierMixin.score, KNeighborsClassifier.score) else None
+    accuracies = (ClassifierMixin.score, DummyClassifier.score, KNeighborsClassifier.score)
+    return "accuracy" if score in accuracies else None
 
 
 def _as_number(name: str, score: Any) -> float:

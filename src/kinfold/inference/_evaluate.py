@@ -193,6 +193,7 @@ def _describe(
     )
     result.warnings.extend(_warnings.winner_on_edge(tried, result.chosen_params))
     result.warnings.extend(_doubts_about_the_data(subject, design, responses))
+    result.warnings.extend(_warnings.zero_width(result.low, result.high))
     if baseline is not None and not _beats(result, baseline, design):
         result.warnings.append(_warnings.no_better_than_constant())
     return result

@@ -138,6 +138,7 @@ def hold_out(
     losses = unbounded_losses(criterion, responses, problem, classifier, rows)
     if losses is not None:
         evaluation.warnings.extend(_warnings.heavy_tail(losses, rows))
+    evaluation.warnings.extend(_warnings.zero_width(low, high))
     if baseline is not None and low <= baseline[0]:
         evaluation.warnings.append(_warnings.no_better_than_constant())
     return HeldOut(evaluation, measured, units)

@@ -112,6 +112,15 @@ def heavy_tail(losses: Floats, rows: Ints) -> Iterator[Caveat]:
         )
 
 
+def zero_width(low: float, high: float) -> Iterator[Caveat]:
+    if low == high:
+        yield Caveat(
+            "zero_width_interval",
+            "The scores do not vary, so the interval has no width. That is not certainty: an "
+            "error that is rare may simply not have occurred in these rows.",
+        )
+
+
 def no_better_than_constant() -> Caveat:
     return Caveat(
         "no_better_than_constant",

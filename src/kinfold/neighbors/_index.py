@@ -75,8 +75,9 @@ class NeighbourIndex:
             power=metric.power or 0.0,
             grain=metric.grain,
         )
-        work_per_query = self.n_rows * n_features * (1 if self._compiled else 64)
-        self._longest_block = int(np.clip(_BLOCK_WORK // work_per_query, 8, 1024))
+        vectorised = self._compiled and (self.space.power == np.inf or self.space.power % 0.5 == 0)
+        work_per_query = self.n_rows * n_features * (1 if vectorised else 256)
+        self._longest_block = int(np.clip(_BLOCK_WORK // work_per_query, 4, 1024))
 
     def blocks(self, n_queries: int, depth: int) -> list[slice]:
         """Shares of the queries, each for one thread. The thread count plays no part."""

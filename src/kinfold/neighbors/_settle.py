@@ -149,12 +149,16 @@ def _measure(
             for j in range(len(query)):
                 gap = (points[row, j] - query[j]) * stretch[j]
                 total += gap * gap
-            total = np.sqrt(total)
         elif power == 1:
             for j in range(len(query)):
                 total += abs(points[row, j] - query[j]) * stretch[j]
-        distances[i] = total
-    # Other powers, missing values, underflow and overflow: divide by the widest gap first.
+        if np.isnan(total):
+            total = 0.0
+            for j in range(len(query)):
+                gap = _gap(points[row, j], query[j], fill[j]) * stretch[j]
+                total += gap * gap if power == 2 else gap
+        distances[i] = np.sqrt(total) if power == 2 else total
+    # Other powers, underflow and overflow: divide by the widest gap first.
     for i in range(len(rows)):
         if 1e-140 < distances[i] < 1e140:
             continue

@@ -143,13 +143,8 @@ class Cells:
 
     def categories(self, as_labels: bool = False) -> tuple[list[str], Ints]:
         """The sorted distinct texts, and each row's place among them, or -1 where missing."""
-        absent = self._absent(_NEVER_A_LABEL if as_labels else _NEVER_A_CATEGORY)
-        if (
-            as_labels
-            and not np.isnan(np.fmax(*self.readings)[~self._blank]).any()
-            and not self._blank.all()
-        ):
-            absent = self._blank  # among numbers, NA is no class
+        wordy = as_labels and self.kind == "category"  # among numbers, NA is no class
+        absent = self._absent(_NEVER_A_LABEL if wordy else _NEVER_A_CATEGORY)
         values = dict(zip(self.texts, np.nan_to_num(self.readings.point, nan=np.inf), strict=True))
         names = sorted(set(self.texts[~absent]), key=lambda text: (values[text], text))
         places = {name: place for place, name in enumerate(names)}

@@ -2,6 +2,7 @@
 
 import re
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -11,10 +12,10 @@ _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _CURRENCY = r"[$€£¥₹]"
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])? ?{_CURRENCY}? ?(?P<body>[+-]?[\d.,' ]*\d[.,]?([eE][+-]?\d+)?)"
-    rf" ?(?P<percent>%)? ?{_CURRENCY}?(?(open)\))",
+    rf" ?(?P<minus>-)?(?P<percent>%)? ?{_CURRENCY}?(?(open)\))",
     re.ASCII,
 )
-_TYPOGRAPHY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+_TYPOGRAPHY = str.maketrans({"−": "-", "\u2019": "'"})
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}' ])(\d{{2,3}}\1)*\d{{3}}(\{mark}\d*)?")
     for mark, other in (".,", ",.")
@@ -51,7 +52,8 @@ def read_numbers(texts: Array) -> Readings:
 
 
 def _read(text: str, mark: str) -> float:
-    dressed = _DRESSED.fullmatch(text.translate(_TYPOGRAPHY)) if len(text) < 64 else None
+    plain = normalize("NFKC", text).translate(_TYPOGRAPHY)
+    dressed = _DRESSED.fullmatch(plain) if len(text) < 64 else None
     if dressed is None:
         return np.nan
     body = dressed["body"]
@@ -61,5 +63,5 @@ def _read(text: str, mark: str) -> float:
         body = body.translate({ord(","): ".", ord("."): ","})
     if not _PLAIN.fullmatch(body):
         return np.nan
-    negative = dressed["open"] or dressed["sign"] == "-"
+    negative = dressed["open"] or dressed["minus"] or dressed["sign"] == "-"
     return float(body) * (-1 if negative else 1) / (100 if dressed["percent"] else 1)

@@ -5,6 +5,7 @@ import csv
 import datetime
 import gzip
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +16,9 @@ from python_calamine import CalamineWorkbook
 from kinfold.tabular._limits import check_text_size, check_workbook
 from kinfold.tabular._settings import ReadOptions
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;|,"  # the comma last, since it may be a decimal mark
 _ENCODING_SAMPLE = 1 << 25
 _SEPARATOR_SAMPLE = 1 << 15
-_LONGEST_CELL = 200  # lines
 
 
 class Record(NamedTuple):
@@ -43,8 +43,8 @@ def text_records(
             text.seek(0)
             reader = csv.reader(text, delimiter=separator, skipinitialspace=separator != "\t")
             for cells in reader:
-                if reader.line_num - line > _LONGEST_CELL:
-                    raise csv.Error("a quote is never closed")
+                if reader.line_num > line and line not in options.keep_lines:
+                    _refuse_swallowed_rows(line, cells, separator)
                 yield Record(line, cells)
                 line = reader.line_num + 1
         except LookupError:
@@ -53,6 +53,16 @@ def text_records(
             raise ValueError(f"{path.name} is not {encoding} text. Name its --encoding.") from None
         except csv.Error as error:
             raise ValueError(f"Line {line} cannot be read ({error}). Check its quotes.") from None
+
+
+def _refuse_swallowed_rows(line: int, cells: list[str], separator: str) -> None:
+    """A cell may span lines, but not lines that are whole rows themselves."""
+    for number, cell in enumerate(cells, 1):
+        if any(part.count(separator) >= max(1, len(cells) - 1) for part in cell.splitlines()[1:]):
+            raise ValueError(
+                f"Line {line}, column {number}: a quote opens and takes in the rows below. Close "
+                f"it, or pass --keep-line {line} if that is all one cell."
+            )
 
 
 def _encoding(sample: bytes) -> str:
@@ -68,11 +78,14 @@ def _encoding(sample: bytes) -> str:
 
 
 def _separator(lines: list[str]) -> str:
-    divided = [line.rstrip("\r\n") for line in lines if set(line) & set(_SEPARATORS)]
+    unquoted = re.sub(r'"[^"]*"', "q", "".join(lines))
+    divided = [line for line in unquoted.splitlines() if set(line) & set(_SEPARATORS)]
     if not divided:
         return ","  # a single column
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
     try:
-        return csv.Sniffer().sniff("\n".join(divided), _SEPARATORS).delimiter
+        return sniffer.sniff("\n".join(divided), _SEPARATORS).delimiter
     except csv.Error:
         raise ValueError(
             "The separator is unclear, perhaps because lines differ in their number of cells. "
@@ -86,7 +99,10 @@ def workbook_records(path: Path, options: ReadOptions, facts: dict[str, str]) ->
         book = CalamineWorkbook.from_filelike(stream)
     names = book.sheet_names
     if options.sheet is None:
-        chosen = [name for name in names if book.get_sheet_by_name(name).height] or names[:1]
+        # A sheet of one column or one row is a note, if there is anything else.
+        sheets = zip(names, map(book.get_sheet_by_name, names), strict=True)
+        sizes = {name: min(sheet.height, sheet.width, 2) for name, sheet in sheets}
+        chosen = [name for name, size in sizes.items() if size == max(sizes.values())]
     else:
         chosen = [name for name in names if name.casefold() == str(options.sheet).casefold()]
     if len(chosen) != 1:

@@ -1,0 +1,50 @@
+"""The docs' examples run, and the docs name everything that a user can meet."""
+
+import doctest
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import kinfold
+from kinfold.cli._flags import READING, TUNING
+from kinfold.inference._intervals import METHODS
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+
+
+@pytest.mark.parametrize("name", sorted(name for name in PAGES if "```python" in PAGES[name]))
+def test_examples_run(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[name], re.DOTALL)), {})
+    assert capsys.readouterr().out
+
+
+def test_docstring_examples_hold():
+    modules = sorted({getattr(kinfold, name).__module__ for name in kinfold.__all__})
+    results = [doctest.testmod(import_module(module)) for module in modules]
+    assert sum(result.attempted for result in results) > 10
+    assert not any(result.failed for result in results)
+
+
+def test_every_name_flag_interval_and_warning_is_documented():
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("src/**/*.py"))
+    codes = re.findall(r'Caveat\(\s*"(\w+)"', source)
+    flags = [flag.annotation.__metadata__[0].default.split("/")[-1] for flag in READING + TUNING]
+    for names, text in (
+        (kinfold.__all__, "".join(PAGES.values())),
+        (codes, PAGES["warnings.md"]),
+        (METHODS, PAGES["intervals.md"]),
+        (flags, PAGES["command.md"]),
+    ):
+        assert len(names) > 5
+        assert [name for name in names if name not in text] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    [command] = [line for line in PAGES["README.md"].splitlines() if "bin/pytest" in line]
+    assert command in (ROOT / ".ci/run").read_text("utf-8").splitlines()
