@@ -167,3 +167,14 @@ kinfold.cross_val_score(kinfold.KNeighborsRegressor(p=2.7), X, X[:, 0])
             assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()
+
+
+def test_predict_reads_numbers_and_codes_as_training_did(folder):
+    rows = [f"{i}.000\t0{i % 2}\t{i}0,25" for i in range(1, 16)]
+    (folder / "t.tsv").write_text("\n".join(["p\tcode\ty", *rows]))
+    run(f"tune t.tsv --target y --decimal , --k 1 --weights uniform {QUICK} --out m")
+    (folder / "new.tsv").write_text("p\tcode\n8.000\t0\n\t\n9.000\t1.0\n")
+    result = run("predict m new.tsv")
+    assert result.stdout.splitlines()[1:] == ["8.000,0,80.25", "9.000,1.0,90.25"]
+    assert [line.split()[-1] for line in result.stderr.splitlines()] == ["[lines_skipped]"]
+    assert "overwrite an input" in run("predict m new.tsv --out m/model.kinfold", code=2).stderr

@@ -55,10 +55,14 @@ def test_units_do_not_matter(algorithm, scale):
     assert_allclose(found[0] / scale, distances, rtol=1e-12)
 
 
-def test_a_table_larger_than_the_cache_blocks():
-    points = np.random.default_rng(0).normal(size=(6000, 40))
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("shape", [(6000, 40), (4097, 2), (70_000, 3)])
+def test_tables_larger_than_a_cache_block_or_a_level_of_the_tree(algorithm, shape):
+    points = np.random.default_rng(0).normal(size=shape)
     _, rows = naive.neighbours(points, points[:9] + 0.5, 30)
-    assert_array_equal(fitted(points, 30).kneighbors(points[:9] + 0.5)[1], rows)
+    assert_array_equal(
+        fitted(points, 30, algorithm=algorithm).kneighbors(points[:9] + 0.5)[1], rows
+    )
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

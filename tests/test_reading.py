@@ -20,7 +20,7 @@ from kinfold.tabular._settings import TuneOptions
 
 def read(source, target="size", **settings):
     options = TuneOptions(**settings)
-    return make_dataset(read_table(source, options), target, options)
+    return make_dataset(read_table(source, options, target), target, options)
 
 
 def assert_same(found, expected):
@@ -302,3 +302,62 @@ def test_a_truncated_file_is_refused(tmp_path, suffix):
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(ValueError, match=r"damaged|corrupted"):
         read(path)
+
+
+def test_a_header_one_cell_short_names_the_later_columns(read_text):
+    rows = [f'"r{i}",{i % 5}.5,{i % 2}' for i in range(24)]
+    data = read_text("\n".join(['"x","y"', *rows]))
+    assert_array_equal(np.column_stack([data.X, data.y])[:2], [[0.5, 0], [1.5, 1]])
+
+
+@pytest.mark.parametrize("top", ["x,,y", "Sales, March,\nx,,y", "y\n\nx,z,y"])
+def test_the_targets_name_tells_a_header_from_a_title(read_text, top):
+    assert read_text(
+        "\n".join([top, *(f"{i % 5},{i % 3},{i % 2}" for i in range(24))])
+    ).X.shape == (24, 2)
+
+
+def test_a_workbooks_typed_numbers_ignore_the_decimal_mark_of_its_text(tmp_path):
+    frame = pd.DataFrame(
+        {"typed": [2.131, 3.5] * 6, "text": ["3,5", "1,25"] * 6, "y": ["a", "b"] * 6}
+    )
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    for settings in ({}, {"decimal": ","}):
+        assert read(tmp_path / "t.xlsx", "y", **settings).X[:2].tolist() == [
+            [2.131, 3.5],
+            [3.5, 1.25],
+        ]
+
+
+@pytest.mark.parametrize("ending", [",12", "Total (all),5", "84,12\nSource: us,"])
+def test_other_totals_rows(read_text, ending):
+    with pytest.raises(ValueError, match=r"Line 26.* totals"):
+        read_text(column_of([2, 5]) + "\n" + ending)
+
+
+def test_spellings_of_one_class(read_text):
+    assert read_text(column_of(["1", "0", "1.0", "0.0", "-"]), "x").schema.classes == ["0", "1"]
+    assert (
+        read_text(column_of(["yes", "no", "Yes"]), "x").warnings[-1].code == "labels_differ_in_case"
+    )
+    with pytest.raises(ValueError, match="every row has 'a'"):
+        read_text(column_of(["a"]), "x")
+    for labels in (pd.Categorical([1, 2] * 30), np.array([True, False, None] * 20)):
+        assert read(people().assign(size=labels)).schema.classes == sorted(set(labels) - {None})
+
+
+@pytest.mark.parametrize(
+    ("texts", "flag"),
+    [
+        (["950", "1.200", "870", "2.400"], "--decimal"),
+        (["01.02.2024", "03.02.2024"], "--dates"),
+        ([*(f"{i}.5" for i in range(16)), *["ND", "<5", "bdl"] * 3], "--missing 'ND'"),
+    ],
+)
+def test_more_that_is_not_guessed(read_text, texts, flag):
+    with pytest.raises(ValueError, match=flag):
+        read_text(column_of(texts))
+
+
+def test_a_cell_may_span_lines(read_text):
+    assert read_text(column_of(["1 High St\nLeeds, UK", "none"])).X.shape == (24, 1)

@@ -27,6 +27,7 @@ from support import assert_same_scores, knn_grid, pipeline, table
 
 import kinfold
 from kinfold.engine import _graph, _neighbour_routes
+from kinfold.neighbors._index import NeighbourIndex
 
 MSE = "neg_mean_squared_error"
 SCALERS = [
@@ -278,3 +279,26 @@ def test_one_thread_and_two_give_identical_results(preprocessing):
     for split in range(5):
         key = f"split{split}_test_score"
         assert_array_equal(one.cv_results_[key], two.cv_results_[key])
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_few_distinct_points_are_each_searched_for_once(monkeypatch, classify):
+    rng, asked, search = np.random.default_rng(0), [], NeighbourIndex.search
+    X, labels = rng.integers(0, 2, (2400, 2)) * 0.1, rng.integers(0, 3, 2400)
+    monkeypatch.setattr(
+        NeighbourIndex,
+        "search",
+        lambda self, queries, *rest: (asked.append(len(queries)), search(self, queries, *rest))[1],
+    )
+    grid = knn_grid(n_neighbors=[5], weights=["distance"], ties=["share", "first"])
+    cv, scoring = (
+        ms.ShuffleSplit(2, test_size=70, random_state=0),
+        "neg_brier_score" if classify else MSE,
+    )
+    against_naive(StandardScaler(), X, labels, grid, classify=classify, cv=cv, scoring=scoring)
+    assert asked == [4, 4]
+    assert_array_equal(
+        kinfold.KNeighborsRegressor(ties="first").fit(X, labels).predict(X[:99]),
+        naive.Regressor(ties="first").fit(X, labels).predict(X[:99]),
+    )
+    assert asked[-1] == 4

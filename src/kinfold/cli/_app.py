@@ -101,11 +101,10 @@ def predict(
         from kinfold.tabular._settings import ReadOptions
 
         arguments = kinfold.load(model), data, ReadOptions(**as_options(flags))
+        inputs = (model, model / "model.kinfold", data)
         if out is None:
             caveats = write_predictions(*arguments, sys.stdout, proba, explain)
-        elif out.exists() and any(
-            given.exists() and out.samefile(given) for given in (model, data)
-        ):
+        elif out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
             raise ValueError(f"--out {out} would overwrite an input. Choose another name.")
         else:
             with replacing(out) as [draft], draft.open("w", encoding="utf-8", newline="") as file:

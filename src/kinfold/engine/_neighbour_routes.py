@@ -7,24 +7,22 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 
 from kinfold._progress import Progress
 from kinfold._threads import map_in_order
-from kinfold._types import Data, Ints
+from kinfold._types import Ints
 from kinfold.engine._columns import NotColumnwise, read_columns
 from kinfold.engine._explanation import SEARCH_PER_SPLIT, SHARED_GRAPH, RouteLog
 from kinfold.engine._graph import SharedGraph
 from kinfold.engine._job import Job
 from kinfold.engine._planner import Family
-from kinfold.engine._problem import Problem, take_params, take_rows
+from kinfold.engine._problem import Problem
+from kinfold.engine._split_search import preprocess, search_split
 from kinfold.engine._splits import Fold, in_batches
-from kinfold.engine._steps import Step, fit_transform
 from kinfold.engine._sweep import Digest, Reading, Sweep
 from kinfold.engine._table import Side
 from kinfold.engine._views import ScaledTable, Views, view
 from kinfold.estimators._base import check_points
-from kinfold.neighbors._index import NeighbourIndex
 
 _MAX_RANKS = 1 << 24  # folds × rows in one batch
 _MAX_STORED = 1 << 25  # predictions held for metrics that need a whole split at once
@@ -104,8 +102,12 @@ class NeighbourRoutes:
         pending = np.logical_or.reduce([sweep.pending for sweep in sweeps])
         for split in np.unique(splits.cell_splits[pending]):
             left = sum(np.count_nonzero(sweep.pending[splits.cells(split)]) for sweep in sweeps)
-            fitting += self._search_split(
-                sweeps, split, progress.part(left / len(sweeps) / len(pending))
+            fitting += search_split(
+                self._problem,
+                self._threads,
+                sweeps,
+                split,
+                progress.part(left / len(sweeps) / len(pending)),
             )
         return fitting
 
@@ -135,7 +137,7 @@ class NeighbourRoutes:
         table = ScaledTable(read_columns([step.estimator for step in family.preprocessing], X))
         # Only scikit-learn knows which settings it refuses. This fit is thrown away.
         rows = np.arange(self._problem.n_rows)
-        _preprocess(family.preprocessing, self._problem, Fold(rows, rows[:0]), pairwise=False)
+        preprocess(family.preprocessing, self._problem, Fold(rows, rows[:0]), pairwise=False)
         return table
 
     def _graph(self, family: Family, source: Any, views: Views, k: int) -> SharedGraph | str:
@@ -156,81 +158,14 @@ class NeighbourRoutes:
         self, graph: SharedGraph, views: Views, sweep: Sweep, cells: Ints, progress: Progress
     ) -> None:
         def work(block: slice) -> list[Digest]:
-            return [
-                sweep.digest(*piece) for piece in graph.neighbours(views, cells[block], sweep.k)
-            ]
+            pieces = graph.neighbours(views, cells[block], sweep.k)
+            return [sweep.digest(some, sweep.predict(some, found)) for some, found in pieces]
 
         blocks = graph.blocks(len(cells), sweep.reading.values_per_cell)
         for digests in map_in_order(work, blocks, self._threads):
             for digest in digests:
                 sweep.absorb(digest)
                 progress.advance(len(digest.cells) / len(cells))
-
-    def _search_split(self, sweeps: list[Sweep], split: int, progress: Progress) -> float:
-        """Run the real preprocessing and a real search for one split's pending cells."""
-        started, first = time.perf_counter(), sweeps[0]
-        fold, cells = first.splits[split], first.splits.cells(split)
-        sweeps = [sweep for sweep in sweeps if sweep.pending[cells].any()]
-
-        def fail(sweep: Sweep, error: Exception) -> None:
-            sweep.fail(range(len(sweep.family.members)), np.array([split]), error, "fit")
-
-        try:
-            points = _preprocess(
-                first.family.preprocessing, self._problem, fold, first.family.pairwise
-            )
-        except Exception as error:
-            for sweep in sweeps:
-                fail(sweep, error)
-            return time.perf_counter() - started
-        fitting = time.perf_counter() - started
-        for sweep in sweeps:
-            try:
-                train = check_points(points[0], sweep.family.search.metric, fitting=True)
-                test = check_points(points[1], sweep.family.search.metric, fitting=False)
-                self._search(sweep, fold, cells, train, test, progress.part(1 / len(sweeps)))
-            except Exception as error:
-                fail(sweep, error)
-        return fitting
-
-    def _search(
-        self, sweep: Sweep, fold: Fold, cells: slice, train: Data, test: Data, progress: Progress
-    ) -> None:
-        asked = np.flatnonzero(sweep.pending[cells])
-        index = NeighbourIndex(train, *sweep.family.search, k=sweep.k, n_queries=len(asked))
-        index.space.ranks[0, sweep.family.row_weights[fold.train] == 0] = -1
-        prepared, table_rows = index.prepare(test[asked]), fold.train.astype(np.int32)
-
-        def work(block: slice) -> list[Digest]:
-            return [
-                # Entries past a list's end are arbitrary, hence the clipping.
-                sweep.digest(
-                    cells.start + asked[block][which],
-                    found._replace(rows=table_rows.take(found.rows, mode="clip")),
-                )
-                for which, found in index.search(prepared[block], sweep.k)
-            ]
-
-        blocks = index.blocks(len(asked), max(sweep.k, sweep.reading.values_per_cell // 8))
-        for digests in map_in_order(work, blocks, self._threads):
-            for digest in digests:
-                sweep.absorb(digest)
-                progress.advance(len(digest.cells) / len(asked))
-
-
-def _preprocess(
-    steps: list[Step], problem: Problem, fold: Fold, pairwise: bool
-) -> tuple[Data, Data]:
-    train = problem.features(fold.train, fold.train, pairwise)
-    test = problem.features(fold.test, fold.train, pairwise)
-    y = take_rows(problem.y, fold.train)
-    for step in steps:
-        fitted = clone(step.estimator)
-        train = fit_transform(
-            fitted, train, y, take_params(step.fit_params, fold.train, problem.n_rows)
-        )
-        test = fitted.transform(test) if len(fold.test) else test
-    return train, test
 
 
 def _why_shared(family: Family) -> str:

@@ -105,26 +105,25 @@ class Sweep:
         for kind in self.reading.stored:
             self._stored[kind] = np.zeros(shapes[kind], np.int64 if kind == "labels" else float)
 
-    def digest(self, cells: Ints, found: Neighbours) -> Digest:
-        """Predict and tally. Threads may call this at once, for different cells."""
+    def predict(self, cells: Ints, found: Neighbours) -> dict[str, Array]:
         problem, weights = self._job.problem, self.family.row_weights
-        predictions: dict[str, Array]
+        if not self.family.classifier:
+            assert problem.targets is not None
+            return {"values": self._rules.average(found, problem.targets, weights)}
+        assert problem.encoded is not None
+        factors = self._factors
+        if len(factors) > 1:
+            factors = factors[self.splits.cell_splits[cells]]
+        voted = self._rules.vote(found, problem.encoded[1], weights, factors, self.reading.proba)
+        return dict(zip(("labels", "proba"), voted, strict=True))
+
+    def digest(self, cells: Ints, predictions: dict[str, Array]) -> Digest:
+        """Threads may predict and digest at once, for different cells. Cells must ascend."""
         unpredicted: Any
         if self.family.classifier:
-            assert problem.encoded is not None
-            factors = self._factors
-            if len(factors) > 1:
-                factors = factors[self.splits.cell_splits[cells]]
-            labels, proba = self._rules.vote(
-                found, problem.encoded[1], weights, factors, self.reading.proba
-            )
-            predictions = {"labels": labels, "proba": proba}
-            unpredicted = labels < 0 if labels.min() < 0 else None
+            unpredicted = predictions["labels"] < 0 if predictions["labels"].min() < 0 else None
         else:
-            assert problem.targets is not None
-            values = self._rules.average(found, problem.targets, weights)
-            predictions = {"values": values}
-            finite = np.isfinite(values)
+            finite = np.isfinite(predictions["values"])
             unpredicted = None if finite.all() else ~finite.all(axis=1)
         for kind, stored in self._stored.items():
             stored[cells] = predictions[kind]

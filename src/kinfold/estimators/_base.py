@@ -15,7 +15,7 @@ from kinfold._threads import map_in_order, thread_count
 from kinfold._types import Array, Data, Floats, Ints
 from kinfold.estimators._rules import Rule, make_rule
 from kinfold.estimators._weights import check_row_weights
-from kinfold.neighbors._index import NeighbourIndex, check_algorithm
+from kinfold.neighbors._index import NeighbourIndex, check_algorithm, distinct_queries
 from kinfold.neighbors._metric import Metric, resolve_metric
 from kinfold.neighbors._settle import Neighbours
 
@@ -42,7 +42,8 @@ NO_PREDICTION = (
 )
 
 
-def check_points(points: Data, metric: Metric, *, fitting: bool) -> Data:
+def check_points(points: Data, metric: Metric, *, fitting: bool, rows: Ints | None = None) -> Data:
+    """`rows` are these points' numbers in the user's table, if that is a larger one."""
     points = check_array(points, input_name="X", **_ANY_VALUES)
     values = points.data if sparse.issparse(points) else points
     unusable = np.isinf(values) if metric.name == "nan_euclidean" else ~np.isfinite(values)
@@ -50,7 +51,8 @@ def check_points(points: Data, metric: Metric, *, fitting: bool) -> Data:
         kind = "NaN" if np.isnan(values[unusable][0]) else "infinity"
         where = ""
         if values.ndim == 2:
-            where = " at row {}, column {}".format(*np.argwhere(unusable)[0])
+            row, column = np.argwhere(unusable)[0]
+            where = f" at row {row if rows is None else rows[row]}, column {column}"
         raise ValueError(
             f"Input X contains {kind}{where}, and distances need finite values. Drop or impute "
             "those cells, for instance with SimpleImputer in a Pipeline."
@@ -97,7 +99,8 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         if not own:
             X = validate_data(self, X, reset=False, **_ANY_VALUES)
             X = check_points(X, index.metric, fitting=False)
-        prepared = index.prepare(self._points if own else X)
+        queries, places = (self._points, None) if own else distinct_queries(X)
+        prepared = index.prepare(queries)
 
         def search(block: slice) -> list[tuple[Ints, Array]]:
             hidden = np.arange(block.start, block.stop) if own else None
@@ -107,7 +110,8 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         work = index.blocks(prepared.shape[0], k)
         pieces = chain.from_iterable(map_in_order(search, work, thread_count(self.n_jobs)))
         positions, results = zip(*pieces, strict=True)
-        return np.concatenate(results)[np.argsort(np.concatenate(positions))]
+        order = np.argsort(np.concatenate(positions))
+        return np.concatenate(results)[order if places is None else order[places]]
 
     def kneighbors(
         self, X: Data = None, n_neighbors: int | None = None, return_distance: bool = True

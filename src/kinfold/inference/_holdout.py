@@ -22,7 +22,7 @@ from kinfold.inference._measured import Measured, measured_from, unbounded_losse
 from kinfold.inference._result import Evaluation, prediction_frame
 from kinfold.inference._scales import scale_of
 from kinfold.inference._splitters import number_groups
-from kinfold.inference._subject import seed_from
+from kinfold.inference._subject import require_variety, seed_from
 from kinfold.search._base import BaseSearch
 from kinfold.search._cross_validator import as_kinfold
 from kinfold.search._validation import require_one_metric
@@ -88,6 +88,8 @@ def hold_out(
     if len(units) != len(rows) or units.max() < 1:
         raise ValueError(f"An interval needs at least 2 test {unit}s, and one {unit} for each row.")
 
+    if criterion.label == "r2":
+        require_variety(problem)
     classes = problem.encoded[0] if classifier and problem.encoded else None
     methods = [name for name in criterion.methods(problem, classifier) if hasattr(model, name)]
     responses = {name: respond(model, problem.X, name, classes) for name in {"predict", *methods}}
@@ -113,7 +115,7 @@ def hold_out(
         measured = replace(measured, rescore=rescore)
 
     method = _choose(interval, measured, criterion.label, groups is not None)
-    scale = scale_of(criterion.label, 0 if classes is None else len(classes))
+    scale = scale_of(criterion.title, None if classes is None else np.arange(len(classes)))
     low, high = scale.clip(*_limits(method, measured, units, level, seed))
     # The best constant for these very rows: a stricter bar than one learnt elsewhere.
     itself = Splits([Fold(rows, rows)])

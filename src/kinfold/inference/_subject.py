@@ -67,7 +67,7 @@ class Subject:
         """`cv` stands in for the setup's, when an interval has its own default."""
         self.setup = setup
         problem = Problem(setup.X, setup.y)
-        _require_variety(problem)
+        require_variety(problem)
         stratify = is_classifier(estimator) and problem.encoded is not None
         self._splitter = outer_splitter(
             setup.cv if cv is None else cv,
@@ -90,7 +90,7 @@ class Subject:
         [self.criterion] = self.validator.criteria
         self.problem, self.classifier = self.validator.problem, self.validator.classifier
         encoded = self.problem.encoded if self.classifier else None
-        self.scale = scale_of(self.criterion.label, len(encoded[0]) if encoded else 0)
+        self.scale = scale_of(self.criterion.title, encoded[1] if encoded else None)
         self.runs: dict[Splits, CrossRun] = {}
         self._measured: dict[Splits, Measured] = {}
 
@@ -150,7 +150,7 @@ class Subject:
         return self._measured[splits]
 
 
-def _require_variety(problem: Problem) -> None:
+def require_variety(problem: Problem) -> None:
     y = np.asarray(problem.y)
     if y.ndim and problem.n_rows > 1 and (y == y[0]).all():
         raise ValueError(

@@ -1,24 +1,28 @@
-"""`algorithm="auto"`: the cheaper of brute force and the KD-tree, by a model of measured cost.
+"""`algorithm="auto"`: the cheaper of brute force and the KD-tree, measured on the data.
 
-A model, unlike a timing trial, makes the same choice on every run. `benchmarks/algorithms.py`
-measures how close it comes to the best choice.
+What a tree saves depends on the data's shape more than on its number of features, so the tree is
+tried on a few rows. Its work is counted, not timed, and so the choice is the same on every run.
+`benchmarks/algorithms.py` shows how close it comes to the best.
 """
 
-import numpy as np
+from kinfold._types import Floats
+from kinfold.neighbors._brute import BruteForce
+from kinfold.neighbors._kd_tree import KDTree
+
+_TRIED = 16
+_CACHED_VALUES = 1 << 19
 
 
-def cheapest_algorithm(
-    n_rows: int, n_features: int, n_queries: int, depth: int, power: float
-) -> str:
-    """Costs are in nanoseconds."""
-    per_value = 0.02 if power in (1, 2, np.inf) else 0.1 if power % 0.5 == 0 else 5.0
-    selection = 12 * depth * np.log2(2 + n_rows / depth)
-    brute = n_queries * (n_rows * (0.04 + per_value * n_features) + selection)
-
-    # The tree visits the leaves that touch the ball of neighbours: a cube, widened by one leaf.
-    edge = depth ** (1 / n_features) + 1.5 * 30 ** (1 / n_features)
-    visited = np.exp(min(np.log(n_rows), n_features * np.log(edge) - 0.3 * n_features))
-    per_visit = (3 + 0.5 * n_features) * (1 if power in (1, 2, np.inf) else 10)
-    building = 12 * n_rows * np.log2(2 + n_rows)
-    tree = building + n_queries * (500 + visited * per_visit + 30 * depth * np.log2(2 + depth))
-    return "kd_tree" if tree < brute else "brute"
+def cheapest_algorithm(points: Floats, power: float, n_queries: int, k: int) -> BruteForce | KDTree:
+    n_rows, n_features = points.shape
+    # Rough nanoseconds. With many features the tree seldom wins, so the trial must cost less.
+    per_value = 0.03 if power in (1, 2, float("inf")) else 0.1 if power % 0.5 == 0 else 5.0
+    brute = n_queries * (n_rows * (0.1 + per_value * n_features) + 2000)
+    building = 200_000 + n_rows * (250 + 30 * n_features)
+    if brute > building * (2 if n_features <= 8 else 10):
+        tree = KDTree(points, power)
+        visited = tree.share_visited(points[:: max(1, n_rows // _TRIED)], min(k + 3, n_rows))
+        # Brute force shares each tile among queries, and reads memory in order.
+        if visited < (0.4 if points.size <= _CACHED_VALUES else 0.12):
+            return tree
+    return BruteForce(points, power)

@@ -9,13 +9,14 @@ from scipy import sparse
 from kinfold._checks import check_count, check_option
 from kinfold._threads import blocks
 from kinfold._types import Data, Floats, Ints
+from kinfold.neighbors._ball_tree import BallTree
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._choice import cheapest_algorithm
+from kinfold.neighbors._kd_tree import KDTree
 from kinfold.neighbors._metric import Metric
 from kinfold.neighbors._pairwise import Pairwise
 from kinfold.neighbors._settle import Neighbours, Queries, Space, settle
 from kinfold.neighbors._shortlists import Algorithm, Shortlists
-from kinfold.neighbors._trees import BallTree, KDTree
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 DEEPENING = 4
@@ -58,12 +59,12 @@ class NeighbourIndex:
         if self._compiled:
             assert metric.power is not None
             if algorithm == "auto":
-                algorithm = cheapest_algorithm(self.n_rows, n_features, n_queries, k, metric.power)
-            if algorithm == "brute":
-                self._algorithm = BruteForce(points, metric.power)
+                self._algorithm = cheapest_algorithm(points, metric.power, n_queries, k)
+            elif algorithm == "ball_tree":
+                self._algorithm = BallTree(points, metric.power, leaf_size)
             else:
-                tree = KDTree if algorithm == "kd_tree" else BallTree
-                self._algorithm = tree(points, metric.power, leaf_size)
+                tiled = KDTree if algorithm == "kd_tree" else BruteForce
+                self._algorithm = tiled(points, metric.power)
         else:
             self._algorithm = Pairwise(points, metric)
             points = np.empty((self.n_rows, 0))
@@ -159,6 +160,24 @@ class NeighbourIndex:
             return dense
         dense = np.ascontiguousarray(dense, np.float64)
         return _to_unit_sphere(dense, spare_axis) if self._on_sphere else dense
+
+
+def distinct_queries(queries: Data) -> tuple[Data, Ints | None]:
+    """The distinct queries and each one's place among them, where many are repeats.
+
+    On a table with few distinct points, every query has a vast number of tied neighbours. Asking
+    once per point keeps the work in proportion to the rows, and not to their square.
+    """
+    if sparse.issparse(queries) or len(queries) < 64:
+        return queries, None
+    mixing = np.random.default_rng(0).random(queries.shape[1])
+    sample = queries[:: max(1, len(queries) // 2048)]
+    with np.errstate(all="ignore"):
+        if len(np.unique(np.einsum("ij,j->i", sample, mixing))) > 0.75 * len(sample):
+            return queries, None
+    rows = np.ascontiguousarray(queries).view(f"V{queries.itemsize * queries.shape[1]}").ravel()
+    _, first, places = np.unique(rows, return_index=True, return_inverse=True)
+    return queries[first], places
 
 
 def _to_unit_sphere(points: Floats, spare_axis: int) -> Floats:

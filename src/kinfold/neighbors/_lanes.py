@@ -37,6 +37,11 @@ def _call(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(function, vectors)
 
 
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+
+
 def _unary(emit: Callable[[Any, Any], Any]) -> Any:
     def typer(_context: Any, a: Any) -> Any:
         return _LANES(_LANES), lambda _c, builder, _s, args: emit(builder, *args)
@@ -55,6 +60,7 @@ add = _binary(lambda builder, a, b: builder.fadd(a, b, flags=("contract",)))
 subtract = _binary(lambda builder, a, b: builder.fsub(a, b))
 multiply = _binary(lambda builder, a, b: builder.fmul(a, b, flags=("contract",)))
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 raised = _binary(lambda builder, a, b: _call(builder, "pow", a, b))
 absolute = _unary(lambda builder, a: _call(builder, "fabs", a))
 root = _unary(lambda builder, a: _call(builder, "sqrt", a))
@@ -76,11 +82,33 @@ def load(_context: Any, array: Any, start: Any) -> Any:
     """`array[start : start + WIDTH]` of a flat float32 array, unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
-        return builder.load(address, align=4)
+        return builder.load(_address(context, builder, signature, args), align=4)
 
     return _LANES(array, types.intp), emit
+
+
+@intrinsic
+def store(_context: Any, array: Any, start: Any, a: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, _LANES), emit
+
+
+@intrinsic
+def least(_context: Any, a: Any) -> Any:
+    """The smallest lane's value, in every lane."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        smallest, step = args[0], WIDTH // 2
+        while step:
+            partners = ir.VectorType(ir.IntType(32), WIDTH)([i ^ step for i in range(WIDTH)])
+            other = builder.shuffle_vector(smallest, smallest, partners)
+            smallest = builder.select(builder.fcmp_ordered("<", smallest, other), smallest, other)
+            step //= 2
+        return smallest
+
+    return _LANES(_LANES), emit
 
 
 @intrinsic

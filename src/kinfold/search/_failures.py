@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from kinfold._types import Params
@@ -60,7 +61,8 @@ def nothing_usable(rounds: list[Round], what: str) -> ValueError:
 
 
 def _name(params: Params) -> str:
-    return str(params) if params else "the estimator"
+    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in params.items()}
+    return str(plain) if plain else "the estimator"
 
 
 def _cause(failure: Failure) -> str:

@@ -11,8 +11,8 @@ from kinfold._types import Array, Floats, Ints
 from kinfold.tabular._dates import read_clock, read_date
 from kinfold.tabular._layout import RawTable, tidy
 from kinfold.tabular._numbers import Readings, read_numbers
-from kinfold.tabular._records import as_text
-from kinfold.tabular._settings import ReadOptions
+from kinfold.tabular._records import TypedNumber, as_text
+from kinfold.tabular._settings import ReadOptions, TuneOptions
 
 # From the surest to the least sure. Each level adds to those before it.
 _NEVER_A_LABEL = {"", "?", "#n/a"}
@@ -41,7 +41,9 @@ class Cells:
     @cached_property
     def readings(self) -> Readings:
         if not self.typed:
-            return read_numbers(self.texts)
+            readings = read_numbers(self.texts)
+            typed = np.array([isinstance(value, TypedNumber) for value in self.distinct], bool)
+            return Readings(readings.point, np.where(typed, readings.point, readings.comma))
         values = pd.Series(self.distinct).to_numpy(np.float64, na_value=np.nan)
         return Readings(*[np.where(np.isinf(values), np.nan, values)] * 2)
 
@@ -81,7 +83,9 @@ class Cells:
     def _mostly(self, values: Floats) -> bool:
         read, unread = ~np.isnan(values) & ~self._blank, np.isnan(values) & ~self._blank
         share = self._counts[read].sum() / self._counts[~self._blank].sum()
-        return bool(share >= _MOSTLY or (unread.sum() <= 2 and read.sum() > 10))
+        return bool(
+            share >= _MOSTLY or (unread.sum() <= 5 and read.sum() > max(10, 4 * unread.sum()))
+        )
 
     def _each(self, read: Callable[[str], float]) -> Floats:
         return np.array([read(text) for text in self.texts], float)
@@ -89,6 +93,11 @@ class Cells:
     @cached_property
     def _dates(self) -> tuple[Floats, Floats]:
         return self._each(lambda t: read_date(t, True)), self._each(lambda t: read_date(t, False))
+
+    def mixes_whole_and_grouped(self) -> bool:
+        point, comma = (values[~self._blank] for values in self.readings)
+        whole, grouped = point[point == comma], point[point != comma]
+        return bool(len(whole) and len(grouped) and np.median(whole) > 10 * np.median(grouped))
 
     def date_order(self) -> str | None:
         """The order that these dates show, if they do."""
@@ -118,11 +127,14 @@ class Cells:
         stray = np.isnan(values) & ~self._blank
         if stray.any():
             row, text = self._first(stray)
+            flags = [f"--missing {text!r}"]
+            if self.table.unit == "line":
+                flags.append(f"--skip-line {self.table.lines[row]}")
+            if isinstance(self._options, TuneOptions):
+                flags.append(f"--type {self.name + '=category'!r}")
             raise ValueError(
-                f"{self.table.place(row, self.name)}: "
-                f"{text!r} is not a {kind.replace('clock', 'time of day')}, "
-                f"unlike the rest. Mend it, or pass --missing {text!r}, --skip-line "
-                f"{self.table.lines[row]} or --type {self.name + '=category'!r}."
+                f"{self.table.place(row, self.name)}: {text!r} is not a "
+                f"{kind.replace('clock', 'time')}. Mend it, or pass {' or '.join(flags)}."
             )
         return np.where(self._blank, np.nan, values)[self.codes]
 
@@ -143,12 +155,22 @@ class Cells:
 
     def categories(self, as_labels: bool = False) -> tuple[list[str], Ints]:
         """The sorted distinct texts, and each row's place among them, or -1 where missing."""
-        wordy = as_labels and self.kind == "category"  # among numbers, NA is no class
-        absent = self._absent(_NEVER_A_LABEL if wordy else _NEVER_A_CATEGORY)
-        values = dict(zip(self.texts, np.nan_to_num(self.readings.point, nan=np.inf), strict=True))
-        names = sorted(set(self.texts[~absent]), key=lambda text: (values[text], text))
+        absent, texts = self._absent(_NEVER_A_CATEGORY), self.texts
+        values = np.nan_to_num(self.readings.point, nan=np.inf)
+        if as_labels and self.kind == "number":
+            # NA is no class here, and 1.0 is the class 1, under the shortest of its spellings.
+            absent = self._absent(_NEVER_A_NUMBER - {"none"})
+            longest_first = sorted(zip(values, texts, strict=True), key=lambda pair: -len(pair[1]))
+            shortest = dict(longest_first)
+            texts = np.where(
+                values < np.inf, np.array([shortest[v] for v in values], object), texts
+            )
+        elif as_labels and self.kind != "boolean":
+            absent = self._absent(_NEVER_A_LABEL)
+        value_of = dict(zip(texts, values, strict=True))
+        names = sorted(set(texts[~absent]), key=lambda text: (value_of[text], text))
         places = {name: place for place, name in enumerate(names)}
-        codes = np.array([places.get(text, -1) for text in self.texts])
+        codes = np.array([places.get(text, -1) for text in texts])
         return names, np.where(absent, -1, codes)[self.codes]
 
 
@@ -164,4 +186,6 @@ def decimal_mark(columns: list[Cells], usual: str | None) -> str | None:
     # With no other sign, a point is a decimal point, except where semicolons suggest otherwise.
     commas = any("," in text for cells in columns if not cells.typed for text in cells.texts)
     semicolons = bool(columns) and columns[0].table.facts.get("separator") == ";"
-    return usual or (None if commas or semicolons else ".")
+    # Among much larger whole numbers, as in 950 and 1.200, it may mark thousands.
+    mixed = any(cells.mixes_whole_and_grouped() for cells in columns)
+    return usual or (None if commas or semicolons or mixed else ".")

@@ -1,5 +1,6 @@
 """From a raw table to features, a target, and an account of every decision on the way."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -111,6 +112,7 @@ def make_dataset(table: RawTable, target: Any, options: TuneOptions) -> Dataset:
         list(table.columns),
         options.header is not False,
         list(options.missing),
+        options.decimal or mark,
         order,
     )
     facts = (
@@ -177,10 +179,13 @@ def _read_target(
             "too many "
             "to learn. If it is a quantity, pass --task regression."
         )
-    classes: list[Any] = list(names)
-    if cells.table.columns[cells.name].dtype.kind in "iufb":  # a frame's numbers stay numbers
-        originals = dict(zip(cells.texts, cells.distinct.tolist(), strict=True))
-        classes = [originals[name] for name in names]
+    # A frame's numbers and booleans stay what they were.
+    originals = dict(zip(cells.texts, cells.distinct.tolist(), strict=True))
+    classes = [name if isinstance(originals[name], str) else originals[name] for name in names]
+    if len(classes) == 1:
+        raise ValueError(
+            f"The target is constant: every row has {classes[0]!r}. There is nothing to predict."
+        )
     return task, reason, classes, codes if classes else np.full(len(codes), np.nan)
 
 
@@ -189,7 +194,7 @@ def _read_splitting(
 ) -> Array:
     values: Array
     if role == "group":
-        values = cells.categories(as_labels=True)[1]
+        values = cells.categories(as_labels=kind != "number")[1]
     elif kind in ("date", "number", "clock"):
         values = cells.values(kind, mark, order)
     else:
@@ -227,13 +232,18 @@ def _require_usable(features: list[Feature], notes: list[ColumnNote], n_rows: in
         )
 
 
-def _doubtful_labels(classes: list[Any]) -> list[Caveat]:
-    return [
-        Caveat(
-            "label_looks_missing",
-            f"The target's {label!r} is taken as a class. If it means missing, "
-            f"pass --missing {label}.",
-        )
-        for label in classes
-        if isinstance(label, str) and looks_missing(label)
-    ]
+def _doubtful_labels(classes: list[Any]) -> Iterator[Caveat]:
+    spellings: dict[str, str] = {}
+    for label in (label for label in classes if isinstance(label, str)):
+        if looks_missing(label):
+            yield Caveat(
+                "label_looks_missing",
+                f"The target's {label!r} is taken as a class. If it means missing, "
+                f"pass --missing {label}.",
+            )
+        if (other := spellings.setdefault(label.casefold(), label)) != label:
+            yield Caveat(
+                "labels_differ_in_case",
+                f"The target's {other!r} and {label!r} are taken as two classes. "
+                "If they are one, spell them alike.",
+            )

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from math import ceil
@@ -17,6 +17,7 @@ from kinfold.tabular._records import Record
 from kinfold.tabular._settings import ReadOptions
 
 _SURVEYED = 200  # records that show the table's shape
+_TITLE_LINES = 12
 _NUMERIC = re.compile(r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
 
 
@@ -73,22 +74,38 @@ def check_names(names: list[str]) -> None:
 
 
 def tables_from(
-    records: Iterator[Record], options: ReadOptions, facts: dict[str, str], chunk: int | None
+    records: Iterator[Record],
+    options: ReadOptions,
+    facts: dict[str, str],
+    chunk: int | None,
+    sought: Collection[str],
 ) -> Iterator[RawTable]:
-    """The table in pieces of `chunk` rows, or whole."""
+    """The table in pieces of `chunk` rows, or whole. `sought` are names that its header has."""
     skipped = set(options.skip_lines)
-    filled = (r for r in records if r.line not in skipped and "".join(r.cells).strip(" \t\xa0\x1a"))
+
+    def filled_records() -> Iterator[Record]:
+        blank: list[int] = []
+        for record in records:
+            if not "".join(record.cells).strip(" \t\xa0\x1a"):
+                blank.append(record.line)
+            elif record.line not in skipped:
+                if blank:  # and so not at the end of the file
+                    facts.setdefault("empty lines skipped from", str(blank[0]))
+                    blank.clear()
+                yield record
+
+    filled = filled_records()
     survey = list(islice(filled, _SURVEYED))
     if not survey:
         raise ValueError("The file holds no rows.")
     width = Counter(len(record.cells) for record in survey[::-1]).most_common(1)[0][0]
-    first = _first_of_table(survey, width, options)
+    first = _first_of_table(survey, width, options, sought)
     if first:
         facts["title lines skipped"] = ", ".join(str(record.line) for record in survey[:first])
     if options.header is False:
         names = [str(number) for number in range(1, width + 1)]
     else:
-        names = _header(survey[first], width, options)
+        names = _header(survey[first:], width, options)
         first += 1
     rows = chain(survey[first:], filled)
     kept: dict[str, int] | None = None
@@ -107,8 +124,19 @@ def tables_from(
         raise ValueError("The file has a header but no rows.")
 
 
-def _first_of_table(survey: list[Record], width: int, options: ReadOptions) -> int:
+def _first_of_table(
+    survey: list[Record], width: int, options: ReadOptions, sought: Collection[str]
+) -> int:
     """A title fills a cell or two; a header fills nearly all the columns that are in use."""
+    wanted = {_loosely(name) for name in sought if not _NUMERIC.fullmatch(name)}
+    for number, record in enumerate(survey[:_TITLE_LINES] if options.header is not False else []):
+        named = {_loosely(cell) for cell in record.cells} - {""}
+        # A title may be the target's name alone, but then the header below repeats it.
+        later = any(
+            wanted <= set(map(_loosely, r.cells)) for r in survey[number + 1 : _TITLE_LINES]
+        )
+        if wanted and wanted <= named and not later:
+            return number
     marks = [{i for i, cell in enumerate(record.cells) if cell.strip()} for record in survey]
     uses = Counter(
         i
@@ -133,7 +161,8 @@ def _first_of_table(survey: list[Record], width: int, options: ReadOptions) -> i
     return 0
 
 
-def _header(record: Record, width: int, options: ReadOptions) -> list[str]:
+def _header(survey: list[Record], width: int, options: ReadOptions) -> list[str]:
+    record, *rows = survey
     names = [" ".join(tidy(cell).split()) for cell in record.cells]
     given = [name for name in names if name]
     numbers = [name for name in given if _NUMERIC.fullmatch(name)]
@@ -146,7 +175,9 @@ def _header(record: Record, width: int, options: ReadOptions) -> list[str]:
             "the columns 1, 2, …, or --header if these are their names."
         )
     # R leaves out the name of its row labels, where others leave a separator at the end of rows.
-    return names + [""] * (width - len(names))
+    filled = [row for row in rows if len(row.cells) == width and row.cells[-1].strip()]
+    blanks = [""] * (width - len(names))
+    return blanks + names if len(blanks) == 1 and filled else names + blanks
 
 
 def _rectangle(

@@ -25,7 +25,8 @@ class NewRows:
         header = options.header if options.header is not None or schema.header else False
         self._options = replace(options, header=header, missing=(*schema.missing, *options.missing))
         self._low, self._high = np.fmin.reduce(training), np.fmax.reduce(training)
-        self._mark: str | None = None
+        self._mark = schema.decimal
+        self._facts: dict[str, str] = {}
         self._n_rows = 0
         self._counts: dict[str, Counter[str]] = defaultdict(Counter)
         self._examples: dict[str, str] = {}
@@ -33,7 +34,10 @@ class NewRows:
     def chunks(self, source: Any) -> Iterator[tuple[RawTable, Floats]]:
         features = self._schema.features
         for table in read_in_chunks(
-            source, self._options, CHUNK_CELLS // len(self._schema.columns)
+            source,
+            self._options,
+            CHUNK_CELLS // len(self._schema.columns),
+            [f.name for f in features],
         ):
             table = self._numbered_as_in_training(table)
             names = [table.find(feature.name) for feature in features]
@@ -49,6 +53,7 @@ class NewRows:
             self._mark = decimal_mark(numeric, self._mark)
             X = np.column_stack([self._read(j, cells) for j, cells in enumerate(columns)])
             self._n_rows += len(X)
+            self._facts = table.facts
             yield table, X
 
     def _numbered_as_in_training(self, table: RawTable) -> RawTable:
@@ -88,6 +93,12 @@ class NewRows:
         return values
 
     def caveats(self) -> Iterator[Caveat]:
+        if skipped := [f"{key} {value}" for key, value in self._facts.items() if "skipped" in key]:
+            yield Caveat(
+                "lines_skipped",
+                "Some lines have no prediction, so rows do not line up with the input: "
+                f"{'; '.join(skipped)}.",
+            )
         for j, feature in enumerate(self._schema.features):
             name, counts = feature.name, self._counts[feature.name]
             rows = f"of {self._n_rows:,} rows"

@@ -22,12 +22,15 @@ from kinfold.tabular._settings import ReadOptions
 _DAMAGE = (CalamineError, EOFError, csv.Error, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 
 
-def read_table(source: Any, options: ReadOptions) -> RawTable:
-    [table] = read_in_chunks(source, options, None)
+def read_table(source: Any, options: ReadOptions, target: Any) -> RawTable:
+    [table] = read_in_chunks(source, options, None, [str(target)])
     return table
 
 
-def read_in_chunks(source: Any, options: ReadOptions, chunk: int | None) -> Iterator[RawTable]:
+def read_in_chunks(
+    source: Any, options: ReadOptions, chunk: int | None, sought: list[str]
+) -> Iterator[RawTable]:
+    """`sought` are names of columns, by which a header is told from a title."""
     if not isinstance(source, str | os.PathLike):
         yield _from_frame(source, {"format": "data frame"})
         return
@@ -45,10 +48,12 @@ def read_in_chunks(source: Any, options: ReadOptions, chunk: int | None) -> Iter
                 f"{path.name} is an old or protected workbook. Save it as plain .xlsx."
             )
         elif magic == b"PK\x03\x04":
-            yield from tables_from(workbook_records(path, options, facts), options, facts, chunk)
+            yield from tables_from(
+                workbook_records(path, options, facts), options, facts, chunk, sought
+            )
         else:
             records = text_records(path, magic[:2] == b"\x1f\x8b", options, bool(chunk), facts)
-            yield from tables_from(records, options, facts, chunk)
+            yield from tables_from(records, options, facts, chunk, sought)
     except _DAMAGE as error:
         raise ValueError(
             f"{path.name} is damaged, or is not CSV, gzip, xlsx or Parquet: {error}"
@@ -89,7 +94,17 @@ def _from_frame(frame: Any, facts: dict[str, str], start: int = 0) -> RawTable:
 
 
 def _cells(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
     if column.dtype.kind in "iufb":
         return column
+    values = column.astype(object)
+    if pd.api.types.infer_dtype(values.dropna()) in (
+        "integer",
+        "floating",
+        "mixed-integer-float",
+        "boolean",
+    ):
+        return column if column.dtype == "category" else values.convert_dtypes()
     text = column.astype(object).map(as_text).where(column.notna(), "").astype(object)
     return text.astype("category") if column.dtype == "category" else text

@@ -21,6 +21,10 @@ _ENCODING_SAMPLE = 1 << 25
 _SEPARATOR_SAMPLE = 1 << 15
 
 
+class TypedNumber(str):
+    """The text of a workbook's numeric cell, to which no decimal mark applies."""
+
+
 class Record(NamedTuple):
     line: int
     cells: list[str]
@@ -58,7 +62,10 @@ def text_records(
 def _refuse_swallowed_rows(line: int, cells: list[str], separator: str) -> None:
     """A cell may span lines, but not lines that are whole rows themselves."""
     for number, cell in enumerate(cells, 1):
-        if any(part.count(separator) >= max(1, len(cells) - 1) for part in cell.splitlines()[1:]):
+        if any(
+            part.replace(separator + " ", "").count(separator) >= max(1, len(cells) - 1)
+            for part in cell.splitlines()[1:]
+        ):
             raise ValueError(
                 f"Line {line}, column {number}: a quote opens and takes in the rows below. Close "
                 f"it, or pass --keep-line {line} if that is all one cell."
@@ -80,8 +87,9 @@ def _encoding(sample: bytes) -> str:
 def _separator(lines: list[str]) -> str:
     unquoted = re.sub(r'"[^"]*"', "q", "".join(lines))
     divided = [line for line in unquoted.splitlines() if set(line) & set(_SEPARATORS)]
-    if not divided:
-        return ","  # a single column
+    present = [separator for separator in _SEPARATORS if separator in unquoted]
+    if len(present) < 2:
+        return "".join(present) or ","  # there is nothing to choose between
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
@@ -111,7 +119,13 @@ def workbook_records(path: Path, options: ReadOptions, facts: dict[str, str]) ->
     facts["sheet"] = chosen[0]
     rows = book.get_sheet_by_name(chosen[0]).to_python(skip_empty_area=False)
     for line, row in enumerate(rows, 1):
-        yield Record(line, [as_text(value) for value in row])
+        yield Record(line, [_workbook_text(value) for value in row])
+
+
+def _workbook_text(value: Any) -> str:
+    """A typed number must not pass for text in another locale, as 2.131 would for 2131."""
+    text = as_text(value)
+    return TypedNumber(text) if isinstance(value, float) else text
 
 
 def as_text(value: Any) -> str:

@@ -14,11 +14,13 @@ from kinfold.tabular._schema import Feature
 from kinfold.tabular._settings import ReadOptions
 
 MAX_CATEGORIES = 100
+_CLOSING_ROWS = 4
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|uuid|index|no|nr|unnamed)($|[\W_]))|[a-z]I[dD]$|^column \d"
+    r"(?i:(^|[\W_])(id|key|uuid)($|[\W_])|^(index|no|nr)\W*$|^unnamed)|[a-z]I[dD]$|^column \d"
 )
+_WITH_UNIT = re.compile(r"[+-]?[\d.,]+ ?[^\d\s]{1,8}")
 _TOTAL = re.compile(
-    r"(grand |sub-? ?)?totals?:?|sum:?|summe:?|gesamt:?|average:?|mean:?", re.IGNORECASE
+    r"(grand |sub-? ?)?totals?( \(.*\))?:?|sum:?|summe:?|gesamt:?|average:?|mean:?", re.IGNORECASE
 )
 
 
@@ -30,6 +32,8 @@ def reason_to_leave_out(feature: Feature, values: Floats) -> str | None:
         if count > MAX_CATEGORIES or (count > 10 and count > present / 2) or count == len(values):
             wordy = np.mean([name.count(" ") for name in feature.categories]) >= 3
             unique = "free text" if wordy else "an identifier"
+            if all(_WITH_UNIT.fullmatch(name) for name in feature.categories):
+                return "numbers with units; remove the units to use it"
             return unique if count > present / 2 else f"over {MAX_CATEGORIES} categories"
         return None
     distinct = np.unique(values[~np.isnan(values)])
@@ -103,23 +107,24 @@ def _summands(features: list[Feature], X: Floats, y: Floats) -> list[str]:
 
 
 def refuse_totals(table: RawTable, options: ReadOptions) -> None:
-    """A last row that is labelled as a total, or that adds up the others, is no observation."""
-    last = len(table.lines) - 1
-    if table.unit != "line" or last < 3 or table.lines[last] in options.keep_lines:
-        return
-    sums = []
-    for name, column in table.columns.items():
-        text = column.iloc[last].strip()
-        if _TOTAL.fullmatch(text) and (column == column.iloc[last]).sum() == 1:
-            sums += [name, name]
-        elif _adds_up(column.to_numpy()):
-            sums.append(name)
-    if len(sums) > 1:
-        line = table.lines[last]
-        raise ValueError(
-            f"{table.place(last, sums[0])}: this looks like a row of totals. Pass --skip-line "
-            f"{line} to leave it out, or --keep-line {line} if it is an ordinary row."
-        )
+    """A closing row that is labelled as a total, or adds up those above, is no observation."""
+    n_rows = len(table.lines) if table.unit == "line" else 0
+    columns = {name: column.to_numpy() for name, column in table.columns.items()}
+    for row in range(max(3, n_rows - _CLOSING_ROWS), n_rows):
+        filled = {name: texts for name, texts in columns.items() if texts[row].strip()}
+        labels = [
+            name
+            for name, texts in filled.items()
+            if _TOTAL.fullmatch(texts[row].strip()) and (texts == texts[row]).sum() == 1
+        ]
+        sums = [name for name, texts in filled.items() if _adds_up(texts[: row + 1])]
+        line = table.lines[row]
+        if (labels or len(sums) >= min(2, max(1, len(filled)))) and line not in options.keep_lines:
+            raise ValueError(
+                f"{table.place(row, (labels + sums)[0])}: this looks like a row of totals. Pass "
+                f"--skip-line {line} to leave it out, "
+                f"or --keep-line {line} if it is an ordinary row."
+            )
 
 
 def _adds_up(texts: Array) -> bool:

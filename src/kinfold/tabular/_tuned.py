@@ -30,6 +30,10 @@ _TITLES = {
 _FLAGS = {"skip_lines": "skip-line", "keep_lines": "keep-line", "types": "type", "n_jobs": "jobs"}
 
 
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:12]) + f" and {len(names) - 12} more" * (len(names) > 12)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Tuned(Printable):
     """A tuned model and its honest score.
@@ -205,6 +209,8 @@ class Tuned(Printable):
             f"{key} {value!r}" for key, value in data.facts.items() if key not in ("file", "format")
         ]:
             lines.append(("Read with", ", ".join(facts)))
+        if classes := data.schema.classes:
+            lines.append(("Classes", _some(list(map(str, classes)))))
         by_kind: dict[str, list[str]] = {}
         for note in data.notes:
             if note.role == "feature":
@@ -216,13 +222,7 @@ class Tuned(Printable):
                 by_kind.setdefault(note.role.capitalize(), []).append(
                     note.name + f" ({note.note})" * bool(note.note)
                 )
-        for heading, names in by_kind.items():
-            lines.append(
-                (
-                    heading,
-                    ", ".join(names[:12]) + f" and {len(names) - 12} more" * (len(names) > 12),
-                )
-            )
+        lines += [(heading, _some(names)) for heading, names in by_kind.items()]
 
         estimate, low, high = figures(*self._shown(result))
         kind = f"{result.level * 100:g}% interval" + ", approximate" * result.approximate

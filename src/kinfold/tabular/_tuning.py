@@ -21,7 +21,7 @@ from kinfold.inference._subject import Setup, Subject
 from kinfold.inference._warnings import Caveat
 from kinfold.search._grid import grid_candidates
 from kinfold.search._trials import run_trials
-from kinfold.tabular._dataset import Dataset, make_dataset
+from kinfold.tabular._dataset import MIN_ROWS, Dataset, make_dataset
 from kinfold.tabular._model import Model
 from kinfold.tabular._pipeline import PREFIX, make_model
 from kinfold.tabular._reading import read_table
@@ -34,7 +34,7 @@ _COMPARISON_REPEATS = 3  # boosting is fitted anew in every split
 
 
 def tune_table(source: Any, target: Any, options: TuneOptions, compare: bool = False) -> Tuned:
-    whole = data = make_dataset(read_table(source, options), target, options)
+    whole = data = make_dataset(read_table(source, options, target), target, options)
     name, scoring = _scoring(data, options)
     test = None
     if options.test_size is not None:
@@ -43,6 +43,14 @@ def tune_table(source: Any, target: Any, options: TuneOptions, compare: bool = F
             np.arange(len(data.y)), options.test_size, labels, data.groups, data.time, options.seed
         )
         data, test = (whole.take(rows) for rows in parts)
+        if len(test.y) < 2 or len(data.y) < MIN_ROWS:
+            raise ValueError(
+                f"--test-size {options.test_size} leaves {len(test.y)} rows to test and "
+                f"{len(data.y)} "
+                f"to tune on. It takes at least 2 and {MIN_ROWS}."
+            )
+    if compare or scoring.startswith("roc_auc"):
+        _require_two_classes(data)
 
     outer, inner = splitters(data, options, _COMPARISON_REPEATS if compare else 10)
     grids = make_grids(data, options, _fewest_training_rows(data, outer, inner))
@@ -107,6 +115,19 @@ def _scoring(data: Dataset, options: TuneOptions) -> tuple[str, str]:
     if len(data.schema.classes) > 2:
         return name, {"f1": "f1_macro", "roc_auc": "roc_auc_ovr"}.get(name, known[name])
     return name, known[name]
+
+
+def _require_two_classes(data: Dataset) -> None:
+    """AUC and the linear model need two classes in every training set, at both levels."""
+    if data.schema.classes:
+        counts = np.bincount(data.y, minlength=len(data.schema.classes))
+        second = np.argsort(counts)[-2]
+        if counts[second] < 3:
+            raise ValueError(
+                f"The class {data.schema.classes[second]!r} has too few rows ({counts[second]}) "
+                "for "
+                "AUC or a comparison. They take two classes of at least 3 rows."
+            )
 
 
 def _fewest_training_rows(data: Dataset, outer: Any, inner: Any) -> int:

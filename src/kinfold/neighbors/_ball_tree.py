@@ -1,24 +1,10 @@
-"""SciPy's KD-tree and scikit-learn's ball tree, as sources of shortlists."""
+"""scikit-learn's ball tree, as a source of shortlists."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 from sklearn.neighbors import BallTree as _BallTree
 
 from kinfold._types import Floats
 from kinfold.neighbors._shortlists import Frame, Shortlists
-
-
-class KDTree:
-    def __init__(self, points: Floats, power: float, leaf_size: int) -> None:
-        self._power = power
-        self._frame = Frame(points, power, np.float64)
-        self._tree = cKDTree(self._frame.place(points), leaf_size, balanced_tree=False)
-
-    def shortlist(self, queries: Floats, depth: int) -> Shortlists:
-        placed = self._frame.place(queries)
-        distances, rows = self._tree.query(placed, depth, p=self._power)
-        floors = self._frame.floors(distances.reshape(-1, depth), placed)
-        return Shortlists(rows.reshape(-1, depth).astype(np.int32), floors)
 
 
 class BallTree:
