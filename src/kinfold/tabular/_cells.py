@@ -127,14 +127,14 @@ class Cells:
         stray = np.isnan(values) & ~self._blank
         if stray.any():
             row, text = self._first(stray)
-            flags = [f"--missing {text!r}"]
+            remedies = [f"--missing {text!r}"]
             if self.table.unit == "line":
-                flags.append(f"--skip-line {self.table.lines[row]}")
+                remedies.append(f"--skip-line {self.table.lines[row]}")
             if isinstance(self._options, TuneOptions):
-                flags.append(f"--type {self.name + '=category'!r}")
+                remedies.append(f"--type {self.name + '=category'!r}")
             raise ValueError(
                 f"{self.table.place(row, self.name)}: {text!r} is not a "
-                f"{kind.replace('clock', 'time')}. Mend it, or pass {' or '.join(flags)}."
+                f"{kind.replace('clock', 'time')}. Mend it, or pass {' or '.join(remedies)}."
             )
         return np.where(self._blank, np.nan, values)[self.codes]
 
