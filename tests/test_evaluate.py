@@ -233,6 +233,7 @@ def test_the_baseline_is_a_constant_fitted_in_each_split(cv, scoring):
         ({"groups": np.arange(120) % 2}, "2 groups are too few"),
         ({"groups": [None] * 120}, "groups has no value at row 0"),
         ({"groups": Y, "time": Y}, "Give only one"),
+        ({"time": Y, "cv": ms.TimeSeriesSplit()}, "trains on rows that are later"),
         ({"level": 95}, "level=95 is not valid"),
         ({"scoring": ["r2"]}, "several metrics"),
         ({"y": np.ones(120)}, "target is constant"),

@@ -79,6 +79,12 @@ def test_shaped_ends():
     assert_allclose(
         scale_of("r2").shaped(Spread(0.5, 0.25), level, 50), [1 - np.e / 2, 1 - 0.5 / np.e]
     )
+    assert scale_of("neg_log_loss").shaped(Spread(-1, 5), level, 3)[0] == pytest.approx(
+        -9 * np.e**2
+    )
+    # An F1 of 0 on three positive rows is worth three rows.
+    few = scale_of("make_scorer(f1_score)", np.arange(50) < 3).shaped(Spread(0, 0), level, 50)
+    assert_allclose(few, stats.binomtest(0, 3).proportion_ci(level, "wilson"), atol=1e-12)
     # A standard error of 0.04 at a rate of 0.8 is worth 100 rows, but never more than there are.
     for n_rows, hits, worth in ((500, 80, 100), (50, 40, 50)):
         expected = stats.binomtest(hits, worth).proportion_ci(level, "wilson")

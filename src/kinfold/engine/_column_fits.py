@@ -5,11 +5,12 @@ so that n splits cost little more than one. Where a fit is degenerate, or close 
 threshold that rounding could decide it, the result is NaN and the real preprocessing is used.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from kinfold._compiled import compiled
 from kinfold._types import Bools, Floats, Ints
 
 NONE, MEAN, MEDIAN, CONSTANT = range(4)  # imputers
@@ -41,7 +42,7 @@ class _Sample(NamedTuple):
     fill_at: int
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _nth(sample: _Sample, i: int) -> float:
     if i >= sample.fill_at:
         if i < sample.fill_at + sample.gaps:
@@ -50,7 +51,7 @@ def _nth(sample: _Sample, i: int) -> float:
     return sample.values[i + (i >= sample.skipped)]
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _quantile(sample: _Sample, size: int, share: float) -> float:
     """Rounds as NumPy's linear method does."""
     position = share * (size - 1)
@@ -59,12 +60,12 @@ def _quantile(sample: _Sample, size: int, share: float) -> float:
     return below + (above - below) * part if part < 0.5 else above - (above - below) * (1 - part)
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _median(sample: _Sample, size: int) -> float:
     return (_nth(sample, (size - 1) // 2) + _nth(sample, size // 2)) / 2
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc"})
+@partial(compiled, fastmath={"reassoc"})
 def _moments(values: Floats, pivot: float, skipped: int) -> tuple[float, float]:
     """The mean, measured from `pivot`, and the sum of squared deviations."""
     total = squares = 0.0
@@ -77,13 +78,13 @@ def _moments(values: Floats, pivot: float, skipped: int) -> tuple[float, float]:
     return mean, squares
 
 
-@njit(nogil=True, cache=True, fastmath=False)
+@partial(compiled, fastmath=False)
 def _difference(a: float, b: float) -> float:
     """Compiled apart, so that the sums may be reordered and this subtraction may not."""
     return a - b
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled
 def _fit(
     values: Floats, skipped: int, gaps: int, mean: float, squares: float, recipe: Recipe
 ) -> tuple[float, float, float]:
@@ -137,7 +138,7 @@ def _fit(
     return fill, recipe.factor / spread, centre if recipe.centres else 0.0
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def fit_column(
     sorted_values: Floats,
     sorted_rows: Ints,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -233,7 +234,8 @@ def run_fits(job: Job, numbers: list[int], parallel: Params, progress: Progress)
                     yield delayed(fitter.run)(wanted)
 
     n_fits = len(job.splits) * (len(numbers) if table.choice is None else 1)
-    for outcomes in Parallel(**parallel, return_as="generator")(tasks()):
+    streams = getattr(get_active_backend()[0], "supports_return_generator", False)
+    for outcomes in Parallel(**parallel, return_as="generator" if streams else "list")(tasks()):
         for outcome in outcomes:
             place = outcome.candidate, outcome.split
             table.fit_time[place], table.score_time[place] = outcome.fit_time, outcome.score_time

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from kinfold._compiled import compiled
 from kinfold._types import Array, Floats, Ints
 
 
@@ -58,7 +58,7 @@ class SweepMetric:
             return self.finish(tallied, truth)
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _add_gaps(
     values: Floats, targets: Floats, weights: Floats, splits: Ints, squared: bool, out: Floats
 ) -> None:
@@ -71,7 +71,7 @@ def _add_gaps(
                 sums[i] += weight * (gap * gap if squared else gap)
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _add_classes(winners: Ints, labels: Ints, weights: Floats, splits: Ints, out: Floats) -> None:
     n_classes = out.shape[1] // 2
     for cell in range(len(winners)):

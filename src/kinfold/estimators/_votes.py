@@ -8,8 +8,8 @@ for (k - first) / (last - first) of a neighbour.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from kinfold._compiled import compiled
 from kinfold._types import Bools, Floats, Ints
 from kinfold.neighbors._settle import TIE_TOLERANCE, Neighbours
 
@@ -28,7 +28,7 @@ class Ballot(NamedTuple):
     columns: Ints  # where each rule's prediction goes
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled
 def weigh(
     distances: Floats, kind: int, sigma: float, given: Floats, q: int, share: bool, out: Floats
 ) -> None:
@@ -57,28 +57,28 @@ def weigh(
             first = last
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _tie_end(distances: Floats, k: int) -> int:
     while k < len(distances) and distances[k] == distances[k - 1]:
         k += 1
     return k
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _tie_start(distances: Floats, k: int) -> int:
     while k and distances[k - 1] == distances[k]:
         k -= 1
     return k
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _reachable(distances: Floats, count: int) -> int:
     while count and distances[count - 1] == np.inf:
         count -= 1
     return count
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled
 def average(
     found: Neighbours,
     ballot: Ballot,
@@ -127,7 +127,7 @@ def average(
                     predictions[np.uint64(columns[rule])] = weighted / total
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled
 def vote(
     found: Neighbours,
     ballot: Ballot,

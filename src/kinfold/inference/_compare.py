@@ -78,12 +78,8 @@ class Comparison(Printable):
     @property
     def contenders(self) -> list[str]:
         """Those not shown to be worse than another. The truly best is among them, at `level`."""
-        threshold = (1 - self.level) / (len(self.evaluations) - 1)
-        beaten = {
-            pair.first if pair.estimate < 0 else pair.second
-            for pair in self.differences
-            if pair.unadjusted_p_value / 2 < threshold
-        }
+        decided = [pair for pair in self.differences if pair.verdict != "inconclusive"]
+        beaten = {pair.first if pair.verdict == "worse" else pair.second for pair in decided}
         return [name for name in self.evaluations if name not in beaten]
 
     def to_frame(self) -> pd.DataFrame:

@@ -28,8 +28,12 @@ def to_plain(value: Any) -> Any:
 def figures(*values: float) -> list[str]:
     """Numbers with equal decimals: enough for two significant digits of their range."""
     span = max(values) - min(values) or abs(values[0]) / 10 or 1.0
-    decimals = max(1 - int(np.floor(np.log10(span))), 3 if max(map(abs, values)) <= 1 else 0)
-    return [f"{value + 0.0:,.{decimals}f}" if decimals < 9 else f"{value:.3e}" for value in values]
+    digits = 1 - int(np.floor(np.log10(span)))
+    if max(map(abs, values)) <= 1:
+        digits = max(digits, 3)
+    if digits > 8:
+        return [f"{value:.3e}" for value in values]
+    return [f"{round(value, digits) + 0.0:,.{max(digits, 0)}f}" for value in values]
 
 
 class Printable:

@@ -115,6 +115,13 @@ class Subject:
             # Both are reported with the result, under their own codes.
             warnings.filterwarnings("ignore", "The least populated class|The groups parameter")
             splits = self.validator.split(self._splitter)
+        if setup.time is not None:
+            times = number_groups(setup.time, "time")
+            if any(times[fold.train].max() > times[fold.test].min() for fold in splits.folds):
+                raise ValueError(
+                    "cv trains on rows that are later than those it tests. With `time`, leave cv "
+                    "out or give it a number of splits."
+                )
         return Design(splits, units, grouped, setup.forward, setup.seed)
 
     def pools(self, design: Design, interval: str) -> bool:

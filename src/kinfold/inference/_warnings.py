@@ -18,7 +18,7 @@ from kinfold.engine._splits import Splits
 from kinfold.inference._design import Design
 
 _SPLITS_CHECKED = 10
-_FEW_ROWS = 0.05
+_FEW_SHARE, _FEW_ROWS = 0.05, 30  # a few rows are no more than either
 _NOTABLE_DUPLICATES = 0.01
 # Values that a parameter cannot usefully go beyond, or for which "beyond" means nothing.
 _NO_EDGE = ("p", "random_state", "leaf_size")
@@ -102,11 +102,11 @@ def heavy_tail(losses: Floats, rows: Ints) -> Iterator[Caveat]:
     """`losses` are those of an unbounded metric, one for each prediction of `rows`."""
     counts = np.bincount(rows)
     by_row = np.sort(np.bincount(rows, losses)[counts > 0] / counts[counts > 0])
-    few = ceil(_FEW_ROWS * len(by_row))
+    few = min(ceil(_FEW_SHARE * len(by_row)), _FEW_ROWS)
     if len(by_row) >= 20 and by_row[-few:].sum() > by_row.sum() / 2:
         yield Caveat(
             "heavy_tailed_loss",
-            f"{few} of {len(by_row)} rows carry {by_row[-few:].sum() / by_row.sum():.0%} of the "
+            f"{few} of {len(by_row):,} rows carry {by_row[-few:].sum() / by_row.sum():.0%} of the "
             "loss, so the interval may be too hopeful. Check those rows, and consider a metric "
             "that forgives more (MAE, Brier) or a transformed target.",
         )

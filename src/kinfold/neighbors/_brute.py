@@ -4,8 +4,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from kinfold._compiled import compiled
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._shortlists import Frame, Shortlists
@@ -43,7 +43,7 @@ class BruteForce:
 
 @cache
 def _scanner(form: int) -> Any:
-    @njit(nogil=True, cache=True)
+    @compiled
     def scan(
         tiles: Array, order: Ints, queries: Array, power: float, depth: int, keys: Ints
     ) -> int:

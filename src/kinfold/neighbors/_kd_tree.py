@@ -8,12 +8,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from kinfold._compiled import compiled, lean
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._shortlists import Frame, Shortlists
-from kinfold.neighbors._sorting import kernel
 from kinfold.neighbors._tiles import (
     WIDTH,
     accumulate,
@@ -64,7 +63,7 @@ class KDTree:
         return keys[:, :used], visits
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _tree_order(points: Array) -> Ints:
     """Row numbers such that every aligned run of 16 × 2ⁱ is one cell of a KD-tree."""
     n_rows, n_features = points.shape
@@ -95,7 +94,7 @@ def _tree_order(points: Array) -> Ints:
     return order
 
 
-@kernel
+@lean
 def _select(keys: Array, rows: Ints, rank: int) -> None:
     """Quickselect: move the `rank` smallest keys to the front, and their rows with them."""
     start, stop, state = 0, len(keys), 12345
@@ -110,7 +109,7 @@ def _select(keys: Array, rows: Ints, rank: int) -> None:
         start, stop = (start, cut) if rank < cut else (cut, stop)
 
 
-@kernel
+@lean
 def _partition(keys: Array, rows: Ints, start: int, stop: int, pivot: float, equal: bool) -> int:
     """Lomuto's, swapping always so that there is no branch to mispredict."""
     cut = start
@@ -125,7 +124,7 @@ def _partition(keys: Array, rows: Ints, start: int, stop: int, pivot: float, equ
 
 @cache
 def _walker(form: int) -> Any:
-    @njit(nogil=True, cache=True)
+    @compiled
     def walk(
         tiles: Array,
         order: Ints,

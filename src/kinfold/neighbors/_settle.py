@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from kinfold._compiled import lean
 from kinfold._types import Bools, Floats, Ints
 from kinfold.neighbors._shortlists import Shortlists
-from kinfold.neighbors._sorting import kernel, scratch, sort
+from kinfold.neighbors._sorting import scratch, sort
 
 # Distances that differ by less than this fraction are equal.
 TIE_TOLERANCE = 1e-10
@@ -72,7 +73,7 @@ def settle(
     return found.take(slice(n_proved)), depths
 
 
-@kernel
+@lean
 def _settle(
     space: Space,
     queries: Queries,
@@ -132,7 +133,7 @@ def _settle(
     return n_proved
 
 
-@kernel
+@lean
 def _measure(
     points: Floats,
     query: Floats,
@@ -178,7 +179,7 @@ def _gap(a: float, b: float, fill: float) -> float:
     return abs((fill if np.isnan(a) else a) - (fill if np.isnan(b) else b))
 
 
-@kernel
+@lean
 def _resolve_ties(
     distances: Floats, rows: Ints, count: int, k: int, ranks: Ints, grain: float, spare: Any
 ) -> int:

@@ -1,17 +1,14 @@
 """Sorts for short lists of distances that carry their rows along."""
 
 import numpy as np
-from numba import njit
 
+from kinfold._compiled import lean
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 
 _WIDTH = lanes.WIDTH
 _MAX_RANKED = 512
 _LEVELS = (1 << 24) // _MAX_RANKED - 1  # a float32 holds whole numbers up to 2²⁴ exactly
-
-# These kernels allocate nothing. Without Numba's runtime, slicing costs no atomic reference count.
-kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
 
 
 def scratch() -> tuple[Array, Floats, Ints]:
@@ -20,7 +17,7 @@ def scratch() -> tuple[Array, Floats, Ints]:
     return np.empty(size, np.float32), np.empty(size), np.empty(size, np.int32)
 
 
-@kernel
+@lean
 def sort(keys: Floats, rows: Ints, count: int, spare: tuple[Array, Floats, Ints]) -> None:
     descents, largest = 0, keys[0]
     for i in range(1, count):
@@ -32,7 +29,7 @@ def sort(keys: Floats, rows: Ints, count: int, spare: tuple[Array, Floats, Ints]
         _shell_sort(keys, rows, count)
 
 
-@kernel
+@lean
 def _rank_roughly(
     keys: Floats, rows: Ints, count: int, scale: float, spare: tuple[Array, Floats, Ints]
 ) -> None:
@@ -50,7 +47,7 @@ def _rank_roughly(
         keys[np.uint64(place)], rows[np.uint64(place)] = old_keys[i], old_rows[i]
 
 
-@kernel
+@lean
 def _shell_sort(keys: Floats, rows: Ints, count: int) -> None:
     """A short list takes a single insertion pass."""
     gap = 1

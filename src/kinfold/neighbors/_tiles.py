@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from kinfold._compiled import lean
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._shortlists import Frame, Shortlists
-from kinfold.neighbors._sorting import kernel
 
 WIDTH = lanes.WIDTH
 EMPTY = np.iinfo(np.int64).max
@@ -45,7 +45,7 @@ def to_shortlists(keys: Ints, depth: int, power: float, frame: Frame, placed: Ar
     return Shortlists(nearest.astype(np.int32), frame.floors(distances, placed))
 
 
-@kernel
+@lean
 def pad(keys: Ints, counts: Ints) -> int:
     """Fill each buffer up to the length of the longest, and return that length."""
     used = 0
@@ -57,7 +57,7 @@ def pad(keys: Ints, counts: Ints) -> int:
     return used
 
 
-@kernel
+@lean
 def discard_far(keys: Ints, count: int, depth: int) -> tuple[int, float]:
     """Keep the `depth` smallest keys and a few more. Return how many, and the largest sum."""
     low, high = EMPTY, 0

@@ -60,6 +60,7 @@ def render_report(result: Tuned) -> str:
 def _answer(result: Tuned) -> tuple[str, str]:
     """The headline, and the sentences that qualify it."""
     evaluation, target = result.evaluation, result.model.target
+    target = f"column {target}" if target.isdigit() else target
     baseline = None if evaluation.baseline is None else result._sign * evaluation.baseline
     if result.scoring == "accuracy":
         estimate, low, high, guess = (

@@ -29,7 +29,7 @@ from kinfold.tabular._search_space import make_grids, make_search, splitters
 from kinfold.tabular._settings import SCORINGS, TuneOptions
 from kinfold.tabular._tuned import KNN, Tuned
 
-_TRAINING_SAMPLE = 2000
+_TRAINING_SAMPLE = 20_000
 _COMPARISON_REPEATS = 3  # boosting is fitted anew in every split
 
 
