@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn import config_context, neighbors
 from sklearn import model_selection as ms
-from sklearn import neighbors
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
@@ -26,8 +26,7 @@ from sklearn.preprocessing import (
 from support import assert_same_scores, knn_grid, pipeline, table
 
 import kinfold
-from kinfold.engine import _graph, _neighbour_routes
-from kinfold.neighbors._index import NeighbourIndex
+from kinfold.engine import _graph, _walk
 
 MSE = "neg_mean_squared_error"
 SCALERS = [
@@ -151,8 +150,8 @@ def test_other_powers_stay_on_the_graph(p):
 @pytest.mark.parametrize("kind", ["skewed", "lattice"])
 def test_rows_that_the_graph_cannot_prove(monkeypatch, worth_deepening, kind):
     """A graph barely deeper than k leaves most rows to deepening or to a real search."""
-    monkeypatch.setattr(_graph, "_WORTH_DEEPENING", worth_deepening)
-    monkeypatch.setattr(_graph, "_MAX_GRAPH_ENTRIES", 1)
+    monkeypatch.setattr(_walk, "_search_cost", lambda n_rows: worth_deepening)
+    monkeypatch.setattr(_graph, "_deepest", lambda k: k + 1)
     X, y, _ = table(kind, 70)
     grid = knn_grid(n_neighbors=[2, 7], weights=["distance"], ties=["share", "first"])
     search = against_naive(
@@ -162,10 +161,10 @@ def test_rows_that_the_graph_cannot_prove(monkeypatch, worth_deepening, kind):
     assert ("could not be proved" in search.route_reason_) == (worth_deepening == 0)
 
 
-def test_small_batches_change_nothing(monkeypatch):
-    monkeypatch.setattr(_neighbour_routes, "_MAX_RANKS", 400)
+def test_small_batches_change_nothing():
     X, y, _ = table("skewed", 200)
-    against_scikit_learn(StandardScaler(), X, y, cv=7, return_train_score=True)
+    with config_context(working_memory=0.02):
+        against_scikit_learn(StandardScaler(), X, y, cv=7, return_train_score=True)
 
 
 def test_deep_groups_are_searched_split_by_split():
@@ -281,24 +280,12 @@ def test_one_thread_and_two_give_identical_results(preprocessing):
         assert_array_equal(one.cv_results_[key], two.cv_results_[key])
 
 
-@pytest.mark.parametrize("classify", [False, True])
-def test_few_distinct_points_are_each_searched_for_once(monkeypatch, classify):
-    rng, asked, search = np.random.default_rng(0), [], NeighbourIndex.search
-    X, labels = rng.integers(0, 2, (2400, 2)) * 0.1, rng.integers(0, 3, 2400)
-    monkeypatch.setattr(
-        NeighbourIndex,
-        "search",
-        lambda self, queries, *rest: (asked.append(len(queries)), search(self, queries, *rest))[1],
-    )
-    grid = knn_grid(n_neighbors=[5], weights=["distance"], ties=["share", "first"])
-    cv, scoring = (
-        ms.ShuffleSplit(2, test_size=70, random_state=0),
-        "neg_brier_score" if classify else MSE,
-    )
-    against_naive(StandardScaler(), X, labels, grid, classify=classify, cv=cv, scoring=scoring)
-    assert asked == [4, 4]
-    assert_array_equal(
-        kinfold.KNeighborsRegressor(ties="first").fit(X, labels).predict(X[:99]),
-        naive.Regressor(ties="first").fit(X, labels).predict(X[:99]),
-    )
-    assert asked[-1] == 4
+@pytest.mark.parametrize("scaler", [None, MaxAbsScaler(), StandardScaler()])
+@pytest.mark.parametrize("values", [[0.3], [-0.1, 0.0, 0.1]])
+def test_a_mean_that_rounds_to_either_side_of_a_value_in_its_column(scaler, values):
+    """A filled row is then another row's copy or not, as the real imputer's rounding has it."""
+    X, y, _ = table("lattice", 120)
+    gappy = np.where(np.arange(120) % 4 == 0, np.nan, np.resize(values, 120))
+    grid = knn_grid(n_neighbors=[2, 5], weights=["distance"])
+    preprocessing = make_pipeline(SimpleImputer(), scaler or "passthrough")
+    against_naive(preprocessing, np.column_stack([X, gappy]), y, grid, cv=5)

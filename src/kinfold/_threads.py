@@ -4,13 +4,15 @@ Numba's own threading layers are not all safe under fork or concurrent calls, an
 interrupted. A pool that lives for one call has neither problem.
 """
 
+import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import numba
@@ -22,7 +24,10 @@ _cores = cache(joblib.cpu_count)
 
 
 def in_worker() -> bool:
-    """Whether this code is running inside a joblib worker."""
+    """Whether this code is running inside a joblib worker or a Dask task."""
+    if "distributed" in sys.modules:
+        with suppress(ValueError):
+            return sys.modules["distributed"].get_worker() is not None
     return bool(joblib.parallel.get_active_backend()[0].nesting_level)
 
 
@@ -43,7 +48,7 @@ def blocks(length: int, size: int) -> list[slice]:
 
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `map`. Results keep their order, so sums do not depend on the thread count."""
     items = iter(items)
     first = list(islice(items, 2))
@@ -51,13 +56,16 @@ def map_in_order(
         yield from map(work, chain(first, items))
         return
     pool = ThreadPoolExecutor(threads, thread_name_prefix="kinfold")
-    running: deque[Future[Result]] = deque()
     try:
-        for item in chain(first, items):
-            running.append(pool.submit(work, item))
-            if len(running) > 3 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        futures = (pool.submit(work, item) for item in chain(first, items))
+        yield from results_in_order(futures, 3 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def results_in_order(futures: Iterator[Any], ahead: int) -> Iterator[Any]:
+    """Start futures only so far ahead of the one awaited, so that results do not pile up."""
+    running = deque(islice(futures, ahead))
+    while running:
+        running.extend(islice(futures, 1))
+        yield running.popleft().result()

@@ -23,6 +23,7 @@ def _flag(
 
 
 _FILE, _COLUMNS, _SEARCH, _SCORE = "Reading the file", "Columns", "The search", "The estimate"
+_RUN = "Long jobs"
 READING = [
     _flag(
         "header",
@@ -73,7 +74,10 @@ TUNING = [
     _flag("level", float, _SCORE, "Of the interval (default 0.95).", "SHARE"),
     _flag("test_size", float, _SCORE, "Also set this share aside for a final test.", "SHARE"),
     _flag("seed", int, _SCORE, "For the shuffles (default 0).", "N"),
-    _flag("n_jobs", int, _SCORE, "Threads; by default every core.", "N", "--jobs"),
+    _flag("n_jobs", int, _RUN, "Threads; by default every core.", "N", "--jobs"),
+    _flag("memory", int, _RUN, "Working memory besides the table (default 1024).", "MB"),
+    _flag("checkpoint", str, _RUN, "Keep finished work here, and continue from it.", "DIR"),
+    _flag("scheduler", str, _RUN, "Spread the work over this Dask cluster.", "ADDRESS"),
 ]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from kinfold._compiled import compiled
 from kinfold._types import Bools, Floats, Ints
+from kinfold.neighbors._settle import Pools
 
 NONE, MEAN, MEDIAN, CONSTANT = range(4)  # imputers
 STANDARD, MIN_MAX, MAX_ABS, ROBUST = range(1, 5)  # scalers
@@ -131,7 +132,7 @@ def _fit(
     elif recipe.scaler == ROBUST:
         centre = _median(sample, size)
         spread = _quantile(sample, size, recipe.high) - _quantile(sample, size, recipe.low)
-    if not recipe.scales or (spread == 0 and not (gaps and recipe.imputer == MEAN)):
+    if not recipe.scales or spread == 0:
         spread = 1.0
     elif not 4 * negligible < spread < np.inf:
         spread = np.nan
@@ -143,20 +144,22 @@ def fit_column(
     sorted_values: Floats,
     sorted_rows: Ints,
     recipe: Recipe,
-    ranks: Ints,
+    pools: Pools,
     fold_sizes: Ints,
     fold_starts: Ints,
     leaves_one_out: Bools,
 ) -> Floats:
     """Fill, stretch and centre as (3, splits), from the column's values that are not missing."""
     out = np.empty((3, fold_starts[-1]))
-    values, places = np.empty(len(sorted_values) + 1), np.empty(len(sorted_values) + 1, np.int32)
-    for fold in range(len(ranks)):
+    values, rows = np.empty(len(sorted_values) + 1), np.empty(len(sorted_values) + 1, np.int32)
+    members = np.empty(len(sorted_values), np.uint8)
+    for fold in range(len(fold_sizes)):
+        for i in range(0 if fold & 7 else len(members)):
+            members[i] = pools.members[fold >> 3, sorted_rows[i]]
         size = 0
         for i in range(len(sorted_values)):
-            place = ranks[fold, np.uint64(sorted_rows[i])]
-            values[np.uint64(size)], places[np.uint64(size)] = sorted_values[i], place
-            size += place >= 0
+            values[np.uint64(size)], rows[np.uint64(size)] = sorted_values[i], sorted_rows[i]
+            size += members[i] >> (fold & 7) & 1
         present, first = values[:size], fold_starts[fold]
         gaps = fold_sizes[fold] - size
         mean, squares = _moments(present, values[size // 2], size)
@@ -165,7 +168,7 @@ def fit_column(
         for split in range(first, fold_starts[fold + 1]):
             out[0, split], out[1, split], out[2, split] = fitted
         for i in range(size if leaves_one_out[fold] else 0):
-            split = first + places[i]
+            split = first + pools.ranks[pools.orders[fold], rows[i]]
             out[0, split], out[1, split], out[2, split] = _fit(
                 present, i, gaps, mean, squares, recipe
             )

@@ -1,7 +1,8 @@
 """Candidates × splits to scores, by the cheapest route that is exact."""
 
-from collections.abc import Hashable
-from itertools import chain
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from itertools import chain, compress
 from numbers import Integral
 from typing import Any
 
@@ -9,11 +10,10 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from kinfold._progress import Progress
-from kinfold._threads import thread_count
 from kinfold._types import Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTasks
 from kinfold.engine._explanation import FIT_PER_CANDIDATE, Explanation, RouteLog
-from kinfold.engine._fits import run_fits
+from kinfold.engine._fit_route import run_fits
 from kinfold.engine._job import Job
 from kinfold.engine._neighbour_routes import NeighbourRoutes
 from kinfold.engine._planner import Plan, Planner
@@ -23,6 +23,7 @@ from kinfold.engine._scoring import Criterion, Scoring
 from kinfold.engine._splits import Splits
 from kinfold.engine._steps import fingerprint
 from kinfold.engine._table import Failure, ScoreTable
+from kinfold.engine._workers import current_workers
 
 
 class Engine:
@@ -39,7 +40,7 @@ class Engine:
         self._parallel = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch}
         self._planner = Planner(estimator, problem)
         self._log = RouteLog()
-        self._neighbours = NeighbourRoutes(problem, thread_count(n_jobs), self._log)
+        self._neighbours = NeighbourRoutes(problem, self._log)
 
     def explain(self) -> Explanation:
         return self._log.explain()
@@ -107,27 +108,38 @@ class Engine:
         tasks: CallbackTasks | None = None,
     ) -> ScoreTable:
         table = ScoreTable((len(candidates), len(splits)), scoring.error_score, choice)
-        pooled_names = {criterion.name for criterion in pooled}
-        read = [c.methods(self.problem, is_classifier(self.estimator)) for c in pooled]
+        classifier = is_classifier(self.estimator)
+
+        def methods(criteria: list[Criterion]) -> tuple[str, ...]:
+            read = [criterion.methods(self.problem, classifier) for criterion in criteria]
+            return tuple(dict.fromkeys(chain(scoring.keep, *read)))
+
         job = Job(
             estimator=self.estimator,
             candidates=candidates,
             problem=self.problem,
             splits=splits,
             criteria={
-                "test": [c for c in scoring.criteria if c.name not in pooled_names],
+                "test": [c for c in scoring.criteria if c.name not in {p.name for p in pooled}],
                 "train": list(scoring.criteria) if scoring.train else [],
             },
-            keep=tuple(dict.fromkeys(chain(scoring.keep, *read))),
+            keep=methods(pooled),
             table=table,
+            workers=current_workers(self._parallel["n_jobs"]),
             keep_models=keep_models,
             tasks=tasks,
         )
+        job.workers.share(self.problem.X, self.problem)
         plan = self._planner.plan(candidates)
         if keep_models or set(scoring.keep) - set(METHODS):
             plan = Plan([], dict.fromkeys(range(len(candidates)), "the fitted models are needed"))
+        # The sweep can pool a metric that sums without keeping any predictions.
+        alike = choice is None and all(f.classifier == classifier for f in plan.families)
+        sums = [alike and criterion.sums(self.problem, classifier) for criterion in pooled]
         if plan.families:
-            self._neighbours.run(job, plan.families, progress.part(0.5 ** bool(plan.fits)))
+            rest = methods([c for c, summed in zip(pooled, sums, strict=True) if not summed])
+            swept = replace(job, keep=rest, pooled=list(compress(pooled, sums)))
+            self._neighbours.run(swept, plan.families, progress.part(0.5 ** bool(plan.fits)))
         if plan.fits:
             for number, reason in plan.fits.items():
                 self._log.note(FIT_PER_CANDIDATE, reason, [candidates[number]])
@@ -137,8 +149,8 @@ class Engine:
 
         if choice is not None:
             table = table.chosen()
-        for criterion in pooled:
-            self._pool(table, criterion, splits)
+        for criterion, summed in zip(pooled, sums, strict=True):
+            self._pool(table, criterion, splits, plan.fits if summed else range(table.shape[0]))
         for side in ("test", "train") if scoring.train else ("test",):
             for criterion in scoring.criteria:
                 # A lone scorer that returns a dict has named its own columns.
@@ -147,12 +159,16 @@ class Engine:
         table.mark_failures()
         return table
 
-    def _pool(self, table: ScoreTable, criterion: Criterion, splits: Splits) -> None:
+    def _pool(
+        self, table: ScoreTable, criterion: Criterion, splits: Splits, candidates: Iterable[int]
+    ) -> None:
         """Score all the splits' predictions as one set, and give each split that score."""
-        failed, everywhere = table.failed().any(axis=1), np.arange(len(splits))
+        failed, everywhere = np.asarray(table.failed().any(axis=1)), np.arange(len(splits))
         classifier = is_classifier(self.estimator)
         table.pooled.add(criterion.name)
-        for candidate in np.flatnonzero(~failed).tolist():
+        if criterion.name in table.test:
+            table.test[criterion.name][failed] = np.nan
+        for candidate in (number for number in candidates if not failed[number]):
             try:
                 scores = criterion.score_responses(
                     table.responses(candidate), self.problem, classifier, splits.cell_rows

@@ -1,4 +1,4 @@
-"""The route for any estimator: fit each candidate, sharing the pipeline steps that agree."""
+"""Fit and score candidates on one split, sharing the pipeline steps that they agree on."""
 
 import time
 from collections import defaultdict
@@ -6,29 +6,23 @@ from collections.abc import Hashable, Iterator
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
-from math import gcd
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
-from joblib.parallel import get_active_backend
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
-from sklearn.utils.parallel import Parallel, delayed
 
-from kinfold._progress import Progress
 from kinfold._types import Data, Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTask
-from kinfold.engine._job import Job
 from kinfold.engine._problem import Problem, take_params, take_rows
 from kinfold.engine._replay import Responses, respond
 from kinfold.engine._scoring import Criterion
 from kinfold.engine._splits import Fold
-from kinfold.engine._steps import Step, configure, fingerprint, fit_transform, reassemble, steps_of
+from kinfold.engine._steps import Step, configure, fit_transform, reassemble
 from kinfold.engine._table import Failure, Side
 
 
-class _Candidate(NamedTuple):
+class Candidate(NamedTuple):
     number: int
     estimator: Estimator
     steps: list[Step]
@@ -36,7 +30,7 @@ class _Candidate(NamedTuple):
 
 
 @dataclass
-class _Outcome:
+class Outcome:
     candidate: int
     split: int
     fit_time: float
@@ -66,7 +60,7 @@ class _Stage:
 
 
 @dataclass(frozen=True)
-class _SplitFitter:
+class SplitFitter:
     """Everything that a worker needs, apart from the candidates."""
 
     problem: Problem
@@ -77,7 +71,7 @@ class _SplitFitter:
     keep_models: bool
     raises: bool
 
-    def run(self, candidates: list[_Candidate]) -> list[_Outcome]:
+    def run(self, candidates: list[Candidate]) -> list[Outcome]:
         pairwise = get_tags(candidates[0].estimator).input_tags.pairwise
 
         def rows(side: Side) -> Data:
@@ -87,10 +81,10 @@ class _SplitFitter:
         return list(self._descend(candidates, start, start))
 
     def _descend(
-        self, candidates: list[_Candidate], stage: _Stage, start: _Stage
-    ) -> Iterator[_Outcome]:
+        self, candidates: list[Candidate], stage: _Stage, start: _Stage
+    ) -> Iterator[Outcome]:
         depth = len(stage.fitted)
-        groups: dict[Hashable, list[_Candidate]] = defaultdict(list)
+        groups: dict[Hashable, list[Candidate]] = defaultdict(list)
         for candidate in candidates:
             last = depth == len(candidate.steps) - 1
             groups[candidate.number if last else candidate.steps[depth].key].append(candidate)
@@ -113,14 +107,14 @@ class _SplitFitter:
                 if self.raises:
                     raise
                 for candidate in group:
-                    outcome = _Outcome(candidate.number, self.split, time.perf_counter() - started)
+                    outcome = Outcome(candidate.number, self.split, time.perf_counter() - started)
                     outcome.fail(error, "fit")
                     yield outcome
                 continue
             seconds = stage.seconds + (time.perf_counter() - started) / len(group)
             fitted = stage.fitted | {step.name: model}
             if last:
-                outcome = _Outcome(first.number, self.split, seconds)
+                outcome = Outcome(first.number, self.split, seconds)
                 self._score(outcome, reassemble(first.estimator, fitted), model, stage, start)
                 yield outcome
             else:
@@ -131,7 +125,7 @@ class _SplitFitter:
                 yield from self._descend(group, _Stage(X, transform, fitted, seconds), start)
 
     def _score(
-        self, outcome: _Outcome, whole: Estimator, final: Estimator, stage: _Stage, start: _Stage
+        self, outcome: Outcome, whole: Estimator, final: Estimator, stage: _Stage, start: _Stage
     ) -> None:
         started = time.perf_counter()
         remembering = _Remembering(final)
@@ -213,55 +207,3 @@ def fit_model(estimator: Estimator, params: Params, problem: Problem, train: Int
     X = problem.features(train, train, get_tags(model).input_tags.pairwise)
     fit_params = take_params(problem.fit_params, train, problem.n_rows)
     return model.fit(X, take_rows(problem.y, train), **fit_params)
-
-
-def run_fits(job: Job, numbers: list[int], parallel: Params, progress: Progress) -> None:
-    """`parallel` holds the arguments for joblib."""
-    table = job.table
-    batches = _batches(job, numbers, effective_n_jobs(parallel["n_jobs"]))
-
-    def tasks() -> Iterator[Any]:
-        for split, fold in enumerate(job.splits):
-            raises = table.error_score == "raise"
-            fitter = _SplitFitter(
-                job.problem, fold, split, job.criteria, job.keep, job.keep_models, raises
-            )
-            for batch in batches:
-                wanted = [candidate for candidate in batch if table.wants(candidate.number, split)]
-                if job.tasks is not None:
-                    wanted = [candidate._replace(task=job.tasks.next()) for candidate in wanted]
-                if wanted:
-                    yield delayed(fitter.run)(wanted)
-
-    n_fits = len(job.splits) * (len(numbers) if table.choice is None else 1)
-    streams = getattr(get_active_backend()[0], "supports_return_generator", False)
-    for outcomes in Parallel(**parallel, return_as="generator" if streams else "list")(tasks()):
-        for outcome in outcomes:
-            place = outcome.candidate, outcome.split
-            table.fit_time[place], table.score_time[place] = outcome.fit_time, outcome.score_time
-            for side, scores in outcome.scores.items():
-                for name, score in scores.items():
-                    table.column(side, name)[place] = score
-            for failure in outcome.failures:
-                table.fail(failure)
-            if job.keep:
-                table.keep(*place, outcome.responses)
-            table.models[outcome.split] = outcome.model
-        progress.advance(len(outcomes) / n_fits)
-
-
-def _batches(job: Job, numbers: list[int], workers: int) -> list[list[_Candidate]]:
-    """Candidates that share a first step go together, unless that would leave workers idle."""
-    groups: dict[Hashable, list[_Candidate]] = defaultdict(list)
-    for number in numbers:
-        params, fit_params = job.candidates[number], job.problem.fit_params
-        estimator = configure(job.estimator, params)
-        steps = steps_of(estimator, params, fit_params)
-        if job.tasks is not None:  # callbacks expect to see the whole pipeline fitted
-            steps = [Step(estimator, fit_params, fingerprint(params))]
-        groups[steps[0].key if len(steps) > 1 else number].append(
-            _Candidate(number, estimator, steps)
-        )
-    n_tasks = len(groups) * len(job.splits)
-    parts = 1 if n_tasks >= 16 * workers else workers // gcd(n_tasks, workers)
-    return [group[i::parts] for group in groups.values() for i in range(min(parts, len(group)))]

@@ -20,12 +20,11 @@ class Truth(NamedTuple):
 
     targets: Array  # (cells, outputs) of numbers, or (cells,) of class numbers
     weights: Floats
-    splits: Ints  # ascending from 0
+    splits: Ints  # to finish, they must ascend from 0
     classes: Array  # empty for regression
 
-    def take(self, cells: Ints | slice) -> "Truth":
-        splits = self.splits[cells]
-        return Truth(self.targets[cells], self.weights[cells], splits - splits[0], self.classes)
+    def of(self, cells: Ints, splits: Ints) -> "Truth":
+        return Truth(self.targets.take(cells, axis=0), self.weights[cells], splits, self.classes)
 
     @property
     def n_splits(self) -> int:
@@ -38,7 +37,7 @@ class Truth(NamedTuple):
     def class_totals(self) -> Array:
         """(splits, classes, 1)"""
         n_classes = len(self.classes)
-        slots = self.splits * n_classes + self.targets
+        slots = self.splits.astype(np.int64) * n_classes + self.targets
         return np.bincount(slots, self.weights, self.n_splits * n_classes).reshape(-1, n_classes, 1)
 
 
@@ -47,15 +46,25 @@ class SweepMetric:
     # "values" are (cells, outputs, candidates), "labels" are (cells, candidates) of class
     # numbers, and "proba" is (cells, candidates, classes).
     reads: Literal["values", "labels", "proba"]
-    # Without a tally, `finish` takes the predictions themselves.
-    tally: Callable[[Array, Truth], Floats] | None
+    # Adds to a tally in place. Without it, `finish` takes the predictions themselves.
+    tally: Callable[[Array, Truth, Floats], None] | None
     finish: Callable[[Floats, Truth], Floats]  # to scores, as (splits, candidates)
     suits: Callable[[Array], bool] = lambda classes: True
 
+    def blank(self, predictions: Array, truth: Truth, n_splits: int) -> Floats:
+        """A tally of nothing."""
+        if self.reads == "values":
+            return np.zeros((n_splits, *predictions.shape[1:]))
+        n_sums = 2 * len(truth.classes) if self.tally is _class_counts else 1
+        return np.zeros((n_splits, n_sums, predictions.shape[1]))
+
     def score(self, predictions: Array, truth: Truth) -> Floats:
         with np.errstate(all="ignore"):
-            tallied = predictions if self.tally is None else self.tally(predictions, truth)
-            return self.finish(tallied, truth)
+            if self.tally is None:
+                return self.finish(predictions, truth)
+            tally = self.blank(predictions, truth, truth.n_splits)
+            self.tally(predictions, truth, tally)
+            return self.finish(tally, truth)
 
 
 @compiled
@@ -81,26 +90,30 @@ def _add_classes(winners: Ints, labels: Ints, weights: Floats, splits: Ints, out
             out[splits[cell], n_classes + winner, i] += weights[cell]
 
 
-def _errors(values: Floats, truth: Truth, squared: bool) -> Floats:
-    out = np.zeros((truth.n_splits, *values.shape[1:]))
-    _add_gaps(values, truth.targets, truth.weights, truth.splits, squared, out)
-    return out
+def _errors(values: Floats, truth: Truth, out: Floats, squared: bool) -> None:
+    _add_gaps(values, truth.targets, truth.weights, truth.splits.astype(np.int64), squared, out)
 
 
-def _losses(losses: Array, truth: Truth) -> Floats:
+def _losses(losses: Array, truth: Truth, out: Floats) -> None:
     values = np.ascontiguousarray(losses, np.float64)[:, None]
-    return _errors(values, truth._replace(targets=np.zeros((len(losses), 1))), squared=False)
+    _errors(values, truth._replace(targets=np.zeros((len(losses), 1))), out, squared=False)
 
 
-def _hits(winners: Ints, truth: Truth) -> Floats:
-    return _losses(winners == truth.targets[:, None], truth)
+def _hits(winners: Ints, truth: Truth, out: Floats) -> None:
+    _losses(winners == truth.targets[:, None], truth, out)
 
 
-def _class_counts(winners: Ints, truth: Truth) -> Floats:
+def _class_counts(winners: Ints, truth: Truth, out: Floats) -> None:
     """Each class's correct predictions, then each class's predictions."""
-    out = np.zeros((truth.n_splits, 2 * len(truth.classes), winners.shape[1]))
-    _add_classes(winners, truth.targets, truth.weights, truth.splits, out)
-    return out
+    _add_classes(winners, truth.targets, truth.weights, truth.splits.astype(np.int64), out)
+
+
+def _log_losses(proba: Floats, truth: Truth, out: Floats) -> None:
+    _losses(log_losses(proba, truth), truth, out)
+
+
+def _brier_losses(proba: Floats, truth: Truth, out: Floats) -> None:
+    _losses(brier_losses(proba, truth), truth, out)
 
 
 def log_losses(proba: Floats, truth: Truth) -> Floats:
@@ -211,12 +224,8 @@ SWEEP_METRICS = {
     "f1_micro": SweepMetric("labels", _hits, _mean),
     "f1_macro": SweepMetric("labels", _class_counts, partial(_f1, average="macro")),
     "f1_weighted": SweepMetric("labels", _class_counts, partial(_f1, average="weighted")),
-    "neg_log_loss": SweepMetric(
-        "proba", lambda p, truth: _losses(log_losses(p, truth), truth), _negative_mean, _several
-    ),
-    "neg_brier_score": SweepMetric(
-        "proba", lambda p, truth: _losses(brier_losses(p, truth), truth), _negative_mean, _several
-    ),
+    "neg_log_loss": SweepMetric("proba", _log_losses, _negative_mean, _several),
+    "neg_brier_score": SweepMetric("proba", _brier_losses, _negative_mean, _several),
     "roc_auc": SweepMetric("proba", None, _auc, suits=lambda classes: len(classes) == 2),
     "roc_auc_ovr": SweepMetric("proba", None, _auc, _several),
     "roc_auc_ovr_weighted": SweepMetric("proba", None, partial(_auc, weighted=True), _several),

@@ -3,37 +3,37 @@
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kinfold._progress import Progress
-from kinfold._threads import map_in_order
-from kinfold._types import Ints
-from kinfold.engine._columns import NotColumnwise, read_columns
+from kinfold._types import Floats
+from kinfold.engine import _budget as budget
+from kinfold.engine._columns import NotColumnwise
 from kinfold.engine._explanation import SEARCH_PER_SPLIT, SHARED_GRAPH, RouteLog
 from kinfold.engine._graph import SharedGraph
 from kinfold.engine._job import Job
 from kinfold.engine._planner import Family
 from kinfold.engine._problem import Problem
-from kinfold.engine._split_search import preprocess, search_split
+from kinfold.engine._source import Source
+from kinfold.engine._split_search import preprocess, search_splits
 from kinfold.engine._splits import Fold, in_batches
-from kinfold.engine._sweep import Digest, Reading, Sweep
+from kinfold.engine._sweep import Sweep, finish_pooled
 from kinfold.engine._table import Side
-from kinfold.engine._views import ScaledTable, Views, view
-from kinfold.estimators._base import check_points
+from kinfold.engine._tallier import Reading
+from kinfold.engine._views import Views, view
+from kinfold.engine._walk import Walk, walk_rows
+from kinfold.neighbors._crowds import find_crowds
 
-_MAX_RANKS = 1 << 24  # folds × rows in one batch
-_MAX_STORED = 1 << 25  # predictions held for metrics that need a whole split at once
+_CELL_BYTES = 44  # its row, its split, its place in a block, its target and weight
 
 
 class NeighbourRoutes:
     """Keeps its graphs, so that later rounds and the outer level of nesting reuse them."""
 
-    def __init__(self, problem: Problem, threads: int, log: RouteLog) -> None:
-        self._problem, self._threads, self._log = problem, threads, log
-        self._sources: dict[Hashable, Any] = {}
+    def __init__(self, problem: Problem, log: RouteLog) -> None:
+        self._problem, self._log = problem, log
+        self._sources: dict[Hashable, Source | str] = {}
         self._graphs: dict[Hashable, SharedGraph] = {}
 
     def run(self, job: Job, families: list[Family], progress: Progress) -> None:
@@ -54,15 +54,20 @@ class NeighbourRoutes:
             folds = (Fold(split.train, split.train) for split in job.splits)
         readings = [Reading(job, family, side) for family in families]
         stored = sum(reading.values_per_cell for reading in readings if reading.stored)
-        first = 0
-        for batch in in_batches(
-            folds, _MAX_RANKS // self._problem.n_rows, _MAX_STORED // (stored + 8)
-        ):
+        cell_bytes = _CELL_BYTES + len(families) + 8 * stored
+        # Crowds are merged for one set of training rows, so each such fold needs its own graph.
+        alone = side == "test" and job.splits.leaves_one_out.all() and self._crowded(families)
+        room = 0 if alone else budget.allowance(budget.BATCH)
+        first, pooled = 0, [dict[str, Floats]() for _ in families]
+        for batch in in_batches(folds, self._problem.n_rows, cell_bytes, room):
             started = time.perf_counter()
             sweeps = [
-                Sweep(job, f, r, batch, first) for f, r in zip(families, readings, strict=True)
+                Sweep(job, family, reading, batch, first, sums)
+                for family, reading, sums in zip(families, readings, pooled, strict=True)
             ]
-            fitting = self._run_batch(job, sweeps, progress.part(len(batch) / len(job.splits)))
+            fitting = self._run_batch(
+                job, sweeps, alone, progress.part(len(batch) / len(job.splits))
+            )
             for sweep in sweeps:
                 sweep.finish()
             # Shared work has no owner, so its time is spread evenly.
@@ -72,46 +77,39 @@ class NeighbourRoutes:
                 job.table.fit_time[place] = fitting / count
                 job.table.score_time[place] = (time.perf_counter() - started - fitting) / count
             first += len(batch)
+        for family, reading, sums in zip(families, readings, pooled, strict=True):
+            finish_pooled(job, family, reading, sums)
 
-    def _run_batch(self, job: Job, sweeps: list[Sweep], progress: Progress) -> float:
-        """Feed every cell to its sweep. Return the seconds spent on fitting and searching."""
-        fitting, views = 0.0, None
+    def _run_batch(self, job: Job, sweeps: list[Sweep], merging: bool, progress: Progress) -> float:
+        """Feed every cell to its sweep. Return the seconds spent on preprocessing and indexing."""
+        fitting, views, splits = 0.0, None, sweeps[0].splits
+        per_cell = progress.part(1 / (len(sweeps) * len(splits.cell_rows)))
         for sweep in sweeps:
             started, family = time.perf_counter(), sweep.family
-            share, source = progress.part(1 / len(sweeps)), self._source(family)
-            graph: SharedGraph | str = source if isinstance(source, str) else "no k is usable"
+            source = self._source(family)
+            walk: Walk | str = source if isinstance(source, str) else "no k is usable"
             if not isinstance(source, str) and sweep.k:
-                table = source if isinstance(source, ScaledTable) else None
-                views = views or view(sweep.splits, table, family.row_weights, self._threads)
-                graph = self._graph(family, source, views, sweep.k)
+                views = views or view(splits, source.table, family.row_weights, job.workers.threads)
+                walk = self._plan_walk(sweep, source, views, merging)
             candidates = [job.candidates[member] for member in family.members]
-            if isinstance(graph, str) or views is None:
-                self._log.note(SEARCH_PER_SPLIT, str(graph), candidates)
+            if isinstance(walk, str):
+                self._log.note(SEARCH_PER_SPLIT, walk, candidates)
                 continue
             self._log.note(SHARED_GRAPH, _why_shared(family), candidates)
-            cells = np.flatnonzero(sweep.pending & views.regular[sweep.splits.cell_splits])
-            share = share.part(len(cells) / len(sweep.pending))
-            # Listing a row costs about as much as walking its list ten times.
-            listing = 1 / (1 + len(job.splits.cell_rows) / (10 * self._problem.n_rows))
-            graph.list_rows(sweep.splits.cell_rows[cells], self._threads, share.part(listing))
             fitting += time.perf_counter() - started
-            self._walk(graph, views, sweep, cells, share.part(1 - listing))
+            job.workers.share(source, *(() if merging else [walk.graph]))
+            walk_rows(job.workers, sweep, walk, per_cell)
             self._log.count(len(sweep.pending), int(sweep.pending.sum()))
+        return fitting + search_splits(job.workers, sweeps, per_cell)
 
-        splits = sweeps[0].splits
-        pending = np.logical_or.reduce([sweep.pending for sweep in sweeps])
-        for split in np.unique(splits.cell_splits[pending]):
-            left = sum(np.count_nonzero(sweep.pending[splits.cells(split)]) for sweep in sweeps)
-            fitting += search_split(
-                self._problem,
-                self._threads,
-                sweeps,
-                split,
-                progress.part(left / len(sweeps) / len(pending)),
-            )
-        return fitting
+    def _crowded(self, families: list[Family]) -> bool:
+        source = self._source(families[0])
+        k = min(max(rule.k for rule in family.rules) for family in families)
+        if isinstance(source, str) or families[0].search.metric.name == "precomputed":
+            return False
+        return find_crowds(source.points, k) is not None
 
-    def _source(self, family: Family) -> Any:
+    def _source(self, family: Family) -> Source | str:
         """The points that a graph can be built on, or the reason that there are none."""
         metric, steps = family.search.metric, family.preprocessing
         if steps and not metric.is_minkowski:
@@ -121,51 +119,38 @@ class NeighbourRoutes:
         key = family.source_key if steps else (family.source_key, family.search_key)
         if key not in self._sources:
             try:
-                self._sources[key] = self._read_source(family)
+                source = Source(self._problem, steps, metric)
+                if steps:  # only scikit-learn knows which settings it refuses
+                    rows = np.arange(self._problem.n_rows)
+                    preprocess(steps, self._problem, Fold(rows, rows[:0]), pairwise=False)
+                self._sources[key] = source
             except NotColumnwise as reason:
                 self._sources[key] = str(reason)
             except (ValueError, TypeError, KeyError, IndexError):
                 self._sources[key] = "the whole table cannot be used, and each split says why"
         return self._sources[key]
 
-    def _read_source(self, family: Family) -> Any:
-        X, metric = self._problem.X, family.search.metric
-        if not family.preprocessing:
-            if metric.name == "precomputed" and sparse.issparse(X):
-                raise NotColumnwise("a sparse matrix of distances lists too few rows for a graph")
-            return check_points(X, metric, fitting=True)
-        table = ScaledTable(read_columns([step.estimator for step in family.preprocessing], X))
-        # Only scikit-learn knows which settings it refuses. This fit is thrown away.
-        rows = np.arange(self._problem.n_rows)
-        preprocess(family.preprocessing, self._problem, Fold(rows, rows[:0]), pairwise=False)
-        return table
-
-    def _graph(self, family: Family, source: Any, views: Views, k: int) -> SharedGraph | str:
+    def _plan_walk(self, sweep: Sweep, source: Source, views: Views, merging: bool) -> Walk | str:
         if not views.regular.any():
             return "every split repeats training rows or has a degenerate column"
+        family, k, merged, rows = sweep.family, sweep.k, None, None
         key = family.source_key, family.search_key
-        if key not in self._graphs:
-            self._graphs[key] = SharedGraph(source, family.search, views, k)
-        if not self._graphs[key].fit_depth(views, k):
-            del self._graphs[key]
+        if merging:
+            merged, rows = sweep.tallier.voters.merged(
+                source.points, k, sweep.splits.folds[0].train
+            )
+        graph = None if merging else self._graphs.pop(key, None)
+        graph = graph or SharedGraph(source, family.search, views.least_scaling(), k, rows)
+        if not graph.fit_depth(views, sweep.splits, k):
             return (
                 "most rows' neighbours lie too deep in a shared graph, as with large groups, "
                 "small training sets or very many ties"
             )
-        return self._graphs[key]
-
-    def _walk(
-        self, graph: SharedGraph, views: Views, sweep: Sweep, cells: Ints, progress: Progress
-    ) -> None:
-        def work(block: slice) -> list[Digest]:
-            pieces = graph.neighbours(views, cells[block], sweep.k)
-            return [sweep.digest(some, sweep.predict(some, found)) for some, found in pieces]
-
-        blocks = graph.blocks(len(cells), sweep.reading.values_per_cell)
-        for digests in map_in_order(work, blocks, self._threads):
-            for digest in digests:
-                sweep.absorb(digest)
-                progress.advance(len(digest.cells) / len(cells))
+        if not merging:
+            taken = sum(other.kept_bytes for other in self._graphs.values())
+            graph.keep_shortlists(budget.allowance(budget.SHORTLISTS) - taken)
+            self._graphs[key] = graph
+        return Walk(graph, graph.depth, k, views, sweep.tallier, merged)
 
 
 def _why_shared(family: Family) -> str:

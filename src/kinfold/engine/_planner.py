@@ -10,14 +10,13 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
 from kinfold._types import Estimator, Floats, Params
-from kinfold.engine._graph import Search
 from kinfold.engine._problem import Problem
 from kinfold.engine._steps import Step, configure, fingerprint, steps_of
 from kinfold.estimators._classifier import KNeighborsClassifier
 from kinfold.estimators._regressor import KNeighborsRegressor
 from kinfold.estimators._rules import Rule, make_rule
 from kinfold.estimators._weights import check_row_weights, class_factors
-from kinfold.neighbors._index import check_algorithm
+from kinfold.neighbors._index import Search, check_algorithm
 from kinfold.neighbors._metric import resolve_metric
 
 _OURS = (KNeighborsClassifier, KNeighborsRegressor)

@@ -9,6 +9,7 @@ from sklearn.utils import indexable
 from sklearn.utils.multiclass import type_of_target
 
 from kinfold._types import Array, Data, Floats, Ints, Params
+from kinfold.engine._signature import signature
 from kinfold.estimators._regressor import target_rows
 
 
@@ -55,6 +56,10 @@ class Problem:
     def __reduce__(self) -> Any:
         """Workers get the data without the views of it that are cached here."""
         return Problem, (self.X, self.y, self.fit_params)
+
+    @cached_property
+    def signature(self) -> str:
+        return signature((self.X, self.y, self.fit_params))
 
     def features(self, rows: Ints, train: Ints, pairwise: bool) -> Data:
         """Rows of X. A matrix of distances or kernels keeps only the training rows' columns."""

@@ -71,6 +71,10 @@ class Criterion:
             return None
         return metric if metric.suits(problem.encoded[0]) else None
 
+    def sums(self, problem: Problem, classifier: bool) -> bool:
+        metric = self.sweep_metric(problem, classifier)
+        return metric is not None and metric.tally is not None
+
     def truth(self, problem: Problem, classifier: bool, rows: Ints, splits: Ints) -> Truth:
         weights = self.params.get("sample_weight")
         weights = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)[rows]

@@ -1,20 +1,44 @@
 """A real search in one split, behind the real preprocessing."""
 
 import time
-from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from kinfold._progress import Progress
-from kinfold._threads import blocks, map_in_order
-from kinfold._types import Array, Data, Ints
+from kinfold._threads import map_in_order
+from kinfold._types import Data, Ints, Params
 from kinfold.engine._problem import Problem, take_params, take_rows
-from kinfold.engine._splits import Fold
+from kinfold.engine._splits import Cells, Fold
 from kinfold.engine._steps import Step, fit_transform
-from kinfold.engine._sweep import Digest, Sweep
+from kinfold.engine._sweep import Sweep
+from kinfold.engine._tallier import Digest, Tallier, join
+from kinfold.engine._workers import Keeping, Workers
 from kinfold.estimators._base import check_points
-from kinfold.neighbors._index import MAX_ENTRIES, NeighbourIndex, distinct_queries
+from kinfold.estimators._voters import Voters, index_voters
+
+
+class _Request(NamedTuple):
+    fold: Fold
+    first_cell: int
+    wanted: list[Cells]  # for each family
+
+
+class _Answer(NamedTuple):
+    seconds: float  # of preprocessing
+    digests: list[Any]  # for each family: a Digest, an error, or None if nothing was wanted
+    reported: bool = False  # to the progress bar
+
+    def pack(self) -> Params | None:
+        if any(isinstance(digest, Exception) for digest in self.digests):
+            return None
+        return {"seconds": self.seconds, "digests": [d and d._asdict() for d in self.digests]}
+
+    @staticmethod
+    def unpack(record: Params) -> "_Answer":
+        return _Answer(record["seconds"], [d and Digest(**d) for d in record["digests"]])
 
 
 def preprocess(
@@ -32,67 +56,79 @@ def preprocess(
     return train, test
 
 
-def search_split(
-    problem: Problem, threads: int, sweeps: list[Sweep], split: int, progress: Progress
-) -> float:
-    """Feed a split's pending cells to sweeps that share their preprocessing; return its seconds."""
-    started, family = time.perf_counter(), sweeps[0].family
-    fold, cells = sweeps[0].splits[split], sweeps[0].splits.cells(split)
-    sweeps = [sweep for sweep in sweeps if sweep.pending[cells].any()]
+@dataclass(frozen=True)
+class _SplitSearch:
+    """For families that share their preprocessing, each with its largest k."""
 
-    def fail(sweep: Sweep, error: Exception) -> None:
-        sweep.fail(range(len(sweep.family.members)), np.array([split]), error, "fit")
+    families: list[tuple[Tallier, int]]
+    threads: int
+    per_cell: Progress | None
 
-    try:
-        points = preprocess(family.preprocessing, problem, fold, family.pairwise)
-    except Exception as error:
-        for sweep in sweeps:
-            fail(sweep, error)
-        return time.perf_counter() - started
-    fitting = time.perf_counter() - started
-    for sweep in sweeps:
-        metric, asked = sweep.family.search.metric, np.flatnonzero(sweep.pending[cells])
+    def __call__(self, request: _Request) -> _Answer:
+        started, (first, _) = time.perf_counter(), self.families[0]
+        steps, pairwise = first.family.preprocessing, first.family.pairwise
         try:
-            train = check_points(points[0], metric, fitting=True, rows=fold.train)
-            test = check_points(points[1], metric, fitting=False, rows=fold.test)
-            for digest in _digests(
-                sweep, fold.train, train, cells.start + asked, test[asked], threads
-            ):
-                sweep.absorb(digest)
-                progress.advance(len(digest.cells) / len(asked) / len(sweeps))
+            points = preprocess(steps, first.problem, request.fold, pairwise)
         except Exception as error:
-            fail(sweep, error)
-    return fitting
+            return _Answer(0.0, [error if len(cells.rows) else None for cells in request.wanted])
+        answer = _Answer(time.perf_counter() - started, [], self.per_cell is not None)
+        for (tallier, k), cells in zip(self.families, request.wanted, strict=True):
+            try:
+                wanted = len(cells.rows)
+                digest = self._digest(tallier, k, request, cells, *points) if wanted else None
+                answer.digests.append(digest)
+            except Exception as error:
+                answer.digests.append(error)
+        return answer
+
+    def _digest(
+        self, tallier: Tallier, k: int, request: _Request, cells: Cells, train: Data, test: Data
+    ) -> Digest:
+        fold, search, everyone = request.fold, tallier.family.search, tallier.voters
+        train = check_points(train, search.metric, fitting=True, rows=fold.train)
+        test = check_points(test, search.metric, fitting=False, rows=fold.test)
+        voters = Voters(everyone.answers.take(fold.train, axis=1), everyone.weights[fold.train])
+        index, voters = index_voters(train, voters, search, k, len(cells.rows))
+        prepared = index.prepare(test[cells.numbers - request.first_cell])
+        order = index.arrange(prepared, own=False)
+
+        def work(asked: Ints) -> Digest:
+            return tallier.digest(cells.take(asked), index.search(prepared, asked, k), voters)
+
+        shares = index.blocks(len(order), max(k, tallier.values_per_cell // 4))
+        digests = []
+        for digest in map_in_order(work, (order[share] for share in shares), self.threads):
+            digests.append(digest)
+            if self.per_cell is not None:
+                self.per_cell.advance(len(digest.cells))
+        return join(digests)
 
 
-def _digests(
-    sweep: Sweep, rows: Ints, train: Data, cells: Ints, test: Data, threads: int
-) -> Iterator[Digest]:
-    queries, places = distinct_queries(test)
-    n_queries, width = queries.shape[0], sweep.reading.values_per_cell
-    index = NeighbourIndex(train, *sweep.family.search, k=sweep.k, n_queries=n_queries)
-    index.space.ranks[0, sweep.family.row_weights[rows] == 0] = -1
-    prepared, table_rows = index.prepare(queries), rows.astype(np.int32)
+def search_splits(workers: Workers, sweeps: list[Sweep], per_cell: Progress) -> float:
+    """Search each split that has cells pending. Return the seconds spent on preprocessing."""
+    splits, seconds = sweeps[0].splits, 0.0
+    pending = np.logical_or.reduce([sweep.pending for sweep in sweeps])
+    numbers = np.unique(splits.cell_splits[pending]).tolist()
 
-    def spread(answered: Ints, predictions: dict[str, Array]) -> Iterator[Digest]:
-        """Give each query's predictions to all the cells that asked it."""
-        if places is None:
-            yield sweep.digest(cells[answered], predictions)
-            return
-        askers = np.flatnonzero(np.isin(places, answered, kind="table"))
-        for part in blocks(len(askers), 2 * MAX_ENTRIES // width):
-            source = np.searchsorted(answered, places[askers[part]])
-            yield sweep.digest(
-                cells[askers[part]], {kind: p[source] for kind, p in predictions.items()}
-            )
+    def request(split: int) -> _Request:
+        wanted = [splits.take(sweep.pending_in(split)) for sweep in sweeps]
+        return _Request(splits[split], splits.cells(split).start, wanted)
 
-    def work(block: slice) -> list[Digest]:
-        digests: list[Digest] = []
-        for which, found in index.search(prepared[block], sweep.k):
-            # Entries past a list's end are arbitrary, hence the clipping.
-            found = found._replace(rows=table_rows.take(found.rows, mode="clip"))
-            digests += spread(block.start + which, sweep.predict(cells[which], found))
-        return digests
+    def key(split: int) -> Any:
+        return "split", [(sweep.signature, sweep.pending_in(split)) for sweep in sweeps]
 
-    for digests in map_in_order(work, index.blocks(n_queries, max(sweep.k, width // 8)), threads):
-        yield from digests
+    # Here, splits take turns and share the threads. On a cluster, each is one task.
+    families = [(sweep.tallier, sweep.k) for sweep in sweeps]
+    search = _SplitSearch(
+        families, *((1, None) if workers.cluster else (workers.threads, per_cell))
+    )
+    answers = workers.map(search, numbers, request, Keeping(key, _Answer.pack, _Answer.unpack), 1)
+    for split, answer in zip(numbers, answers, strict=True):
+        seconds += answer.seconds
+        for sweep, digest in zip(sweeps, answer.digests, strict=True):
+            if isinstance(digest, Exception):
+                sweep.fail(range(len(sweep.family.members)), np.array([split]), digest, "fit")
+            elif digest is not None:
+                sweep.absorb(digest)
+                per_cell.advance(0 if answer.reported else len(digest.cells))
+    return seconds

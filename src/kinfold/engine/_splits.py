@@ -1,6 +1,7 @@
 """Realised splits, with leave-one-out kept as one fold in place of n index arrays."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from sklearn.model_selection import LeaveOneOut, check_cv
 
 from kinfold._types import Data, Estimator, Ints, Params
 from kinfold.engine._problem import count_rows
+from kinfold.engine._signature import signature
 
 
 class Fold(NamedTuple):
@@ -23,8 +25,32 @@ class Fold(NamedTuple):
     def n_splits(self) -> int:
         return len(self.test) if self.leave_one_out else 1
 
+    @property
+    def has_own_order(self) -> bool:
+        """Whether a row's place in `train` must be looked up, and does not follow its number."""
+        return self.leave_one_out or not (self.train[1:] > self.train[:-1]).all()
+
     def split(self, i: int) -> "Fold":
         return Fold(np.delete(self.train, i), self.test[i : i + 1]) if self.leave_one_out else self
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some of a `Splits`' cells."""
+
+    numbers: Ints
+    rows: Ints
+    splits: Ints
+
+    def take(self, which: Ints) -> "Cells":
+        return Cells(self.numbers[which], self.rows[which], self.splits[which])
+
+    @cached_property
+    def distinct_splits(self) -> tuple[Ints, Ints]:
+        """The splits in order, and each cell's place among them."""
+        first = self.splits.min()
+        present = np.bincount(self.splits - first) > 0
+        return first + np.flatnonzero(present), (np.cumsum(present) - 1)[self.splits - first]
 
 
 class Splits:
@@ -79,7 +105,14 @@ class Splits:
 
     @cached_property
     def cell_splits(self) -> Ints:
-        return np.repeat(np.arange(len(self)), self.test_sizes)
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.test_sizes)
+
+    @cached_property
+    def signature(self) -> str:
+        return signature(self.folds)
+
+    def take(self, cells: Ints) -> Cells:
+        return Cells(cells, self.cell_rows[cells], self.cell_splits[cells])
 
     def cells(self, split: int) -> slice:
         return slice(self.cell_starts[split], self.cell_starts[split + 1])
@@ -115,13 +148,15 @@ def make_splits(cv: Any, estimator: Estimator, X: Data, y: Data, params: Params)
     return Splits(folds)
 
 
-def in_batches(folds: Iterable[Fold], max_folds: int, max_cells: int) -> Iterator[Splits]:
+def in_batches(folds: Iterable[Fold], n_rows: int, cell_bytes: int, room: int) -> Iterator[Splits]:
+    """As many folds at a time as fit in `room` bytes, and at least one."""
     batch: list[Fold] = []
-    cells = 0
+    held = 0
     for fold in folds:
-        if batch and (len(batch) >= max_folds or cells + len(fold.test) > max_cells):
+        size = len(fold.test) * cell_bytes + n_rows // 8 + 4 * n_rows * fold.has_own_order
+        if batch and held + size > room:
             yield Splits(batch)
-            batch, cells = [], 0
+            batch, held = [], 0
         batch.append(fold)
-        cells += len(fold.test)
+        held += size
     yield Splits(batch)

@@ -1,80 +1,38 @@
-"""From a family's neighbours to its scores, for one batch of splits."""
+"""Adds up a family's digests into its scores, for one batch of splits."""
 
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from kinfold._types import Array, Bools, Floats, Ints
+from kinfold._types import Array, Floats, Ints
 from kinfold.engine._fits import fit_model
 from kinfold.engine._job import Job
-from kinfold.engine._metrics import SweepMetric, Truth
 from kinfold.engine._planner import Family
 from kinfold.engine._replay import LiveReplay, Replay, Responses
-from kinfold.engine._scoring import Criterion
+from kinfold.engine._signature import signature
 from kinfold.engine._splits import Splits
-from kinfold.engine._table import Failure, Side
+from kinfold.engine._table import Failure
+from kinfold.engine._tallier import Digest, Reading, Tallier
 from kinfold.estimators._base import NO_PREDICTION, TooFewRowsError
-from kinfold.estimators._rules import Rules
 from kinfold.estimators._weights import class_factors
-from kinfold.neighbors._settle import Neighbours
-
-
-class Digest(NamedTuple):
-    """What is left of some cells once their predictions have been tallied."""
-
-    cells: Ints
-    tallies: dict[str, Floats]
-    unpredicted: Bools | None  # (cells, candidates)
-
-
-class Reading:
-    """How a family's predictions meet the job's metrics on one side of the splits."""
-
-    def __init__(self, job: Job, family: Family, side: Side) -> None:
-        self.side = side
-        self.keep = job.keep if side == "test" else ()
-        self.swept: list[tuple[Criterion, SweepMetric]] = []
-        self.called: list[Criterion] = []
-        for criterion in job.criteria[side]:
-            if criterion.is_default:
-                criterion = replace(criterion, label="accuracy" if family.classifier else "r2")
-            metric = criterion.sweep_metric(job.problem, family.classifier)
-            if metric is None:
-                self.called.append(criterion)
-            else:
-                self.swept.append((criterion, metric))
-
-        self.stored = {metric.reads for _, metric in self.swept if metric.tally is None}
-        if self.called or "predict" in self.keep:
-            self.stored.add("labels" if family.classifier else "values")
-        if family.classifier and (self.called or set(self.keep) - {"predict"}):
-            self.stored.add("proba")
-        self.proba = "proba" in self.stored | {metric.reads for _, metric in self.swept}
-        encoded, targets = job.problem.encoded, job.problem.targets
-        width = len(encoded[0]) if self.proba and encoded else 1
-        if not family.classifier and targets is not None:
-            width = len(targets)
-        self.values_per_cell = len(family.members) * width
 
 
 class Sweep:
     def __init__(
-        self, job: Job, family: Family, reading: Reading, splits: Splits, first_split: int
+        self,
+        job: Job,
+        family: Family,
+        reading: Reading,
+        splits: Splits,
+        first_split: int,
+        pooled: dict[str, Floats],
     ) -> None:
+        """The tallies of pooled metrics are added to `pooled`, which outlasts the batch."""
         self.family, self.reading, self.splits = family, reading, splits
-        self._job, self._first = job, first_split
-        self._rules = Rules(family.rules)
-        self._truths: dict[str, Truth] = {
-            criterion.name: criterion.truth(
-                job.problem, family.classifier, splits.cell_rows, splits.cell_splits
-            )
-            for criterion, _ in reading.swept
-        }
+        self._job, self._first, self._pooled = job, first_split, pooled
         self._tallies: dict[str, Floats] = {}
         self._stored: dict[str, Array] = {}
-        self.pending = np.ones(len(splits.cell_rows), bool)
         self._failed = np.zeros((len(splits), len(family.members)), bool)
 
         available = splits.train_sizes
@@ -86,68 +44,50 @@ class Sweep:
             error = TooFewRowsError(int(ks[column]), int(available.min()))
             self.fail([column], np.flatnonzero(available < ks[column]), error)
         self.k = int(ks[ks <= available.max()].max(initial=0))
-        self.pending &= (available >= ks.min())[splits.cell_splits]
-        self._prepare_votes()
+        self.pending = np.repeat(available >= ks.min(), splits.test_sizes)
 
-    def _prepare_votes(self) -> None:
-        problem, n_cells, n_rules = self._job.problem, len(self.pending), len(self._rules)
-        if self.family.classifier:
+        problem, n_cells, factors = job.problem, len(self.pending), np.empty((0, 0))
+        if family.classifier:
             assert problem.encoded is not None
             classes, labels = problem.encoded
             totals = np.ones((1, len(classes)))
-            if self.family.class_weight == "balanced":
-                totals = self.splits.train_totals(labels, len(classes), self.family.row_weights)
-            self._factors = class_factors(self.family.class_weight, classes, totals)
-            shapes = {"labels": (n_cells, n_rules), "proba": (n_cells, n_rules, len(classes))}
+            if family.class_weight == "balanced":
+                totals = splits.train_totals(labels, len(classes), family.row_weights)
+            factors = class_factors(family.class_weight, classes, totals)
+            shapes = {"labels": (n_cells, len(ks)), "proba": (n_cells, len(ks), len(classes))}
         else:
             assert problem.targets is not None
-            shapes = {"values": (n_cells, len(problem.targets), n_rules)}
-        for kind in self.reading.stored:
+            shapes = {"values": (n_cells, len(problem.targets), len(ks))}
+        for kind in reading.stored:
             self._stored[kind] = np.zeros(shapes[kind], np.int64 if kind == "labels" else float)
+        self.tallier = Tallier(problem, family, reading, factors)
 
-    def predict(self, cells: Ints, found: Neighbours) -> dict[str, Array]:
-        problem, weights = self._job.problem, self.family.row_weights
-        if not self.family.classifier:
-            assert problem.targets is not None
-            return {"values": self._rules.average(found, problem.targets, weights)}
-        assert problem.encoded is not None
-        factors = self._factors
-        if len(factors) > 1:
-            factors = factors[self.splits.cell_splits[cells]]
-        voted = self._rules.vote(found, problem.encoded[1], weights, factors, self.reading.proba)
-        return dict(zip(("labels", "proba"), voted, strict=True))
+    @cached_property
+    def signature(self) -> str:
+        candidates = [self._job.candidates[member] for member in self.family.members]
+        return signature(
+            (self._job.signature, candidates, self.reading.side, self.splits.signature)
+        )
 
-    def digest(self, cells: Ints, predictions: dict[str, Array]) -> Digest:
-        """Threads may predict and digest at once, for different cells. Cells must ascend."""
-        unpredicted: Any
-        if self.family.classifier:
-            unpredicted = predictions["labels"] < 0 if predictions["labels"].min() < 0 else None
-        else:
-            finite = np.isfinite(predictions["values"])
-            unpredicted = None if finite.all() else ~finite.all(axis=1)
-        for kind, stored in self._stored.items():
-            stored[cells] = predictions[kind]
-        tallies = {
-            criterion.name: metric.tally(
-                predictions[metric.reads], self._truths[criterion.name].take(cells)
-            )
-            for criterion, metric in self.reading.swept
-            if metric.tally is not None
-        }
-        return Digest(cells, tallies, unpredicted)
+    def pending_in(self, split: int) -> Ints:
+        cells = self.splits.cells(split)
+        return cells.start + np.flatnonzero(self.pending[cells])
 
     def absorb(self, digest: Digest) -> None:
-        """Add up digests. Their order is fixed, so the sums are too."""
-        splits = self.splits.cell_splits[digest.cells]
+        """Digests come in a fixed order, so the sums do not depend on who made them."""
         self.pending[digest.cells] = False
+        for kind, predictions in digest.stored.items():
+            self._stored[kind][digest.cells] = predictions
         for name, tally in digest.tallies.items():
+            if name in self.reading.pooled:
+                self._pooled[name] = self._pooled.get(name, 0) + tally
+                continue
             if name not in self._tallies:
                 self._tallies[name] = np.zeros((len(self.splits), *tally.shape[1:]))
-            self._tallies[name][splits[0] : splits[-1] + 1] += tally
-        if digest.unpredicted is not None:
-            fresh = digest.unpredicted & ~self._failed[splits]
-            for column in np.flatnonzero(fresh.any(axis=0)):
-                self.fail([column], np.unique(splits[fresh[:, column]]), ValueError(NO_PREDICTION))
+            self._tallies[name][digest.splits] += tally
+        fresh = digest.unpredicted & ~self._failed[digest.splits]
+        for column in np.flatnonzero(fresh.any(axis=0)):
+            self.fail([column], digest.splits[fresh[:, column]], ValueError(NO_PREDICTION))
 
     def fail(self, columns: Any, splits: Ints, error: Exception, stage: Any = "score") -> None:
         side = self.reading.side
@@ -163,8 +103,11 @@ class Sweep:
         for criterion, metric in self.reading.swept:
             source = self._tallies.get(criterion.name) if metric.tally else self._stored["proba"]
             if source is not None:
+                truth = self.tallier.truths[criterion.name]
                 with np.errstate(all="ignore"):
-                    scores = metric.finish(source, self._truths[criterion.name])
+                    scores = metric.finish(
+                        source, truth.of(self.splits.cell_rows, self.splits.cell_splits)
+                    )
                 table.column(self.reading.side, criterion.name)[members, span] = scores.T
         if self.reading.keep and table.choice is None:
             for column, member in enumerate(members):
@@ -224,3 +167,14 @@ class Sweep:
                     continue
                 for name, score in scores.items():
                     job.table.column(side, name)[member, number] = score
+
+
+def finish_pooled(job: Job, family: Family, reading: Reading, tallies: dict[str, Floats]) -> None:
+    """Give every split the score of all the splits' predictions together."""
+    for criterion, metric in reading.swept:
+        if criterion.name in tallies:
+            rows = job.splits.cell_rows
+            truth = criterion.truth(job.problem, family.classifier, rows, np.zeros_like(rows))
+            with np.errstate(all="ignore"):
+                scores = metric.finish(tallies[criterion.name], truth)
+            job.table.column("test", criterion.name)[family.members] = scores.T

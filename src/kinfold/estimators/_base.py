@@ -1,8 +1,8 @@
 """What the classifier and the regressor share: fitting an index and querying it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,13 +14,15 @@ from kinfold._checks import check_count, check_option
 from kinfold._threads import map_in_order, thread_count
 from kinfold._types import Array, Data, Floats, Ints
 from kinfold.estimators._rules import Rule, make_rule
+from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights
-from kinfold.neighbors._index import NeighbourIndex, check_algorithm, distinct_queries
+from kinfold.neighbors._index import Search, check_algorithm
 from kinfold.neighbors._metric import Metric, resolve_metric
 from kinfold.neighbors._settle import Neighbours
 
 # scikit-learn settles types and names; `check_points` judges the values.
 _ANY_VALUES = {"accept_sparse": "csr", "ensure_all_finite": False}
+_Use: TypeAlias = Callable[[Neighbours, Voters], Sequence[Array]]
 
 
 class TooFewRowsError(ValueError):
@@ -71,47 +73,57 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         vote_ties = getattr(self, "vote_ties", "first")
         return make_rule(self.n_neighbors, self.weights, self.sigma, self.ties, vote_ties)
 
-    def _fit_index(self, X: Data, y: Data, sample_weight: Data) -> Array:
-        """Index `X`, and return `y` checked."""
-        rule = self._rule()
+    def _store_points(self, X: Data, y: Data, sample_weight: Data) -> tuple[Array, Floats]:
+        """Check everything and keep `X`. Returns y and the row weights."""
+        self._rule()
         check_algorithm(self.algorithm, self.leaf_size)
         metric = resolve_metric(self.metric, self.p, self.metric_params)
         X, y = validate_data(self, X, y, multi_output=True, **_ANY_VALUES)
-        X = check_points(X, metric, fitting=True)
-        n_rows = X.shape[0]
-        self._row_weights = check_row_weights(sample_weight, n_rows)
-        self._index = NeighbourIndex(
-            X, metric, self.algorithm, self.leaf_size, k=rule.k, n_queries=n_rows
-        )
-        self._index.space.ranks[0, self._row_weights == 0] = -1
-        self._points = X.copy()
-        self.n_samples_fit_ = n_rows
+        self._points = check_points(X, metric, fitting=True).copy()
+        self._search = Search(metric, self.algorithm, self.leaf_size)
+        self.n_samples_fit_ = X.shape[0]
         self.effective_metric_ = metric.name
         self.effective_metric_params_ = dict(metric.params)
-        return y.toarray() if sparse.issparse(y) else y
+        y = y.toarray() if sparse.issparse(y) else y
+        return y, check_row_weights(sample_weight, X.shape[0])
 
-    def _gather(self, X: Data, k: int, use: Callable[[Neighbours], Array]) -> Array:
-        """Apply `use`, which gives one row per query, to the neighbours of `X`."""
-        index, own = self._index, X is None
-        available = int(np.count_nonzero(self._row_weights)) - own
+    def _store_voters(self, voters: Voters) -> None:
+        self._voters, self._fitted_k = voters, self._rule().k
+        self._fitted = index_voters(
+            self._points, voters, self._search, self._fitted_k, self.n_samples_fit_
+        )
+
+    def _gather(self, X: Data, k: int, use: _Use, merging: bool = True) -> list[Array]:
+        """Apply `use` to the neighbours of `X`. Each array that it gives has a row per query."""
+        own, n_rows = X is None, self.n_samples_fit_
+        available = int(np.count_nonzero(self._voters.weights)) - own
         if k > available:
             raise TooFewRowsError(k, available)
         if not own:
             X = validate_data(self, X, reset=False, **_ANY_VALUES)
-            X = check_points(X, index.metric, fitting=False)
-        queries, places = (self._points, None) if own else distinct_queries(X)
-        prepared = index.prepare(queries)
+            X = check_points(X, self._search.metric, fitting=False)
+        (index, voters), reach = self._fitted, k if merging else n_rows
+        if voters.stand_ins is not None and reach > self._fitted_k:
+            index, voters = index_voters(self._points, self._voters, self._search, reach, n_rows)
+        prepared = index.prepare(self._points if own else X)
+        order = index.arrange(prepared, own)
 
-        def search(block: slice) -> list[tuple[Ints, Array]]:
-            hidden = np.arange(block.start, block.stop) if own else None
-            pieces = index.search(prepared[block], k, hidden)
-            return [(block.start + which, use(found)) for which, found in pieces]
+        def search(block: slice) -> list[tuple[Ints, Sequence[Array]]]:
+            asked = order[block]
+            pieces = index.search(prepared, asked, k, voters.to_hide(asked) if own else None)
+            return [
+                (asked[some], use(voters.without(asked[some], found) if own else found, voters))
+                for some, found in pieces
+            ]
 
-        work = index.blocks(prepared.shape[0], k)
-        pieces = chain.from_iterable(map_in_order(search, work, thread_count(self.n_jobs)))
-        positions, results = zip(*pieces, strict=True)
-        order = np.argsort(np.concatenate(positions))
-        return np.concatenate(results)[order if places is None else order[places]]
+        work, outputs = index.blocks(len(order), k), list[Array]()
+        for asked, parts in chain.from_iterable(
+            map_in_order(search, work, thread_count(self.n_jobs))
+        ):
+            outputs = outputs or [np.empty((len(order), *p.shape[1:]), p.dtype) for p in parts]
+            for output, part in zip(outputs, parts, strict=True):
+                output[asked] = part
+        return outputs
 
     def kneighbors(
         self, X: Data = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -134,12 +146,9 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         """
         check_is_fitted(self)
         k = check_count("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
-
-        def first_k(found: Neighbours) -> Floats:
-            return np.stack([found.distances[:, :k], found.rows[:, :k]], axis=1)
-
-        both = self._gather(X, k, first_k)
-        distances, rows = np.ascontiguousarray(both[:, 0]), both[:, 1].astype(np.intp)
+        distances, rows = self._gather(
+            X, k, lambda found, _: (found.distances[:, :k], found.rows[:, :k].astype(np.intp))
+        )
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(

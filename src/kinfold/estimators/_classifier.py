@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from kinfold._types import Array, Data, Floats, Params
 from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
 from kinfold.estimators._rules import Rules
+from kinfold.estimators._voters import Voters
 from kinfold.estimators._weights import class_factors
 from kinfold.neighbors._settle import Neighbours
 
@@ -71,7 +72,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Store the rows. A row's weight multiplies its vote; at 0 it is nobody's neighbour."""
-        y = self._fit_index(X, y, sample_weight)
+        y, weights = self._store_points(X, y, sample_weight)
         check_classification_targets(y)
         self.outputs_2d_ = y.ndim == 2 and y.shape[1] > 1
         outputs = y.T if self.outputs_2d_ else [column_or_1d(y, warn=True)]
@@ -83,42 +84,42 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):
                 f"class_weight has {len(class_weights)} entries, but y has {len(outputs)} "
                 "outputs. Give one for each."
             )
-        self._outputs = []
+        self._outputs, answers = [], []
         for output, class_weight in zip(outputs, class_weights, strict=True):
             classes, labels = np.unique(output, return_inverse=True)
-            totals = np.bincount(labels, self._row_weights)[None]
-            self._outputs.append((classes, labels, class_factors(class_weight, classes, totals)))
-        all_classes = [classes for classes, _, _ in self._outputs]
+            totals = np.bincount(labels, weights)[None]
+            self._outputs.append((classes, class_factors(class_weight, classes, totals)))
+            answers.append(labels)
+        self._store_voters(Voters(np.array(answers), weights))
+        all_classes = [classes for classes, _ in self._outputs]
         self.classes_ = all_classes if self.outputs_2d_ else all_classes[0]
         return self
 
     def predict(self, X: Data) -> Array:
         """Predict for `X`, or with `None` for each training row from all the others."""
         winners = self._vote(X, proba=False)
-        labels = [classes[winners[:, i]] for i, (classes, _, _) in enumerate(self._outputs)]
+        labels = [classes[winners[i]] for i, (classes, _) in enumerate(self._outputs)]
         return np.column_stack(labels) if self.outputs_2d_ else labels[0]
 
     def predict_proba(self, X: Data) -> Floats | list[Floats]:
         """Each class's share of the vote, in the order of `classes_`; a list if multi-output."""
         shares = self._vote(X, proba=True)
-        if not self.outputs_2d_:
-            return shares
-        return np.hsplit(shares, np.cumsum([len(classes) for classes in self.classes_])[:-1])
+        return shares if self.outputs_2d_ else shares[0]
 
-    def _vote(self, X: Data, proba: bool) -> Array:
-        """The outputs' winners, or their probabilities, side by side."""
+    def _vote(self, X: Data, proba: bool) -> list[Array]:
+        """Each output's winners, or its probabilities."""
         check_is_fitted(self)
         rule = self._rule()
         rules = Rules([rule])
 
-        def count(found: Neighbours) -> Array:
-            columns: list[Array] = []
-            for _, labels, factors in self._outputs:
-                winners, shares = rules.vote(found, labels, self._row_weights, factors, proba)
+        def count(found: Neighbours, voters: Voters) -> list[Array]:
+            results: list[Array] = []
+            for output, (_, factors) in enumerate(self._outputs):
+                winners, shares = rules.vote(found, voters, factors, proba, output)
                 if winners.min() < 0:
                     raise ValueError(NO_PREDICTION)
-                columns.append(shares[:, 0] if proba else winners)
-            return np.hstack(columns)
+                results.append(shares[:, 0] if proba else winners[:, 0])
+            return results
 
         return self._gather(X, rule.k, count)
 

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from kinfold._types import Array, Data, Floats, Params
 from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
 from kinfold.estimators._rules import Rules
+from kinfold.estimators._voters import Voters
 
 
 def target_rows(y: Array) -> Floats:
@@ -76,8 +77,8 @@ class KNeighborsRegressor(RegressorMixin, NeighborsEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Store the rows. A row's weight multiplies its say; at 0 it is nobody's neighbour."""
-        y = self._fit_index(X, y, sample_weight)
-        self._targets = target_rows(y)
+        y, weights = self._store_points(X, y, sample_weight)
+        self._store_voters(Voters(target_rows(y), weights))
         self._outputs_2d = y.ndim == 2
         return self
 
@@ -86,8 +87,8 @@ class KNeighborsRegressor(RegressorMixin, NeighborsEstimator):
         check_is_fitted(self)
         rule = self._rule()
         rules = Rules([rule])
-        predictions = self._gather(
-            X, rule.k, lambda found: rules.average(found, self._targets, self._row_weights)[..., 0]
+        [predictions] = self._gather(
+            X, rule.k, lambda found, voters: [rules.average(found, voters)[..., 0]]
         )
         if not np.isfinite(predictions).all():
             raise ValueError(NO_PREDICTION)

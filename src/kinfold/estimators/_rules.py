@@ -9,6 +9,7 @@ import numpy as np
 from kinfold._checks import check_between, check_count, check_option
 from kinfold._types import Floats, Ints
 from kinfold.estimators import _votes
+from kinfold.estimators._voters import Voters
 from kinfold.estimators._votes import Ballot
 from kinfold.neighbors._settle import Neighbours
 
@@ -62,15 +63,15 @@ class Rules:
     def __len__(self) -> int:
         return len(self._rules)
 
-    def average(self, found: Neighbours, targets: Floats, row_weights: Floats) -> Floats:
-        """Predictions as (queries, outputs, rules), from `targets` as (outputs, rows)."""
-        out = np.empty((len(found.counts), len(targets), len(self)))
+    def average(self, found: Neighbours, voters: Voters) -> Floats:
+        """Predictions as (queries, outputs, rules)."""
+        out = np.empty((len(found.counts), len(voters.answers), len(self)))
         for ballot, given in self._ballots(found):
-            _votes.average(found, ballot, given, targets, row_weights, out)
+            _votes.average(found, ballot, given, voters.answers, voters.weights, voters.copies, out)
         return out
 
     def vote(
-        self, found: Neighbours, labels: Ints, row_weights: Floats, factors: Floats, proba: bool
+        self, found: Neighbours, voters: Voters, factors: Floats, proba: bool, output: int = 0
     ) -> tuple[Ints, Floats]:
         """Winners as (queries, rules) and, if asked, probabilities as (queries, rules, classes).
 
@@ -79,8 +80,9 @@ class Rules:
         shape = (len(found.counts), len(self))
         winners = np.empty(shape, np.int64)
         shares = np.zeros((*shape, factors.shape[1] if proba else 0))
+        says = voters.answers[output], voters.weights, voters.copies
         for ballot, given in self._ballots(found):
-            _votes.vote(found, ballot, given, labels, row_weights, factors, winners, shares)
+            _votes.vote(found, ballot, given, *says, factors, winners, shares)
         return winners, shares
 
     def _ballots(self, found: Neighbours) -> Iterator[tuple[Ballot, Floats]]:

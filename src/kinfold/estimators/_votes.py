@@ -2,7 +2,7 @@
 
 One walk along a query's neighbours keeps running sums, which give the prediction for every k.
 With shared ties, the rows from `first` up to `last` that tie across the k-th place each count
-for (k - first) / (last - first) of a neighbour.
+for (k - first) / (last - first) of a neighbour. A stand-in counts as the rows that it stands for.
 """
 
 from typing import NamedTuple
@@ -72,6 +72,14 @@ def _tie_start(distances: Floats, k: int) -> int:
 
 
 @compiled
+def _headcount(rows: Ints, copies: Ints, first: int, last: int) -> int:
+    count = last - first
+    for i in range(first, last if len(copies) else first):
+        count += copies[rows[i]] - 1
+    return count
+
+
+@compiled
 def _reachable(distances: Floats, count: int) -> int:
     while count and distances[count - 1] == np.inf:
         count -= 1
@@ -85,6 +93,7 @@ def average(
     given: Floats,
     targets: Floats,
     row_weights: Floats,
+    copies: Ints,
     out: Floats,
 ) -> None:
     width = found.rows.shape[1]
@@ -112,14 +121,15 @@ def average(
                     total += weight
                     weighted += weight * values[i]
                     totals[i + 1], sums[i + 1] = total, weighted
-                first = last = 0
+                first = last = heads = 0
                 for rule in range(len(ks)):
                     k = ks[rule]
                     total, weighted = np.nan, np.nan
                     if share and k < used and distances[k] == distances[k - 1]:
                         if k >= last:
                             first, last = _tie_start(distances, k), _tie_end(distances, k)
-                        part = (k - first) / (last - first)
+                            heads = _headcount(found.rows[q], copies, first, last)
+                        part = (k - first) / heads
                         total = totals[first] + part * (totals[last] - totals[first])
                         weighted = sums[first] + part * (sums[last] - sums[first])
                     elif k <= used:
@@ -134,6 +144,7 @@ def vote(
     given: Floats,
     labels: Ints,
     row_weights: Floats,
+    copies: Ints,
     factors: Floats,
     winners: Ints,
     shares: Floats,
@@ -168,7 +179,7 @@ def vote(
             weigh(distances[:used], ballot.kinds[run], ballot.sigmas[run], given, q, share, weights)
             for slot in range(n_slots):
                 whole[slot] = 0.0
-            added = first = last = 0
+            added = first = last = heads = 0
             for rule in range(ballot.starts[run], stop):
                 k, column = ballot.ks[rule], ballot.columns[rule]
                 winners[q, column] = -1
@@ -177,6 +188,7 @@ def vote(
                 straddled = share and k < used and distances[k] == distances[k - 1]
                 if straddled and k >= last:
                     first, last = _tie_start(distances, k), _tie_end(distances, k)
+                    heads = _headcount(found.rows[q], copies, first, last)
                     for slot in range(n_slots):
                         tied[slot] = 0.0
                     for i in range(first, last):
@@ -188,7 +200,7 @@ def vote(
                 met = n_met[(last if straddled else k) - 1]
                 total = most = 0.0
                 for slot in range(met):
-                    part = (k - first) * tied[slot] / (last - first) if straddled else 0.0
+                    part = (k - first) * tied[slot] / heads if straddled else 0.0
                     votes[slot] = (whole[slot] + part) * factor[slot]
                     total += votes[slot]
                     most = max(most, votes[slot])

@@ -63,5 +63,6 @@ def correct_search(subject: Subject, progress: Progress) -> Corrected:
         left_out = np.flatnonzero(counts == 0)
         if len(left_out) and not np.isnan(drawn).all():
             winner = parts[int(np.nanargmax(drawn))]
-            scores.append(metric.score(winner[left_out], truth.take(left_out))[0, 0])
+            unseen = truth.of(left_out, truth.splits[left_out])
+            scores.append(metric.score(winner[left_out], unseen)[0, 0])
     return Corrected(defined_only(np.array(scores)), trial, design)

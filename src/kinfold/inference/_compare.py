@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from kinfold._checks import check_between, check_option
-from kinfold._progress import Progress, show_progress
-from kinfold._types import Data, Estimator, Params
+from kinfold._progress import Progress
+from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.inference import _formulas
 from kinfold.inference._bootstrap import bootstrap_scores
 from kinfold.inference._design import Design
@@ -127,6 +127,7 @@ def compare(
     random_state: Any = 0,
     n_jobs: int | None = None,
     pool: bool | str = "auto",
+    checkpoint: Folder | None = None,
 ) -> Comparison:
     """Evaluate estimators or searches on identical splits, and test each pair's difference.
 
@@ -141,7 +142,7 @@ def compare(
     }
     _require_one_metric({name: subject.metric for name, subject in subjects.items()})
     design = next(iter(subjects.values())).design()
-    with show_progress("Comparing") as progress:
+    with setup.running("Comparing", checkpoint, estimators, interval) as progress:
         return compare_on(subjects, design, interval, level, progress)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, TimeSeriesSplit
 
 from kinfold._checks import check_between
-from kinfold._progress import Progress, show_progress
-from kinfold._types import Data, Estimator, Floats, Params
+from kinfold._progress import Progress
+from kinfold._types import Data, Estimator, Floats, Folder, Params
 from kinfold.engine._replay import Responses
 from kinfold.inference import _bbc, _warnings
 from kinfold.inference._baseline import baseline_scores
@@ -41,6 +41,7 @@ def evaluate(
     n_jobs: int | None = None,
     params: Params | None = None,
     pool: bool | str = "auto",
+    checkpoint: Folder | None = None,
 ) -> Evaluation:
     """Cross-validate an estimator, and give its score an interval that covers the truth.
 
@@ -70,6 +71,8 @@ def evaluate(
     pool : {"auto", True, False}, default="auto"
         As in `GridSearchCV`. With the default splits, "auto" also pools R² over small, grouped
         or forward folds.
+    checkpoint : path, optional
+        A folder for finished work. An evaluation that was killed continues from it.
 
     Examples
     --------
@@ -83,7 +86,7 @@ def evaluate(
     check_between("level", level, 0, 1)
     setup = Setup(X, y, cv, scoring, groups, time, params, pool, seed_from(random_state), n_jobs)
     subject = make_subject(estimator, setup, interval)
-    with show_progress("Evaluating") as progress:
+    with setup.running("Evaluating", checkpoint, estimator, interval) as progress:
         if interval == "bbc_cv":
             return _evaluate_by_bbc(subject, level, progress)
         return evaluate_on(subject, subject.design(), interval, level, progress)[0]

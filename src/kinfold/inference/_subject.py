@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,10 +14,11 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import check_random_state
 
 from kinfold._progress import Progress
-from kinfold._types import Data, Estimator, Params
+from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.engine._problem import Problem, count_rows
 from kinfold.engine._scoring import Scoring, make_criteria
 from kinfold.engine._splits import Splits
+from kinfold.engine._workers import running
 from kinfold.inference._design import Design, outer_splitter
 from kinfold.inference._measured import Measured, measured_from
 from kinfold.inference._scales import scale_of
@@ -54,6 +56,13 @@ class Setup:
     @property
     def forward(self) -> bool:
         return self.time is not None or isinstance(self.cv, TimeSeriesSplit | ForwardFolds)
+
+    def running(
+        self, label: str, checkpoint: Folder | None, *settings: Any
+    ) -> AbstractContextManager[Progress]:
+        data = self.X, self.y, self.groups, self.time, self.params
+        shared = self.cv, self.scoring, self.pool, self.seed
+        return running(label, checkpoint, data, (*settings, *shared))
 
 
 def seed_from(random_state: Any) -> int:

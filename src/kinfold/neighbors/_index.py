@@ -1,7 +1,7 @@
 """An exact neighbour index: any algorithm's shortlists, deepened until they prove the answer."""
 
 from collections.abc import Generator, Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -15,17 +15,25 @@ from kinfold.neighbors._choice import cheapest_algorithm
 from kinfold.neighbors._kd_tree import KDTree
 from kinfold.neighbors._metric import Metric
 from kinfold.neighbors._pairwise import Pairwise
-from kinfold.neighbors._settle import Neighbours, Queries, Space, settle
+from kinfold.neighbors._settle import Neighbours, Pools, Queries, Space, settle
 from kinfold.neighbors._shortlists import Algorithm, Shortlists
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 DEEPENING = 4
 MAX_ENTRIES = 1 << 18  # queries × depth that one thread holds at a time
 _MAX_DENSIFIED_FEATURES = 256
-_BLOCK_WORK = 1 << 32  # queries × rows × features; a fraction of a second, so Ctrl-C is prompt
+_BLOCK_WORK = 1 << 33  # queries × rows × features; a fraction of a second, so Ctrl-C is prompt
 
 # Positions among the queries asked, and those queries' neighbours.
 Piece: TypeAlias = tuple[Ints, Neighbours]
+
+
+class Search(NamedTuple):
+    """An estimator's settings for finding neighbours."""
+
+    metric: Metric
+    algorithm: str
+    leaf_size: int
 
 
 def check_algorithm(algorithm: str, leaf_size: int) -> None:
@@ -34,43 +42,36 @@ def check_algorithm(algorithm: str, leaf_size: int) -> None:
 
 
 class NeighbourIndex:
-    """`k` and `n_queries` only guide the choice of algorithm; any number may be asked for."""
+    """Finds neighbours among `rows` of the points, by default all, which must not then change.
+
+    `k` and `n_queries` only guide the choice of algorithm; any number may be asked for.
+    """
 
     def __init__(
-        self,
-        points: Data,
-        metric: Metric,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        *,
-        k: int,
-        n_queries: int,
+        self, points: Data, search: Search, *, k: int, n_queries: int, rows: Ints | None = None
     ) -> None:
-        self.metric = metric
-        self.n_rows, n_features = points.shape
+        self.metric = metric = search.metric
+        n_points, n_features = points.shape
+        self._rows = None if rows is None or len(rows) == n_points else rows.astype(np.int32)
+        self.n_rows = n_points if rows is None else len(rows)
         self._sparse = sparse.issparse(points) and (
             n_features > _MAX_DENSIFIED_FEATURES or callable(metric.name)
         )
         self._compiled = metric.power is not None and not self._sparse
         self._on_sphere = self._compiled and metric.name == "cosine"
-        self._algorithm: Algorithm
         if metric.name != "precomputed":
-            points = self._convert(points, spare_axis=0).copy()
+            points = self._convert(points, spare_axis=0)
+        searched = slice(None) if self._rows is None else self._rows
+        self._algorithm: Algorithm
         if self._compiled:
-            assert metric.power is not None
-            if algorithm == "auto":
-                self._algorithm = cheapest_algorithm(points, metric.power, n_queries, k)
-            elif algorithm == "ball_tree":
-                self._algorithm = BallTree(points, metric.power, leaf_size)
-            else:
-                tiled = KDTree if algorithm == "kd_tree" else BruteForce
-                self._algorithm = tiled(points, metric.power)
+            self._algorithm = _build(points[searched], search, k, n_queries)
         else:
-            self._algorithm = Pairwise(points, metric)
-            points = np.empty((self.n_rows, 0))
+            self._algorithm = Pairwise(points[searched], metric, searched)
+            points = np.empty((n_points, 0))
+        in_order = np.arange(n_points, dtype=np.int32)[None]
         self.space = Space(
             points=points,
-            ranks=np.arange(self.n_rows, dtype=np.int32)[None],
+            pools=Pools(np.ones((1, n_points), np.uint8), np.zeros(1, np.int64), in_order),
             stretches=np.ones((1, points.shape[1])),
             fills=np.zeros((1, points.shape[1])),
             power=metric.power or 0.0,
@@ -78,12 +79,12 @@ class NeighbourIndex:
         )
         vectorised = self._compiled and (self.space.power == np.inf or self.space.power % 0.5 == 0)
         work_per_query = self.n_rows * n_features * (1 if vectorised else 256)
-        self._longest_block = int(np.clip(_BLOCK_WORK // work_per_query, 4, 1024))
+        self.longest_block = int(np.clip(_BLOCK_WORK // work_per_query, 4, 4096))
 
     def blocks(self, n_queries: int, depth: int) -> list[slice]:
         """Shares of the queries, each for one thread. The thread count plays no part."""
         even_share = max(256, -(-n_queries // 8))
-        return blocks(n_queries, min(even_share, self._longest_block, MAX_ENTRIES // (2 * depth)))
+        return blocks(n_queries, min(even_share, self.longest_block, MAX_ENTRIES // (2 * depth)))
 
     def prepare(self, queries: Data) -> Data:
         """Convert queries to the form that the other methods take."""
@@ -91,52 +92,53 @@ class NeighbourIndex:
             return queries
         return self._convert(queries, spare_axis=1)
 
-    def coordinates(self, prepared: Data, which: Ints) -> Floats:
-        """`Queries.points` for some of the prepared queries."""
-        return prepared.take(which, axis=0) if self._compiled else np.empty((len(which), 0))
+    def arrange(self, prepared: Data, own: bool) -> Ints:
+        """The order in which to ask, so that one query leaves in the cache what the next needs.
+
+        `own` says that the queries are the points themselves.
+        """
+        if not isinstance(self._algorithm, KDTree):
+            return np.arange(prepared.shape[0])
+        return self._algorithm.arrange(None if own and self._rows is None else prepared)
+
+    def coordinates(self, prepared: Data) -> Floats:
+        """`Queries.points` for prepared queries."""
+        return prepared if self._compiled else np.empty((prepared.shape[0], 0))
 
     def shortlist(self, prepared: Data, depth: int) -> Shortlists:
-        return self._algorithm.shortlist(prepared, depth)
+        lists = self._algorithm.shortlist(prepared, depth)
+        return lists if self._rows is None else lists._replace(rows=self._rows[lists.rows])
 
-    def search(self, prepared: Data, k: int, hidden: Ints | None = None) -> Iterator[Piece]:
-        """Find the neighbours of one block of queries. Query i does not see row `hidden[i]`."""
-        pending = np.arange(prepared.shape[0])
-        first = np.zeros(len(pending), np.int64)
+    def search(
+        self, prepared: Data, which: Ints, k: int, hidden: Ints | None = None
+    ) -> Iterator[Piece]:
+        """Find the neighbours of one block of the queries. The i-th does not see `hidden[i]`."""
+        pending, first = np.arange(len(which)), np.zeros(len(which), np.int64)
         queries = Queries(
-            points=self.coordinates(prepared, pending),
+            points=self.coordinates(prepared),
+            source=which.astype(np.int64),
             pool=first,
             scaling=first,
             hidden=first - 1 if hidden is None else hidden,
-            shrink=np.ones(len(pending)),
-            slack=np.zeros(len(pending)),
+            shrink=np.ones(len(which)),
+            slack=np.zeros(len(which)),
         )
         depth = k + k // 16 + 3
         while len(pending):
-            pending = yield from self.attempt(
-                self.space, queries, prepared, pending, pending, k, depth
-            )
+            pending = yield from self.attempt(self.space, queries, prepared, pending, k, depth)
             depth *= DEEPENING
 
     def attempt(
-        self,
-        space: Space,
-        queries: Queries,
-        prepared: Data,
-        pending: Ints,
-        sources: Ints,
-        k: int,
-        depth: int,
+        self, space: Space, queries: Queries, prepared: Data, pending: Ints, k: int, depth: int
     ) -> Generator[Piece, None, Ints]:
-        """Yield what shortlists of this depth prove, and return the queries still pending.
-
-        Query `pending[i]` is shortlisted from `prepared[sources[i]]`.
-        """
+        """Yield what shortlists of this depth prove, and return the queries still pending."""
         depth = min(depth, self.n_rows)
         unproved = []
         for block in blocks(len(pending), MAX_ENTRIES // depth):
             asked = pending[block]
-            lists = self.shortlist(prepared[sources[block]], depth)
-            found, depths = self.settle(space, queries.take(asked), lists, np.arange(len(asked)), k)
+            sources, slots = runs(queries.source[asked])
+            lists = self.shortlist(prepared[sources], depth)
+            found, depths = self.settle(space, queries.take(asked), lists, slots, k)
             if depths.any():
                 yield asked[depths > 0], found
             unproved.append(asked[depths == 0])
@@ -145,7 +147,7 @@ class NeighbourIndex:
     def settle(
         self, space: Space, queries: Queries, lists: Shortlists, slots: Ints, k: int
     ) -> tuple[Neighbours, Ints]:
-        found, depths = settle(space, queries, lists, slots, k)
+        found, depths = settle(space, queries, lists, slots, k, lists.rows.shape[1] == self.n_rows)
         if self._on_sphere:
             # Cosine distance is half the squared chord. Entries past `counts` are arbitrary.
             with np.errstate(all="ignore"):
@@ -158,26 +160,26 @@ class NeighbourIndex:
         dense = points.toarray() if sparse.issparse(points) else points
         if not self._compiled and dense.dtype == bool:
             return dense
-        dense = np.ascontiguousarray(dense, np.float64)
+        # A read-only array would be a new type to the kernels.
+        dense = np.require(dense, np.float64, ["C", "A", "W"])
         return _to_unit_sphere(dense, spare_axis) if self._on_sphere else dense
 
 
-def distinct_queries(queries: Data) -> tuple[Data, Ints | None]:
-    """The distinct queries and each one's place among them, where many are repeats.
+def runs(values: Ints) -> tuple[Ints, Ints]:
+    """The value of each run of equal values, and each value's run."""
+    starts = np.ones(len(values), bool)
+    starts[1:] = values[1:] != values[:-1]
+    return values[starts], np.cumsum(starts) - 1
 
-    On a table with few distinct points, every query has a vast number of tied neighbours. Asking
-    once per point keeps the work in proportion to the rows, and not to their square.
-    """
-    if sparse.issparse(queries) or len(queries) < 64:
-        return queries, None
-    mixing = np.random.default_rng(0).random(queries.shape[1])
-    sample = queries[:: max(1, len(queries) // 2048)]
-    with np.errstate(all="ignore"):
-        if len(np.unique(np.einsum("ij,j->i", sample, mixing))) > 0.75 * len(sample):
-            return queries, None
-    rows = np.ascontiguousarray(queries).view(f"V{queries.itemsize * queries.shape[1]}").ravel()
-    _, first, places = np.unique(rows, return_index=True, return_inverse=True)
-    return queries[first], places
+
+def _build(points: Floats, search: Search, k: int, n_queries: int) -> Algorithm:
+    power = search.metric.power
+    assert power is not None
+    if search.algorithm == "auto":
+        return cheapest_algorithm(points, power, n_queries, k)
+    if search.algorithm == "ball_tree":
+        return BallTree(points, power, search.leaf_size)
+    return (KDTree if search.algorithm == "kd_tree" else BruteForce)(points, power)
 
 
 def _to_unit_sphere(points: Floats, spare_axis: int) -> Floats:

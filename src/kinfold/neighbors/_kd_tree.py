@@ -51,6 +51,10 @@ class KDTree:
         keys, _ = self._walk(placed, depth)
         return to_shortlists(keys, depth, self._power, self._frame, placed)
 
+    def arrange(self, queries: Floats | None) -> Ints:
+        """An order of the queries, or of the tree's own rows, in which near ones come together."""
+        return self._order if queries is None else _tree_order(self._frame.place(queries))
+
     def share_visited(self, queries: Floats, depth: int) -> float:
         """The tiles that a query reads, boxes included, over those that brute force reads."""
         _, visits = self._walk(self._frame.place(queries), depth)

@@ -1,4 +1,4 @@
-"""Sixteen float32 values that Numba keeps in vector registers.
+"""Sixteen floats that Numba keeps in vector registers.
 
 LLVM lowers these operations to whatever the processor has (AVX-512, AVX2 or NEON). Its
 auto-vectoriser cannot keep several running sums in registers across a loop over features, which
@@ -14,77 +14,88 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 WIDTH = 16
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Lanes[{dtype}]")
+
+
+def _vector(dtype: Any) -> Any:
+    return ir.VectorType(ir.FloatType() if dtype == types.float32 else ir.DoubleType(), WIDTH)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
-_LANES = _LanesType()
+        super().__init__(manager, numba_type, _vector(numba_type.dtype))
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    signature = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{WIDTH}f32")
-    return builder.call(function, vectors)
+    kind = vectors[0].type
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    name = f"llvm.{name}.v{WIDTH}{kind.element.intrinsic_name}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    pointer = _vector(signature.args[0].dtype).as_pointer()
+    return builder.bitcast(builder.gep(data, [args[1]]), pointer)
 
 
 def _unary(emit: Callable[[Any, Any], Any]) -> Any:
     def typer(_context: Any, a: Any) -> Any:
-        return _LANES(_LANES), lambda _c, builder, _s, args: emit(builder, *args)
+        return a(a), lambda _c, builder, _s, args: emit(builder, *args)
 
     return intrinsic(typer)
 
 
 def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
     def typer(_context: Any, a: Any, b: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda _c, builder, _s, args: emit(builder, *args)
+        return a(a, a), lambda _c, builder, _s, args: emit(builder, *args)
 
     return intrinsic(typer)
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
 add = _binary(lambda builder, a, b: builder.fadd(a, b, flags=("contract",)))
 subtract = _binary(lambda builder, a, b: builder.fsub(a, b))
 multiply = _binary(lambda builder, a, b: builder.fmul(a, b, flags=("contract",)))
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+smaller = _binary(_smaller)
 raised = _binary(lambda builder, a, b: _call(builder, "pow", a, b))
 absolute = _unary(lambda builder, a: _call(builder, "fabs", a))
 root = _unary(lambda builder, a: _call(builder, "sqrt", a))
 
 
-@intrinsic
-def spread(_context: Any, value: Any) -> Any:
-    """One value in every lane."""
-
+def _spreader(dtype: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], ir.IntType(32)(0))
+        first = builder.insert_element(_vector(dtype)(ir.Undefined), args[0], ir.IntType(32)(0))
         return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
-    return _LANES(types.float32), emit
+    def typer(_context: Any, value: Any) -> Any:
+        return _LanesType(dtype)(dtype), emit
+
+    return intrinsic(typer)
+
+
+# One value in every lane.
+spread, spread64 = _spreader(types.float32), _spreader(types.float64)
 
 
 @intrinsic
 def load(_context: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + WIDTH]` of a flat float32 array, unchecked."""
+    """`array[start : start + WIDTH]` of a flat array, unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
-    return _LANES(array, types.intp), emit
+    return _LanesType(array.dtype)(array, types.intp), emit
 
 
 @intrinsic
@@ -92,23 +103,28 @@ def store(_context: Any, array: Any, start: Any, a: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
 
-    return types.void(array, types.intp, _LANES), emit
+    return types.void(array, types.intp, _LanesType(array.dtype)), emit
+
+
+def _fold(builder: Any, a: Any, combine: Callable[[Any, Any, Any], Any]) -> Any:
+    step = WIDTH // 2
+    while step:
+        partners = ir.VectorType(ir.IntType(32), WIDTH)([i ^ step for i in range(WIDTH)])
+        a = combine(builder, a, builder.shuffle_vector(a, a, partners))
+        step //= 2
+    return a
+
+
+least = _unary(lambda builder, a: _fold(builder, a, _smaller))  # in every lane
 
 
 @intrinsic
-def least(_context: Any, a: Any) -> Any:
-    """The smallest lane's value, in every lane."""
-
+def total(_context: Any, a: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        smallest, step = args[0], WIDTH // 2
-        while step:
-            partners = ir.VectorType(ir.IntType(32), WIDTH)([i ^ step for i in range(WIDTH)])
-            other = builder.shuffle_vector(smallest, smallest, partners)
-            smallest = builder.select(builder.fcmp_ordered("<", smallest, other), smallest, other)
-            step //= 2
-        return smallest
+        sums = _fold(builder, args[0], ir.IRBuilder.fadd)
+        return builder.extract_element(sums, ir.IntType(32)(0))
 
-    return _LANES(_LANES), emit
+    return a.dtype(a), emit
 
 
 @intrinsic
@@ -119,7 +135,7 @@ def below(_context: Any, a: Any, b: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("<", *args), ir.IntType(WIDTH))
         return builder.zext(bits, ir.IntType(64))
 
-    return types.int64(_LANES, _LANES), emit
+    return types.int64(a, a), emit
 
 
 @intrinsic
@@ -148,4 +164,4 @@ def lane_bits(_context: Any, a: Any, lane: Any) -> Any:
         bits = builder.bitcast(builder.extract_element(*args), ir.IntType(32))
         return builder.zext(bits, ir.IntType(64))
 
-    return types.int64(_LANES, types.int64), emit
+    return types.int64(_LanesType(types.float32), types.int64), emit

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import DistanceMetric, pairwise_distances
 
 from kinfold._threads import blocks
-from kinfold._types import Data, Floats
+from kinfold._types import Data, Floats, Ints
 from kinfold.neighbors._metric import Metric
 from kinfold.neighbors._shortlists import Shortlists
 
@@ -16,8 +16,10 @@ _BLOCK_ENTRIES = 1 << 21
 class Pairwise:
     """Its floors are the distances themselves. A row that cannot be reached is infinitely far."""
 
-    def __init__(self, points: Data, metric: Metric) -> None:
+    def __init__(self, points: Data, metric: Metric, columns: Ints | slice) -> None:
+        """Of precomputed distances, only `columns` are read."""
         self._points = None if metric.name == "precomputed" else points
+        self._columns = columns
         self._n_rows = points.shape[0]
         self._metric = metric
 
@@ -37,7 +39,7 @@ class Pairwise:
     def _distances(self, queries: Data) -> Floats:
         name, points = self._metric.name, self._points
         if points is None:
-            return _stored_distances(queries)
+            return _stored_distances(queries)[:, self._columns]
         if isinstance(name, DistanceMetric):
             return name.pairwise(queries, points)
         if name == "nan_euclidean":

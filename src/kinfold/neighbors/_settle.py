@@ -8,10 +8,17 @@ shortlist's, walking can stop once `shrink * floor` exceeds the k-th distance fo
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from kinfold._compiled import lean
-from kinfold._types import Bools, Floats, Ints
+from kinfold._types import Array, Bools, Floats, Ints
+from kinfold.neighbors._distances import (
+    NARROW,
+    WIDTH,
+    gather_gaps,
+    measure_gaps,
+    measure_rows,
+    repair,
+)
 from kinfold.neighbors._shortlists import Shortlists
 from kinfold.neighbors._sorting import scratch, sort
 
@@ -20,11 +27,19 @@ TIE_TOLERANCE = 1e-10
 _TIED = 1 + TIE_TOLERANCE
 
 
+class Pools(NamedTuple):
+    """Sets of rows that queries can be limited to, each with its own order for ties."""
+
+    members: Array  # uint8, (⌈pools / 8⌉, rows): pool p is bit p % 8 of members[p // 8]
+    orders: Ints  # each pool's row of `ranks`
+    ranks: Ints  # int32, (orders, rows); the first is the rows' own order
+
+
 class Space(NamedTuple):
     """The rows being searched, and the views that queries can take of them."""
 
     points: Floats  # (rows, features); with no features, the floors are the distances
-    ranks: Ints  # int32, (pools, rows): a row's place in the order of ties, or -1 if hidden
+    pools: Pools
     stretches: Floats  # (scalings, features)
     fills: Floats  # (scalings, features): what stands in for NaN
     power: float
@@ -32,8 +47,11 @@ class Space(NamedTuple):
 
 
 class Queries(NamedTuple):
-    points: Floats  # (queries, features)
-    pool: Ints  # the row of `Space.ranks` that applies
+    """Queries that ask from one point are cheapest side by side."""
+
+    points: Floats  # shared by all the queries
+    source: Ints  # the row of `points` that a query asks from
+    pool: Ints
     scaling: Ints  # the row of `Space.stretches` and `Space.fills` that applies
     hidden: Ints  # one more row to hide, or -1
     # A distance in the query's view is at least shrink * (floor - slack).
@@ -41,7 +59,7 @@ class Queries(NamedTuple):
     slack: Floats
 
     def take(self, which: Ints | Bools | slice) -> "Queries":
-        return Queries._make(field[which] for field in self)
+        return Queries._make([self.points, *(field[which] for field in self[1:])])
 
 
 class Neighbours(NamedTuple):
@@ -59,17 +77,19 @@ class Neighbours(NamedTuple):
 
 
 def settle(
-    space: Space, queries: Queries, lists: Shortlists, slots: Ints, k: int
+    space: Space, queries: Queries, lists: Shortlists, slots: Ints, k: int, complete: bool
 ) -> tuple[Neighbours, Ints]:
-    """Query i uses shortlist `slots[i]`.
+    """Query i uses shortlist `slots[i]`. `complete` shortlists leave no row out.
 
     Returns the neighbours of the queries that could be proved, and for every query the depth
     that its proof took, or 0 if the shortlist was too short.
     """
-    shape = (len(slots), lists.rows.shape[1])
+    shape, n_features = (len(slots), lists.rows.shape[1]), space.points.shape[1]
     found = Neighbours(np.empty(shape, np.int32), np.empty(shape), np.empty(shape[0], np.int64))
     depths = np.zeros(len(slots), np.int64)
-    n_proved = _settle(space, queries, lists, slots, k, found, depths, scratch())
+    gaps = np.zeros((shape[1] + WIDTH) * n_features if n_features <= NARROW else 0)
+    spare = gaps, np.empty(shape[1] + WIDTH), scratch()
+    n_proved = _settle(space, queries, lists, slots, k, complete, found, depths, spare)
     return found.take(slice(n_proved)), depths
 
 
@@ -80,45 +100,49 @@ def _settle(
     lists: Shortlists,
     slots: Ints,
     k: int,
+    complete: bool,
     found: Neighbours,
     depths: Ints,
     spare: Any,
 ) -> int:
-    depth = lists.rows.shape[1]
-    complete = depth == len(space.points)
+    points, power, depth = space.points, space.power, lists.rows.shape[1]
+    gaps, to_listed, for_sorting = spare
     n_proved = 0
     for q in range(len(slots)):
         listed, floors = lists.rows[slots[q]], lists.floors[slots[q]]
-        ranks, hidden = space.ranks[queries.pool[q]], queries.hidden[q]
+        query, pool, hidden = queries.points[queries.source[q]], queries.pool[q], queries.hidden[q]
+        members, bit = space.pools.members[pool >> 3], pool & 7
         stretch, fill = space.stretches[queries.scaling[q]], space.fills[queries.scaling[q]]
         shrink, slack = queries.shrink[q], queries.slack[q]
         rows, distances = found.rows[n_proved], found.distances[n_proved]
+
+        known = floors
+        if len(gaps):
+            if not q or slots[q] != slots[q - 1]:
+                gather_gaps(points, query, listed, gaps)
+            measure_gaps(gaps, depth, stretch, power, to_listed)
+            known = to_listed
 
         # The first k visible rows bound the k-th distance; then come all that might beat it.
         walked = count = 0
         horizon = -np.inf
         for wanted in (k, depth):
-            measured = count
+            start = count
             while walked < depth and count < wanted and (count < k or floors[walked] <= horizon):
-                row = listed[walked]
-                rows[count], distances[count] = row, floors[walked]
-                count += (ranks[np.uint32(row)] >= 0) & (row != hidden)
+                row, at = listed[np.uint64(walked)], np.uint64(count)
+                rows[at], distances[at] = row, known[np.uint64(walked)]
+                count += (members[np.uint32(row)] >> bit) & (row != hidden)
                 walked += 1
-            if space.points.shape[1]:
-                _measure(
-                    space.points,
-                    queries.points[q],
-                    stretch,
-                    fill,
-                    space.power,
-                    rows[measured:count],
-                    distances[measured:count],
-                )
-            if not measured:
+            if len(query):
+                new = slice(start, count)
+                if not len(gaps):
+                    measure_rows(points, query, stretch, power, rows[new], distances[new])
+                repair(points, query, stretch, fill, power, rows[new], distances[new])
+            if not start:
                 for i in range(count):
                     horizon = max(horizon, distances[i])
                 horizon = (horizon * _TIED + space.grain) / shrink + slack
-        sort(distances, rows, count, spare)
+        sort(distances, rows, count, for_sorting)
 
         horizon = np.inf
         if count >= k:
@@ -128,55 +152,12 @@ def _settle(
         while walked and floors[walked - 1] > horizon:
             walked -= 1
         depths[q] = walked + 1
-        found.counts[n_proved] = _resolve_ties(distances, rows, count, k, ranks, space.grain, spare)
+        ranks = space.pools.ranks[space.pools.orders[pool]]
+        found.counts[n_proved] = _resolve_ties(
+            distances, rows, count, k, ranks, space.grain, for_sorting
+        )
         n_proved += 1
     return n_proved
-
-
-@lean
-def _measure(
-    points: Floats,
-    query: Floats,
-    stretch: Floats,
-    fill: Floats,
-    power: float,
-    rows: Ints,
-    distances: Floats,
-) -> None:
-    for i in range(len(rows)):
-        row = np.uint32(rows[i])
-        total = 0.0
-        if power == 2:
-            for j in range(len(query)):
-                gap = (points[row, j] - query[j]) * stretch[j]
-                total += gap * gap
-        elif power == 1:
-            for j in range(len(query)):
-                total += abs(points[row, j] - query[j]) * stretch[j]
-        if np.isnan(total):
-            total = 0.0
-            for j in range(len(query)):
-                gap = _gap(points[row, j], query[j], fill[j]) * stretch[j]
-                total += gap * gap if power == 2 else gap
-        distances[i] = np.sqrt(total) if power == 2 else total
-    # Other powers, underflow and overflow: divide by the widest gap first.
-    for i in range(len(rows)):
-        if 1e-140 < distances[i] < 1e140:
-            continue
-        row = np.uint32(rows[i])
-        widest = total = 0.0
-        for j in range(len(query)):
-            widest = max(widest, _gap(points[row, j], query[j], fill[j]) * stretch[j])
-        if 0 < widest < np.inf and power < np.inf:
-            for j in range(len(query)):
-                total += (_gap(points[row, j], query[j], fill[j]) * stretch[j] / widest) ** power
-            widest *= total ** (1 / power)
-        distances[i] = widest
-
-
-@njit(inline="always")
-def _gap(a: float, b: float, fill: float) -> float:
-    return abs((fill if np.isnan(a) else a) - (fill if np.isnan(b) else b))
 
 
 @lean
@@ -184,6 +165,11 @@ def _resolve_ties(
     distances: Floats, rows: Ints, count: int, k: int, ranks: Ints, grain: float, spare: Any
 ) -> int:
     """Give tied rows one distance and order them by rank. Return where the k-th's tie ends."""
+    n_ties = 0
+    for i in range(min(k, count - 1)):
+        n_ties += distances[i + 1] <= distances[i] * _TIED + grain
+    if not (n_ties or grain):
+        return min(k, count)
     start = 0
     while start < min(k, count):
         anchor = 0.0 if abs(distances[start]) <= grain else distances[start]

@@ -1,10 +1,14 @@
 """`kinfold.tune`: tune a table, and write the report, the result and the model."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from sklearn import config_context
+
 from kinfold._atomic import replacing
+from kinfold.engine._workers import connect
 from kinfold.tabular._model_file import write_model_file
 from kinfold.tabular._settings import TuneOptions
 from kinfold.tabular._tuned import Tuned
@@ -46,7 +50,9 @@ def tune(
     settings = TuneOptions(**options)
     if out is not None:
         _check_folder(Path(out))
-    result = tune_table(table, target, settings, compare)
+    cluster = connect(settings.scheduler) if settings.scheduler else nullcontext()
+    with cluster, config_context(working_memory=settings.memory):
+        result = tune_table(table, target, settings, compare)
     if out is not None:
         from kinfold.report._page import render_report  # Matplotlib is slow to import
 

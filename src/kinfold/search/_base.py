@@ -15,14 +15,14 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kinfold._progress import show_progress
-from kinfold._types import Data, Estimator, Params
+from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.engine._callbacks import CallbackTasks, callback_metadata, has_callbacks
 from kinfold.engine._engine import Engine
 from kinfold.engine._problem import Problem
 from kinfold.engine._scoring import Criterion, Scoring, is_several, make_criteria
 from kinfold.engine._splits import make_splits
 from kinfold.engine._steps import configure
+from kinfold.engine._workers import running
 from kinfold.search._failures import nothing_usable, warn_of_failures
 from kinfold.search._history import History, Round
 from kinfold.search._one_standard_error import OneStandardError
@@ -59,6 +59,7 @@ class BaseSearch(CallbackSupportMixin, MetaEstimatorMixin, BaseEstimator):
     error_score: Any
     return_train_score: bool
     pool: bool | str
+    checkpoint: Folder | None
 
     def _store(self, arguments: Params) -> None:
         """Set attributes. A constructor passes its `locals()`."""
@@ -99,7 +100,7 @@ class BaseSearch(CallbackSupportMixin, MetaEstimatorMixin, BaseEstimator):
         # Callbacks cost a Python call per candidate and split, so only those who ask pay for it.
         watched = any(map(has_callbacks, [self, *self.get_params().values()]))
         open_tasks = partial(CallbackTasks, context, self, "search") if watched else None
-        with show_progress("Searching") as progress:
+        with running("Searching", self.checkpoint, (X, y, params), self) as progress:
             run_trials([trial], self._strategy, progress, open_tasks)
         self._describe(trial)
 

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from kinfold._progress import Progress
 from kinfold._types import Data, Estimator, Ints, Params
+from kinfold.engine import _budget as budget
 from kinfold.engine._engine import Engine
 from kinfold.engine._problem import Problem, count_rows, take_params, take_rows
 from kinfold.engine._scoring import Criterion, Scoring, is_several, make_criteria
@@ -29,7 +30,7 @@ _DROP_INS = {
     search.__name__: search
     for search in (GridSearchCV, RandomizedSearchCV, HalvingGridSearchCV, HalvingRandomSearchCV)
 }
-_MAX_INNER_ROWS = 1 << 26  # row numbers held in inner splits at a time
+_SCORES_BYTES = 1600  # a split's scores and times, for a usual number of candidates
 
 
 def as_kinfold(estimator: Estimator) -> Estimator:
@@ -180,8 +181,10 @@ class CrossValidator:
             wave.append(
                 self.trial(split.train, search.return_train_score and callable(search.refit))
             )
-            held += sum(len(fold.train) + 200 * fold.n_splits for fold in wave[-1].splits.folds)
-            if held > _MAX_INNER_ROWS:
+            folds = wave[-1].splits.folds
+            size = sum(f.train.nbytes + f.test.nbytes + _SCORES_BYTES * f.n_splits for f in folds)
+            held += size
+            if held + size > budget.allowance(budget.INNER_SPLITS):
                 yield wave
                 wave, held = [], 0
         if wave:

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.utils import check_random_state
 
-from kinfold._progress import show_progress
 from kinfold._types import Data, Estimator, Floats, Ints, Params
 from kinfold.engine._engine import Engine
 from kinfold.engine._problem import Problem
 from kinfold.engine._scoring import Scoring, make_criteria
 from kinfold.engine._splits import Fold, Splits, make_splits
+from kinfold.engine._workers import running
 from kinfold.search._cross_validator import CrossValidator
 from kinfold.search._failures import nothing_usable, warn_of_failures
 from kinfold.search._history import Round
@@ -48,7 +48,7 @@ def validation_curve(
         raise ValueError("param_range is empty. Give it the values to try.")
     engine = Engine(estimator, problem, n_jobs, pre_dispatch)
     measures = Scoring(routed.criteria, error_score=error_score, train=True)
-    with show_progress("Validation curve") as progress:
+    with running("Validation curve") as progress:
         [table] = engine.score(candidates, [splits], measures, progress)
     rounds = [Round(candidates, table, {})]
     if table.failed("score").all():
@@ -101,7 +101,7 @@ def learning_curve(
     sizes = _absolute_sizes(train_sizes, len(folds[0].train))
     measures = Scoring(validator.criteria, error_score=error_score, train=True)
     rounds: list[Round] = []
-    with show_progress("Learning curve") as progress:
+    with running("Learning curve") as progress:
         for size in sizes[::-1]:  # the largest first, because its graph is the shallowest
             splits = Splits(Fold(fold.train[:size], fold.test) for fold in folds)
             run = validator.run(splits, measures, progress.part(size / sizes.sum()), report=False)

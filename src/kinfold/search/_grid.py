@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
-from kinfold._types import Estimator, Params
+from kinfold._types import Estimator, Folder, Params
 from kinfold.search._base import BaseSearch
 from kinfold.search._trials import Request, Strategy, Trial
 
@@ -33,6 +33,8 @@ return_train_score
     pool : {"auto", True, False}, default="auto"
         Whether to score all the splits' predictions as one set. "auto" does so for a metric that
         is undefined on some split, such as R² under leave-one-out.
+    checkpoint : path, optional
+        A folder for finished work. A `fit` that was killed continues from it.
 
     Attributes
     ----------
@@ -68,6 +70,7 @@ refit_time_, multimetric_, classes_, n_features_in_, feature_names_in_
         error_score: Any = np.nan,
         return_train_score: bool = False,
         pool: bool | str = "auto",
+        checkpoint: Folder | None = None,
     ) -> None:
         self._store(locals())
 

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import resample
 
 from kinfold._checks import check_between, check_count, check_option
-from kinfold._types import Bools, Estimator, Params
+from kinfold._types import Bools, Estimator, Folder, Params
 from kinfold.engine._scoring import is_several
 from kinfold.engine._splits import Fold, Splits
 from kinfold.engine._table import ScoreTable
@@ -208,6 +208,7 @@ class HalvingGridSearchCV(_HalvingSearch):
         n_jobs: int | None = None,
         verbose: int = 0,
         pool: bool | str = "auto",
+        checkpoint: Folder | None = None,
     ) -> None:
         self._store(locals())
 
@@ -242,6 +243,7 @@ class HalvingRandomSearchCV(_HalvingSearch):
         n_jobs: int | None = None,
         verbose: int = 0,
         pool: bool | str = "auto",
+        checkpoint: Folder | None = None,
     ) -> None:
         self._store(locals())
 

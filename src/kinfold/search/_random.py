@@ -10,7 +10,7 @@ from scipy.stats import poisson
 from sklearn.model_selection import ParameterSampler
 
 from kinfold._checks import check_count
-from kinfold._types import Estimator, Params
+from kinfold._types import Estimator, Folder, Params
 from kinfold.engine._steps import fingerprint
 from kinfold.search._base import BaseSearch
 from kinfold.search._trials import Request, Strategy, Trial
@@ -81,6 +81,7 @@ class RandomizedSearchCV(BaseSearch):
         return_train_score: bool = False,
         unique: bool = False,
         pool: bool | str = "auto",
+        checkpoint: Folder | None = None,
     ) -> None:
         self._store(locals())
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from kinfold._checks import check_between, check_count
-from kinfold._types import Estimator, Params
+from kinfold._types import Estimator, Folder, Params
 from kinfold.engine._steps import fingerprint
 from kinfold.search._axes import Axis, make_axis
 from kinfold.search._base import BaseSearch
@@ -64,6 +64,7 @@ class RefinedSearchCV(BaseSearch):
         error_score: Any = np.nan,
         return_train_score: bool = False,
         pool: bool | str = "auto",
+        checkpoint: Folder | None = None,
     ) -> None:
         self._store(locals())
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from kinfold._progress import show_progress
-from kinfold._types import Data, Estimator, Floats, Params
+from kinfold._types import Data, Estimator, Floats, Folder, Params
 from kinfold.engine._scoring import Scoring, is_several
 from kinfold.engine._table import ScoreTable
+from kinfold.engine._workers import running
 from kinfold.search._cross_validator import CrossValidator
 
 
@@ -29,11 +29,12 @@ def cross_validate(
     return_indices: bool = False,
     error_score: Any = np.nan,
     pool: bool | str = "auto",
+    checkpoint: Folder | None = None,
 ) -> dict[str, Any]:
     """Score an estimator on each split; a drop-in for scikit-learn's.
 
-    A search is nested on one graph, and `groups` reaches its splitter too. `pool` is as in
-    `GridSearchCV`: a pooled metric has the same value for every split.
+    A search is nested on one graph, and `groups` reaches its splitter too. `pool` and
+    `checkpoint` are as in `GridSearchCV`: a pooled metric has the same value for every split.
     """
     validator = CrossValidator(
         estimator,
@@ -49,7 +50,8 @@ def cross_validate(
     )
     splits = validator.split(cv)
     measures = Scoring(validator.criteria, pool, error_score, return_train_score)
-    with show_progress("Cross-validating") as progress:
+    settings = "cross_validate", estimator, cv, scoring, return_train_score, pool
+    with running("Cross-validating", checkpoint, (X, y, groups, params), settings) as progress:
         table = validator.run(splits, measures, progress).table
     warn_if_pooled(table, pool)
     if verbose:
@@ -87,6 +89,7 @@ def cross_val_score(
     pre_dispatch: Any = "2*n_jobs",
     error_score: Any = np.nan,
     pool: bool | str = "auto",
+    checkpoint: Folder | None = None,
 ) -> Floats:
     """`cross_validate`'s test scores for one metric; a drop-in for scikit-learn's."""
     arguments = dict(locals())
@@ -128,7 +131,7 @@ def cross_val_predict(
             "cross_val_predict only works for partitions: every row must be tested exactly once, "
             "as with KFold."
         )
-    with show_progress("Cross-validating") as progress:
+    with running("Cross-validating") as progress:
         run = validator.run(splits, Scoring((), error_score="raise", keep=(method,)), progress)
     if verbose:
         print(validator.engine.explain().reason)

@@ -104,14 +104,14 @@ class Model:
         knn = self._pipeline[-1]
         rule = knn._rule()
 
-        def describe(found: Neighbours) -> Array:
+        def describe(found: Neighbours, _: object) -> list[Array]:
             described = np.empty(len(found.counts), object)
             for query, count in enumerate(found.counts):
                 parts = found.rows[query, :count], found.distances[query, :count]
                 described[query] = np.column_stack([*parts, influences(rule, found, query)])
-            return described
+            return [described]
 
-        lists = knn._gather(self._pipeline[0].transform(X), rule.k, describe)
+        [lists] = knn._gather(self._pipeline[0].transform(X), rule.k, describe, merging=False)
         rows, distances, weights = np.vstack(lists).T
         return pd.DataFrame(
             {

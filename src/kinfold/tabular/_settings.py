@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from kinfold._checks import check_between, check_count, check_option
+from kinfold._types import Folder
 
 KINDS = ("number", "category", "boolean", "date", "clock")
 SEARCHES = ("grid", "random", "refined", "halving")
@@ -85,6 +86,9 @@ class TuneOptions(ReadOptions):
     test_size: float | None = None
     seed: int = 0
     n_jobs: int | None = None
+    memory: int | None = None
+    checkpoint: Folder | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -106,6 +110,8 @@ class TuneOptions(ReadOptions):
             check_count("folds", self.folds, 2)
         if self.repeats is not None:
             check_count("repeats", self.repeats)
+        if self.memory is not None:
+            check_count("memory", self.memory)
         if self.test_size is not None:
             check_between("test_size", self.test_size, 0, 1)
         if self.group is not None and self.time is not None:

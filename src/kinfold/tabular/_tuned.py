@@ -139,6 +139,8 @@ class Tuned(Printable):
             flag = "--" + _FLAGS.get(option.name, option.name.replace("_", "-"))
             if value == getattr(defaults, option.name) and option.name != "seed":
                 continue
+            if option.name in ("checkpoint", "scheduler"):  # they change no result
+                continue
             if option.name == "header":
                 words.append("--header" if value else "--no-header")
             elif option.name in ("k", "sigma"):

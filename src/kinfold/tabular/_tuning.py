@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from kinfold._checks import check_option
-from kinfold._progress import Progress, show_progress
+from kinfold._progress import Progress
 from kinfold._types import Estimator, Params
 from kinfold.engine._scoring import Scoring
 from kinfold.engine._splits import Fold, Splits
@@ -70,7 +70,8 @@ def tune_table(source: Any, target: Any, options: TuneOptions, compare: bool = F
     )
     subject = Subject(make_search(data, options, grids, scoring, inner), setup)
     design, comparison = subject.design(), None
-    with show_progress("Comparing" if compare else "Tuning") as progress:
+    label = "Comparing" if compare else "Tuning"
+    with setup.running(label, options.checkpoint, subject.estimator, compare) as progress:
         nested = progress.part(1 - 2 / (len(design.splits) + 2))
         if compare:
             rivals = {

@@ -1,0 +1,110 @@
+"""Work on a Dask cluster.
+
+Large values travel as worker plugins. Dask gives a plugin to each worker once, and again to any
+that joins or restarts, so tasks depend on no data that can be lost, and can run anywhere.
+"""
+
+import io
+import pickle
+import threading
+import uuid
+from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+import cloudpickle
+from distributed import WorkerPlugin, get_worker
+from sklearn import config_context, get_config
+
+from kinfold._threads import results_in_order
+from kinfold._types import Params
+
+_TASKS_PER_THREAD = 8
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        # By identity. The values are kept so that their identities stay taken.
+        self._shared: dict[int, tuple[str, object]] = {}
+
+    @property
+    def size(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+    def share(self, *values: object) -> None:
+        for value in values:
+            if id(value) not in self._shared:
+                self._shared[id(value)] = self._send(value), value
+
+    def map(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
+        """Like `map`, in order."""
+        items = iter(items)
+        if not (first := list(islice(items, 1))):
+            return
+        name, config = self._send(work), get_config()
+        futures = (
+            self._client.submit(run_task, name, self._dumps(item), config, pure=False)
+            for item in chain(first, items)
+        )
+        try:
+            yield from results_in_order(futures, _TASKS_PER_THREAD * self.size)
+        finally:
+            self._withdraw(name)
+
+    def close(self) -> None:
+        while self._shared:
+            self._withdraw(self._shared.popitem()[1][0])
+
+    def _send(self, value: object) -> str:
+        name, parcel = f"kinfold-{uuid.uuid4().hex}", Parcel(self._dumps(value))
+        try:
+            self._client.register_plugin(parcel, name=name)
+        except OSError:  # a worker died just then, and the scheduler now knows it
+            self._client.register_plugin(parcel, name=name)
+        return name
+
+    def _withdraw(self, name: str) -> None:
+        with suppress(OSError):
+            self._client.unregister_worker_plugin(name)
+
+    def _dumps(self, value: object) -> bytes:
+        shared, buffer = self._shared, io.BytesIO()
+
+        class Pickler(cloudpickle.Pickler):
+            def persistent_id(self, part: object) -> str | None:
+                return shared[id(part)][0] if id(part) in shared else None
+
+        Pickler(buffer).dump(value)
+        return buffer.getvalue()
+
+
+class Parcel(WorkerPlugin):
+    """Opened by the first task that needs it, since that can take long enough to stall a worker."""
+
+    def __init__(self, contents: bytes) -> None:
+        self.contents, self._value, self._lock = contents, None, threading.Lock()
+
+    def __reduce__(self) -> Any:
+        return Parcel, (self.contents,)
+
+    def open(self) -> Any:
+        with self._lock:
+            if self.contents:
+                self._value, self.contents = _loads(self.contents), b""
+        return self._value
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, name: str) -> Any:
+        return get_worker().plugins[name].open()
+
+
+def _loads(contents: bytes) -> Any:
+    return _Unpickler(io.BytesIO(contents)).load()
+
+
+def run_task(name: str, item: bytes, config: Params) -> Any:
+    with config_context(**config):
+        return get_worker().plugins[name].open()(_loads(item))

@@ -1,0 +1,140 @@
+"""A digest of data or settings that is the same in every process and every release.
+
+Pickles are not: they change with library versions and with the sharing of objects. Checkpoints
+are matched by these signatures, so a change to what is fed to the hash changes their format.
+"""
+
+import dataclasses
+import hashlib
+import inspect
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from numbers import Integral, Real
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+# These say how to run, and change no result.
+_IGNORED = {"n_jobs", "verbose", "pre_dispatch", "checkpoint", "scheduler", "memory"}
+
+
+def signature(value: Any, require_seeds: bool = False) -> str:
+    """`require_seeds` refuses a splitter or a search that would draw differently next time."""
+    digest = hashlib.sha256()
+    for token in _tokens(value, (), require_seeds):
+        digest.update(f"{len(token)}:".encode())
+        digest.update(token.encode(errors="backslashreplace") if isinstance(token, str) else token)
+    return digest.hexdigest()[:32]
+
+
+def _tokens(value: Any, parents: tuple[int, ...], require_seeds: bool) -> Iterator[Any]:
+    if value is None or isinstance(value, str | bytes | bool | np.bool_):
+        yield repr(value.item() if isinstance(value, np.generic) else value)
+    elif isinstance(value, Real):
+        yield repr(int(value)) if isinstance(value, Integral) else float(value).hex()
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "biufmM":
+        kind = np.int64 if value.dtype.kind == "i" else value.dtype
+        yield f"array {np.dtype(kind)} {value.shape}"
+        yield np.ascontiguousarray(value, kind).ravel().view(np.uint8)
+    elif id(value) in parents:
+        yield "cycle"
+    else:
+        if require_seeds:
+            _require_seed(value)
+        name, parts = _take_apart(value)
+        yield f"{name} {len(parts)}"
+        for part in parts:
+            yield from _tokens(part, (*parents, id(value)), require_seeds)
+
+
+def _take_apart(value: Any) -> tuple[str, list[Any]]:
+    if isinstance(value, list | tuple | range):
+        return "list", list(value)
+    if isinstance(value, Mapping):
+        return "dict", sorted(value.items(), key=lambda item: signature(item[0]))
+    if isinstance(value, set | frozenset):
+        return "set", sorted(map(signature, value))
+    if isinstance(value, type | ModuleType | np.ufunc):
+        return _name(value), []
+    if isinstance(value, FunctionType | MethodType | CodeType | partial):
+        return "function", _function_parts(value)
+    if sparse.issparse(value):
+        matrix = value.tocsr().sorted_indices()
+        return "sparse", [matrix.shape, matrix.indptr, matrix.indices, matrix.data]
+    if hasattr(value, "columns") and hasattr(value, "__array__"):
+        columns = getattr(value, "column_names", None) or list(value.columns)
+        return "table", [(name, np.asarray(value[name])) for name in columns]
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        array = np.asarray(value)
+        if array.dtype.kind in "biufmM":
+            return "column", [array]
+        return "texts", [array.shape, "\0".join(map(repr, array.ravel().tolist()))]
+    if hasattr(value, "get_params") or dataclasses.is_dataclass(value):
+        return _name(type(value)), [_given_arguments(value)]
+    if hasattr(value, "rvs") and hasattr(value, "dist"):  # SciPy's frozen distributions
+        return "distribution", [value.dist.name, value.args, value.kwds]
+    try:
+        reduced = value.__reduce_ex__(4)
+    except TypeError:
+        raise ValueError(
+            f"A checkpoint cannot tell one {type(value).__name__} from another. Pass plain "
+            "values: for instance, a list in place of a generator."
+        ) from None
+    return _name(type(value)), [reduced] if isinstance(reduced, str) else list(reduced[1:3])
+
+
+def _name(thing: Any) -> str:
+    """Without the private modules, which move."""
+    package = (getattr(thing, "__module__", None) or "").partition(".")[0]
+    return f"{package}.{getattr(thing, '__qualname__', thing.__name__)}"
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, str]:
+    parameters = inspect.signature(kind).parameters.values()
+    return {p.name: signature(p.default) for p in parameters if p.default is not p.empty}
+
+
+def _given_arguments(value: Any) -> dict[str, Any]:
+    """Defaults are left out, so that a new parameter leaves old signatures as they are."""
+    given = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
+    defaults = _defaults(value.__class__)
+    return {
+        name: argument
+        for name, argument in given.items()
+        if name not in _IGNORED and (name not in defaults or signature(argument) != defaults[name])
+    }
+
+
+def _function_parts(function: Any) -> list[Any]:
+    if isinstance(function, partial):
+        return [function.func, function.args, function.keywords]
+    if isinstance(function, MethodType):
+        return [function.__func__, function.__self__]
+    if isinstance(function, CodeType):
+        return [function.co_code, function.co_consts, function.co_names]
+    if _name(function).partition(".")[0] in ("kinfold", "numpy", "scipy", "sklearn", "pandas"):
+        return [_name(function)]
+    # A user's function may be edited between runs, and so may the constants that it reads.
+    read = [function.__globals__.get(name) for name in function.__code__.co_names]
+    return [
+        function.__code__,
+        function.__defaults__,
+        function.__kwdefaults__,
+        [cell.cell_contents for cell in function.__closure__ or ()],
+        [value for value in read if isinstance(value, str | Real | np.ndarray)],
+    ]
+
+
+def _require_seed(value: Any) -> None:
+    name = type(value).__name__
+    draws = name.endswith("SearchCV") or (
+        hasattr(value, "split") and getattr(value, "shuffle", True)
+    )
+    if draws and getattr(value, "random_state", 0) is None:
+        raise ValueError(
+            f"This {name} would draw differently when the job resumes. With a checkpoint, give "
+            "it a random_state."
+        )

@@ -1,0 +1,108 @@
+"""Final distances, from float64 differences. Each feature may be stretched and have gaps filled.
+
+The first pass is vectorised, and covers Euclidean and Manhattan distances of ordinary size.
+`repair` then redoes, one by one, whatever that pass could not do.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from kinfold._compiled import lean
+from kinfold._types import Floats, Ints
+from kinfold.neighbors import _lanes as lanes
+
+WIDTH = lanes.WIDTH
+# Up to this many features, lanes hold sixteen rows. Beyond it they hold sixteen features.
+NARROW = 24
+
+
+@lean
+def gather_gaps(points: Floats, query: Floats, rows: Ints, gaps: Floats) -> None:
+    """Each row's differences from the query, flat, as (tiles, features, WIDTH)."""
+    n_features = len(query)
+    for i in range(len(rows)):
+        row, at = np.uint32(rows[i]), (i // WIDTH) * n_features * WIDTH + i % WIDTH
+        for j in range(n_features):
+            gaps[np.uint64(at + j * WIDTH)] = points[row, j] - query[j]
+
+
+@lean
+def measure_gaps(gaps: Floats, count: int, stretch: Floats, power: float, out: Floats) -> None:
+    for start in range(0, count, WIDTH):
+        sums = lanes.spread64(0.0)
+        for j in range(len(stretch)):
+            gap = lanes.load(gaps, start * len(stretch) + j * WIDTH)
+            sums = _add_gap(sums, lanes.multiply(gap, lanes.spread64(stretch[j])), power)
+        lanes.store(out, start, lanes.root(sums) if power == 2 else sums)
+
+
+@lean
+def measure_rows(
+    points: Floats, query: Floats, stretch: Floats, power: float, rows: Ints, out: Floats
+) -> None:
+    whole = len(query) // WIDTH * WIDTH
+    for i in range(len(rows)):
+        point, sums = points[np.uint32(rows[i])], lanes.spread64(0.0)
+        for j in range(0, whole, WIDTH):
+            gaps = lanes.subtract(lanes.load(point, j), lanes.load(query, j))
+            sums = _add_gap(sums, lanes.multiply(gaps, lanes.load(stretch, j)), power)
+        total = lanes.total(sums)
+        for j in range(whole, len(query)):
+            gap = abs(point[np.uint64(j)] - query[np.uint64(j)]) * stretch[np.uint64(j)]
+            total += gap * gap if power == 2 else gap
+        out[i] = np.sqrt(total) if power == 2 else total
+
+
+@lean
+def repair(
+    points: Floats,
+    query: Floats,
+    stretch: Floats,
+    fill: Floats,
+    power: float,
+    rows: Ints,
+    distances: Floats,
+) -> None:
+    """Missing values, other powers, underflow and overflow."""
+    usual, n_sound = power == 1 or power == 2, 0
+    for i in range(len(rows)):
+        n_sound += _sound(distances[i])
+    if usual and n_sound == len(rows):
+        return
+    for i in range(len(rows)):
+        row = np.uint32(rows[i])
+        if usual and np.isnan(distances[i]):
+            total = 0.0
+            for j in range(len(query)):
+                gap = _gap(points[row, j], query[j], fill[j]) * stretch[j]
+                total += gap * gap if power == 2 else gap
+            distances[i] = np.sqrt(total) if power == 2 else total
+        if usual and _sound(distances[i]):
+            continue
+        widest = total = 0.0
+        for j in range(len(query)):
+            widest = max(widest, _gap(points[row, j], query[j], fill[j]) * stretch[j])
+        if 0 < widest < np.inf and power < np.inf:
+            for j in range(len(query)):
+                total += (_gap(points[row, j], query[j], fill[j]) * stretch[j] / widest) ** power
+            widest *= total ** (1 / power)
+        distances[i] = widest
+
+
+@njit(inline="always")
+def _add_gap(sums: Any, gap: Any, power: float) -> Any:
+    if power == 2:
+        return lanes.add(sums, lanes.multiply(gap, gap))
+    return lanes.add(sums, lanes.absolute(gap))
+
+
+@njit(inline="always")
+def _sound(distance: float) -> bool:
+    return (distance > 1e-140) & (distance < 1e140)
+
+
+@njit(inline="always")
+def _gap(a: float, b: float, fill: float) -> float:
+    return abs((fill if np.isnan(a) else a) - (fill if np.isnan(b) else b))
