@@ -1,8 +1,10 @@
 """Data and comparisons that several test files use."""
 
+import naive
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
+from sklearn import model_selection as ms
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import RandomForestClassifier
@@ -10,6 +12,8 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import kinfold
 
 
 def table(kind="plain", n=90, seed=0):
@@ -50,6 +54,25 @@ def assert_same_scores(ours, theirs):
         assert_allclose(
             ours.cv_results_[key], theirs.cv_results_[key], rtol=1e-9, atol=1e-9, err_msg=key
         )
+
+
+def compare(ours, theirs, grid, X, y, *, fit=None, **settings):
+    settings = {
+        "scoring": "neg_mean_squared_error",
+        "refit": False,
+        "error_score": "raise",
+    } | settings
+    search = kinfold.GridSearchCV(ours, grid, **settings).fit(X, y, **fit or {})
+    assert_same_scores(search, ms.GridSearchCV(theirs, grid, **settings).fit(X, y, **fit or {}))
+    return search
+
+
+def against_naive(preprocessing, X, y, grid, classify=False, **settings):
+    ours = kinfold.KNeighborsClassifier() if classify else kinfold.KNeighborsRegressor()
+    slow = naive.Classifier() if classify else naive.Regressor()
+    return compare(
+        pipeline(preprocessing, ours), pipeline(preprocessing, slow), grid, X, y, **settings
+    )
 
 
 _ENCODE = ColumnTransformer(

@@ -2,7 +2,6 @@
 
 import itertools
 
-import naive
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,12 +22,11 @@ from sklearn.preprocessing import (
     StandardScaler,
     TargetEncoder,
 )
-from support import assert_same_scores, knn_grid, pipeline, table
+from support import against_naive, compare, knn_grid, pipeline, table
 
 import kinfold
 from kinfold.engine import _graph, _walk
 
-MSE = "neg_mean_squared_error"
 SCALERS = [
     None,
     StandardScaler(),
@@ -53,26 +51,11 @@ SPLITTERS = [
 GRID = knn_grid(n_neighbors=[1, 4, 11], weights=["uniform", "distance"], p=[1, 2])
 
 
-def compare(ours, theirs, grid, X, y, *, fit=None, **settings):
-    settings = {"scoring": MSE, "refit": False, "error_score": "raise"} | settings
-    search = kinfold.GridSearchCV(ours, grid, **settings).fit(X, y, **fit or {})
-    assert_same_scores(search, ms.GridSearchCV(theirs, grid, **settings).fit(X, y, **fit or {}))
-    return search
-
-
 def against_scikit_learn(preprocessing, X, y, grid=GRID, **settings):
     # Its brute force loses small distances to cancellation, and its trees do not.
     model = pipeline(preprocessing, neighbors.KNeighborsRegressor(algorithm="ball_tree"))
     ours = pipeline(preprocessing, neighbors.KNeighborsRegressor())
     return compare(ours, model, grid, X, y, **settings)
-
-
-def against_naive(preprocessing, X, y, grid, classify=False, **settings):
-    ours = kinfold.KNeighborsClassifier() if classify else kinfold.KNeighborsRegressor()
-    slow = naive.Classifier() if classify else naive.Regressor()
-    return compare(
-        pipeline(preprocessing, ours), pipeline(preprocessing, slow), grid, X, y, **settings
-    )
 
 
 def cases(kinds, count):
