@@ -6,7 +6,8 @@
 Every library gets every core, and its time includes building its index. A trial on a few queries
 picks the peers worth timing in full, so that a tree with 800 features does not take an hour.
 faiss computes in float32; the others get float64, and Kinfold's distances are checked against
-scikit-learn's.
+SciPy's. A cell is the fastest peer's time over Kinfold's for all rows, the same for 2,000 separate
+queries in brackets, and the fastest peer for all rows.
 """
 
 import argparse
@@ -110,7 +111,7 @@ def race(points, queries, k, p):
                 taken, _ = timed(lambda build=build: build(points, k, p)(queries))
                 seconds[name] = min(seconds[name], taken)
     mine, fastest = seconds.pop("Kinfold"), min(seconds, key=seconds.get)
-    return fastest, seconds[fastest] / mine, mine
+    return fastest, seconds[fastest] / mine
 
 
 def check(points, k, p):
@@ -133,11 +134,11 @@ def main():
         cut, cells = min(SEPARATE_QUERIES, len(table) // 5), []
         for k in KS:
             check(table, k, p)
-            peer, whole, mine = race(table, table, k, p)
-            _, apart, _ = race(table[cut:], table[:cut], k, p)
+            peer, whole = race(table, table, k, p)
+            _, apart = race(table[cut:], table[:cut], k, p)
             ratios["all rows"].append(whole)
             ratios["separate queries"].append(apart)
-            cells.append(f"{whole:.2f} ({apart:.2f}) {peer} [{mine:.2f}]")
+            cells.append(f"{whole:.2f} ({apart:.2f}) {peer}")
         distance = "Euclidean" if p == 2 else "Manhattan"
         print(f"| {label} | {distance} | {' | '.join(cells)} |", flush=True)
     for name, values in ratios.items():

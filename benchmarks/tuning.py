@@ -40,7 +40,7 @@ def knn(prepare=None, algorithm="auto"):
 
 
 def report(job, ours, peer, theirs):
-    print(f"| {job} | {ours:.2f} | {peer} | {theirs:,.1f} | {theirs / ours:,.1f}× |", flush=True)
+    print(f"| {job} | {ours:.2f} | {peer} | {theirs:,.2f} | {theirs / ours:,.2f}× |", flush=True)
 
 
 def beside_scikit_learn(job, ours, search, X, y, prepare=None, outer_splits=1):
@@ -108,6 +108,10 @@ def nested(X, y):
     seconds, scores = timed(lambda: nested_by_hand(X, y))
     gap = abs(result.split_scores - scores).max()
     report(job, ours, f"hand-written (scores within {gap:.0e})", seconds)
+    scaled = StandardScaler().fit_transform(X)
+    models = [kinfold.KNeighborsRegressor(LARGEST_K, p=p) for p in (1, 2)]
+    seconds, _ = timed(lambda: [model.fit(scaled, y).kneighbors() for model in models], 5)
+    report(job, ours, "two Kinfold neighbour searches", seconds)
 
 
 def random(X, y):

@@ -29,9 +29,9 @@ def depths(monkeypatch):
     """The depth of each shortlist that is made."""
     asked, shortlist = [], _index.NeighbourIndex.shortlist
 
-    def recording(index, prepared, depth):
-        asked.extend([depth] * prepared.shape[0])
-        return shortlist(index, prepared, depth)
+    def recording(index, prepared, which, depth):
+        asked.extend([depth] * len(which))
+        return shortlist(index, prepared, which, depth)
 
     monkeypatch.setattr(_index.NeighbourIndex, "shortlist", recording)
     return asked

@@ -8,6 +8,8 @@ from sklearn.metrics import DistanceMetric
 from sklearn.neighbors import NearestNeighbors
 
 from kinfold import KNeighborsRegressor
+from kinfold.neighbors._brute import BruteForce
+from kinfold.neighbors._kd_tree import KDTree
 
 ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
 
@@ -63,6 +65,32 @@ def test_tables_larger_than_a_cache_block_or_a_level_of_the_tree(algorithm, shap
     assert_array_equal(
         fitted(points, 30, algorithm=algorithm).kneighbors(points[:9] + 0.5)[1], rows
     )
+
+
+@pytest.mark.parametrize("algorithm", [BruteForce, KDTree])
+@pytest.mark.parametrize("p", [1.0, 2.0])
+@pytest.mark.parametrize("n_features", [1, 3, 40, 300])
+def test_float32_floors_never_pass_a_true_distance(algorithm, p, n_features):
+    rng = np.random.default_rng(n_features)
+    for apart in np.logspace(0, 6, 19):  # the further apart, the more the sums cancel
+        centres = apart * rng.normal(size=(4, n_features))
+        points = rng.choice(centres, 300) + rng.normal(size=(300, n_features))
+        true = cdist(points[:50], points, "minkowski", p=p)
+        for depth in (5, 40):
+            rows, floors = algorithm(points, p).shortlist(points[:50], depth)
+            remaining = true.copy()
+            for place in range(depth):
+                assert (floors[:, place] <= remaining.min(axis=1)).all()
+                remaining[np.arange(50), rows[:, place]] = np.inf
+            assert (np.isinf(remaining).sum(axis=1) == depth).all()
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+@pytest.mark.parametrize("k", [3, 70, 5000])
+def test_brute_force_carries_tied_rows_from_one_stripe_to_the_next(p, k):
+    points = np.random.default_rng(k).integers(0, 12, (40_000, 3)) * 0.1
+    found = fitted(points, k, p=p, algorithm="brute").kneighbors(points[:7])
+    assert_array_equal(found[1], naive.neighbours(points, points[:7], k, p=p)[1])
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -53,7 +53,7 @@ class SharedGraph:
     @cached_property
     def order(self) -> Ints:
         """The rows, with near ones together."""
-        return self.index.arrange(self.prepared, own=True)
+        return self.index.arrange(self.prepared)
 
     @property
     def kept_bytes(self) -> int:
@@ -93,7 +93,7 @@ class SharedGraph:
         new = rows if kept is None else rows[~self._listed[rows]]
         if len(new):
             parts = [
-                self.index.shortlist(self.prepared[new[block]], depth)
+                self.index.shortlist(self.prepared, new[block], depth)
                 for block in self.index.blocks(len(new), depth)
             ]
             found = Shortlists._make(map(np.vstack, zip(*parts, strict=True)))

@@ -90,7 +90,7 @@ class _SplitSearch:
         voters = Voters(everyone.answers.take(fold.train, axis=1), everyone.weights[fold.train])
         index, voters = index_voters(train, voters, search, k, len(cells.rows))
         prepared = index.prepare(test[cells.numbers - request.first_cell])
-        order = index.arrange(prepared, own=False)
+        order = index.arrange(prepared)
 
         def work(asked: Ints) -> Digest:
             return tallier.digest(cells.take(asked), index.search(prepared, asked, k), voters)

@@ -106,7 +106,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         if voters.stand_ins is not None and reach > self._fitted_k:
             index, voters = index_voters(self._points, self._voters, self._search, reach, n_rows)
         prepared = index.prepare(self._points if own else X)
-        order = index.arrange(prepared, own)
+        order = index.arrange(prepared)
 
         def search(block: slice) -> list[tuple[Ints, Sequence[Array]]]:
             asked = order[block]

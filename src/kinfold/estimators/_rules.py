@@ -66,8 +66,11 @@ class Rules:
     def average(self, found: Neighbours, voters: Voters) -> Floats:
         """Predictions as (queries, outputs, rules)."""
         out = np.empty((len(found.counts), len(voters.answers), len(self)))
+        spare = np.zeros((5, found.rows.shape[1] + 1))
         for ballot, given in self._ballots(found):
-            _votes.average(found, ballot, given, voters.answers, voters.weights, voters.copies, out)
+            _votes.average(
+                found, ballot, given, voters.answers, voters.weights, voters.copies, spare, out
+            )
         return out
 
     def vote(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinfold._compiled import compiled
+from kinfold._compiled import compiled, lean
 from kinfold._types import Bools, Floats, Ints
 from kinfold.neighbors._settle import TIE_TOLERANCE, Neighbours
 
@@ -28,7 +28,7 @@ class Ballot(NamedTuple):
     columns: Ints  # where each rule's prediction goes
 
 
-@compiled
+@lean
 def weigh(
     distances: Floats, kind: int, sigma: float, given: Floats, q: int, share: bool, out: Floats
 ) -> None:
@@ -57,21 +57,21 @@ def weigh(
             first = last
 
 
-@compiled
+@lean
 def _tie_end(distances: Floats, k: int) -> int:
     while k < len(distances) and distances[k] == distances[k - 1]:
         k += 1
     return k
 
 
-@compiled
+@lean
 def _tie_start(distances: Floats, k: int) -> int:
     while k and distances[k - 1] == distances[k]:
         k -= 1
     return k
 
 
-@compiled
+@lean
 def _headcount(rows: Ints, copies: Ints, first: int, last: int) -> int:
     count = last - first
     for i in range(first, last if len(copies) else first):
@@ -79,14 +79,14 @@ def _headcount(rows: Ints, copies: Ints, first: int, last: int) -> int:
     return count
 
 
-@compiled
+@lean
 def _reachable(distances: Floats, count: int) -> int:
     while count and distances[count - 1] == np.inf:
         count -= 1
     return count
 
 
-@compiled
+@lean
 def average(
     found: Neighbours,
     ballot: Ballot,
@@ -94,11 +94,11 @@ def average(
     targets: Floats,
     row_weights: Floats,
     copies: Ints,
+    spare: Floats,
     out: Floats,
 ) -> None:
-    width = found.rows.shape[1]
-    weights, masses, values = np.empty(width), np.empty(width), np.empty(width)
-    totals, sums = np.zeros(width + 1), np.zeros(width + 1)
+    """`spare` is five rows of zeros, each one longer than the neighbour lists."""
+    weights, masses, values, totals, sums = spare[0], spare[1], spare[2], spare[3], spare[4]
     for q in range(len(found.counts)):
         count = _reachable(found.distances[q], found.counts[q])
         distances = found.distances[q, :count]

@@ -8,21 +8,25 @@ tried on a few rows. Its work is counted, not timed, and so the choice is the sa
 from kinfold._types import Floats
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._kd_tree import KDTree
+from kinfold.neighbors._tiles import WIDTH
 
 _TRIED = 16
-_CACHED_VALUES = 1 << 19
+_CACHED_VALUES = 1 << 21
+_PER_VALUE = {2.0: 0.02, 1.0: 0.035, float("inf"): 0.05}
 
 
 def cheapest_algorithm(points: Floats, power: float, n_queries: int, k: int) -> BruteForce | KDTree:
+    """Costs are rough nanoseconds. What each neighbour adds is about the same for both."""
     n_rows, n_features = points.shape
-    # Rough nanoseconds. With many features the tree seldom wins, so the trial must cost less.
-    per_value = 0.03 if power in (1, 2, float("inf")) else 0.1 if power % 0.5 == 0 else 5.0
-    brute = n_queries * (n_rows * (0.1 + per_value * n_features) + 2000)
-    building = 200_000 + n_rows * (250 + 30 * n_features)
-    if brute > building * (2 if n_features <= 8 else 10):
+    per_value = _PER_VALUE.get(power, 0.1 if power % 0.5 == 0 else 5.0)
+    brute = n_rows * (0.2 + per_value * n_features) + 500
+    building = 200_000 + n_rows * (120 + 11 * n_features)
+    # With many features the tree seldom wins, so the trial must cost less.
+    if n_queries * brute > building * (2 if n_features <= 8 else 10):
         tree = KDTree(points, power)
-        visited = tree.share_visited(points[:: max(1, n_rows // _TRIED)], min(k + 3, n_rows))
-        # Brute force shares each tile among queries, and reads memory in order.
-        if visited < (0.4 if points.size <= _CACHED_VALUES else 0.12):
+        tiles = tree.tiles_read(points[:: max(1, n_rows // _TRIED)], min(k + 3, n_rows))
+        # Unlike brute force, the tree loads a tile for one query, and from anywhere in memory.
+        loading = 1 if points.size <= _CACHED_VALUES else 2
+        if tiles * (20 + n_features * (loading + WIDTH * per_value)) < brute:
             return tree
     return BruteForce(points, power)

@@ -20,12 +20,11 @@ NARROW = 24
 
 @lean
 def gather_gaps(points: Floats, query: Floats, rows: Ints, gaps: Floats) -> None:
-    """Each row's differences from the query, flat, as (tiles, features, WIDTH)."""
-    n_features = len(query)
-    for i in range(len(rows)):
-        row, at = np.uint32(rows[i]), (i // WIDTH) * n_features * WIDTH + i % WIDTH
-        for j in range(n_features):
-            gaps[np.uint64(at + j * WIDTH)] = points[row, j] - query[j]
+    """Each row's differences from the query, as (features, at least as many rows)."""
+    for j in range(len(query)):
+        value = query[j]
+        for i in range(len(rows)):
+            gaps[j, i] = points[np.uint32(rows[i]), j] - value
 
 
 @lean
@@ -33,7 +32,7 @@ def measure_gaps(gaps: Floats, count: int, stretch: Floats, power: float, out: F
     for start in range(0, count, WIDTH):
         sums = lanes.spread64(0.0)
         for j in range(len(stretch)):
-            gap = lanes.load(gaps, start * len(stretch) + j * WIDTH)
+            gap = lanes.load(gaps, j * gaps.shape[1] + start)
             sums = _add_gap(sums, lanes.multiply(gap, lanes.spread64(stretch[j])), power)
         lanes.store(out, start, lanes.root(sums) if power == 2 else sums)
 

@@ -92,21 +92,20 @@ class NeighbourIndex:
             return queries
         return self._convert(queries, spare_axis=1)
 
-    def arrange(self, prepared: Data, own: bool) -> Ints:
-        """The order in which to ask, so that one query leaves in the cache what the next needs.
-
-        `own` says that the queries are the points themselves.
-        """
+    def arrange(self, prepared: Data) -> Ints:
+        """The order in which to ask, so that one query leaves in the cache what the next needs."""
         if not isinstance(self._algorithm, KDTree):
             return np.arange(prepared.shape[0])
-        return self._algorithm.arrange(None if own and self._rows is None else prepared)
+        own = self._rows is None and np.array_equal(prepared, self.space.points)
+        return self._algorithm.arrange(None if own else prepared)
 
     def coordinates(self, prepared: Data) -> Floats:
         """`Queries.points` for prepared queries."""
         return prepared if self._compiled else np.empty((prepared.shape[0], 0))
 
-    def shortlist(self, prepared: Data, depth: int) -> Shortlists:
-        lists = self._algorithm.shortlist(prepared, depth)
+    def shortlist(self, prepared: Data, which: Ints, depth: int) -> Shortlists:
+        queries = prepared.take(which, axis=0) if self._compiled else prepared[which]
+        lists = self._algorithm.shortlist(queries, depth)
         return lists if self._rows is None else lists._replace(rows=self._rows[lists.rows])
 
     def search(
@@ -137,7 +136,7 @@ class NeighbourIndex:
         for block in blocks(len(pending), MAX_ENTRIES // depth):
             asked = pending[block]
             sources, slots = runs(queries.source[asked])
-            lists = self.shortlist(prepared[sources], depth)
+            lists = self.shortlist(prepared, sources, depth)
             found, depths = self.settle(space, queries.take(asked), lists, slots, k)
             if depths.any():
                 yield asked[depths > 0], found

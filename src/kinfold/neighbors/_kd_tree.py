@@ -12,18 +12,19 @@ import numpy as np
 from kinfold._compiled import compiled, lean
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
-from kinfold.neighbors._shortlists import Frame, Shortlists
-from kinfold.neighbors._tiles import (
-    WIDTH,
-    accumulate,
+from kinfold.neighbors._nearest import (
+    EMPTY,
+    FEW,
     append,
     buffers,
     discard_far,
-    form_of,
-    in_tiles,
+    insert,
     pad,
+    sort_keys,
     to_shortlists,
 )
+from kinfold.neighbors._shortlists import Frame, Shortlists
+from kinfold.neighbors._tiles import WIDTH, accumulate, form_of, in_tiles
 
 _SAMPLED = 32  # rows that show which feature of a node is widest
 _MAX_LEVELS = 8
@@ -49,16 +50,18 @@ class KDTree:
     def shortlist(self, queries: Floats, depth: int) -> Shortlists:
         placed = self._frame.place(queries)
         keys, _ = self._walk(placed, depth)
-        return to_shortlists(keys, depth, self._power, self._frame, placed)
+        return to_shortlists(
+            *sort_keys(keys, depth, depth <= FEW), self._power, self._frame, placed
+        )
 
     def arrange(self, queries: Floats | None) -> Ints:
         """An order of the queries, or of the tree's own rows, in which near ones come together."""
         return self._order if queries is None else _tree_order(self._frame.place(queries))
 
-    def share_visited(self, queries: Floats, depth: int) -> float:
-        """The tiles that a query reads, boxes included, over those that brute force reads."""
+    def tiles_read(self, queries: Floats, depth: int) -> float:
+        """How many tiles a query reads on average, boxes included."""
         _, visits = self._walk(self._frame.place(queries), depth)
-        return visits * WIDTH / (len(queries) * len(self._order))
+        return visits / len(queries)
 
     def _walk(self, placed: Array, depth: int) -> tuple[Ints, int]:
         keys, walk = buffers(len(placed), depth), _walker(form_of(self._power))
@@ -146,6 +149,10 @@ def _walker(form: int) -> Any:
         above_root, visits = len(starts), 0
         for q in range(n_queries):
             count, full, limit = 0, depth, np.inf
+            if depth <= FEW:
+                for i in range(depth):
+                    keys[q, i] = EMPTY
+                count = depth
             # The root is the only child of a node above it.
             level = above_root
             lanes.store(bounds, level * WIDTH, lanes.spread(np.inf))
@@ -176,6 +183,9 @@ def _walker(form: int) -> Any:
                     column = lanes.load(tiles, (child * n_features + j) * WIDTH)
                     sums = accumulate(form, power, sums, column, queries[q, j])
                 hits = lanes.below(sums, lanes.spread(limit))
+                if depth <= FEW:
+                    limit = insert(keys, q, depth, sums, hits, order, child * WIDTH)
+                    continue
                 count = append(keys, q, count, sums, hits, order, child * WIDTH)
                 if count >= full:
                     count, limit = discard_far(keys[q], count, depth)

@@ -14,6 +14,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 WIDTH = 16
+_ELEMENTS = {
+    types.float32: ir.FloatType(),
+    types.float64: ir.DoubleType(),
+    types.int32: ir.IntType(32),
+}
 
 
 class _LanesType(types.Type):
@@ -23,7 +28,7 @@ class _LanesType(types.Type):
 
 
 def _vector(dtype: Any) -> Any:
-    return ir.VectorType(ir.FloatType() if dtype == types.float32 else ir.DoubleType(), WIDTH)
+    return ir.VectorType(_ELEMENTS[dtype], WIDTH)
 
 
 @register_model(_LanesType)
@@ -64,7 +69,7 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 
 
 add = _binary(lambda builder, a, b: builder.fadd(a, b, flags=("contract",)))
-subtract = _binary(lambda builder, a, b: builder.fsub(a, b))
+subtract = _binary(lambda builder, a, b: builder.fsub(a, b, flags=("contract",)))
 multiply = _binary(lambda builder, a, b: builder.fmul(a, b, flags=("contract",)))
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _binary(_smaller)
@@ -85,7 +90,7 @@ def _spreader(dtype: Any) -> Any:
 
 
 # One value in every lane.
-spread, spread64 = _spreader(types.float32), _spreader(types.float64)
+spread, spread64, spread_count = map(_spreader, _ELEMENTS)
 
 
 @intrinsic
@@ -139,19 +144,22 @@ def below(_context: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def count_below(_context: Any, counts: Any, a: Any, b: Any) -> Any:
+    """`counts`, plus one where a[i] < b[i]."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        ones = builder.zext(builder.fcmp_ordered("<", *args[1:]), args[0].type)
+        return builder.add(args[0], ones)
+
+    return counts(counts, a, a), emit
+
+
+@intrinsic
 def lowest_bit(_context: Any, bits: Any) -> Any:
     """The position of the lowest set bit."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(1))
-
-    return types.int64(types.int64), emit
-
-
-@intrinsic
-def count_bits(_context: Any, bits: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
 
     return types.int64(types.int64), emit
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from kinfold._compiled import lean
 from kinfold._types import Array, Bools, Floats, Ints
+from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._distances import (
     NARROW,
     WIDTH,
@@ -87,7 +88,7 @@ def settle(
     shape, n_features = (len(slots), lists.rows.shape[1]), space.points.shape[1]
     found = Neighbours(np.empty(shape, np.int32), np.empty(shape), np.empty(shape[0], np.int64))
     depths = np.zeros(len(slots), np.int64)
-    gaps = np.zeros((shape[1] + WIDTH) * n_features if n_features <= NARROW else 0)
+    gaps = np.zeros((n_features if n_features <= NARROW else 0, shape[1] + WIDTH))
     spare = gaps, np.empty(shape[1] + WIDTH), scratch()
     n_proved = _settle(space, queries, lists, slots, k, complete, found, depths, spare)
     return found.take(slice(n_proved)), depths
@@ -127,12 +128,22 @@ def _settle(
         walked = count = 0
         horizon = -np.inf
         for wanted in (k, depth):
-            start = count
-            while walked < depth and count < wanted and (count < k or floors[walked] <= horizon):
-                row, at = listed[np.uint64(walked)], np.uint64(count)
-                rows[at], distances[at] = row, known[np.uint64(walked)]
-                count += (members[np.uint32(row)] >> bit) & (row != hidden)
-                walked += 1
+            start, stop = count, walked if count else depth
+            while stop < depth and floors[np.uint64(stop)] <= horizon:
+                stop += 1
+            while walked < stop and count < wanted:
+                # Bits first: some processors stall on a store whose address waits for a load.
+                first, visible = walked, 0
+                walked = min(first + 63, stop)
+                for i in range(walked - first):
+                    row = listed[np.uint64(first + i)]
+                    visible |= ((members[np.uint32(row)] >> bit) & (row != hidden)) << i
+                while visible and count < wanted:
+                    source, at = np.uint64(first + lanes.lowest_bit(visible)), np.uint64(count)
+                    rows[at], distances[at] = listed[source], known[source]
+                    count, visible = count + 1, visible & (visible - 1)
+                if visible:
+                    walked = first + lanes.lowest_bit(visible)
             if len(query):
                 new = slice(start, count)
                 if not len(gaps):

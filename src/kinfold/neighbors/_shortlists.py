@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from kinfold._compiled import lean
 from kinfold._types import Array, Data, Floats, Ints
 
 
@@ -28,7 +29,7 @@ class Frame:
     def __init__(self, points: Floats, power: float, dtype: type[np.floating[Any]]) -> None:
         n_rows, n_features = points.shape
         sample = points[:: max(1, n_rows // 64)]
-        self._centre = np.sort(sample, axis=0)[len(sample) // 2] if n_rows else 0.0
+        self._centre = np.sort(sample, axis=0)[len(sample) // 2].copy()
         typical = np.sort(np.abs(sample - self._centre).max(axis=1))[len(sample) * 3 // 4]
         self._unit = 2.0 ** np.ceil(np.log2(typical)) if 1e-300 < typical < 1e300 else 1.0
         self._dtype = dtype
@@ -43,10 +44,10 @@ class Frame:
         self.relative_error = (n_features + 16) * self._roundoff
 
     def place(self, points: Floats) -> Array:
-        # Clipping only shortens distances, so floors stay floors.
-        with np.errstate(over="ignore"):
-            moved = (points - self._centre) / self._unit
-        return np.clip(moved, -self._limit, self._limit).astype(self._dtype, order="C")
+        placed = np.empty(points.shape, self._dtype)
+        points = np.require(points, np.float64, ["C", "A", "W"])
+        _place(points, self._centre, 1 / self._unit, self._limit, placed)
+        return placed
 
     def floors(self, distances: Floats, placed_queries: Array, slack: float = 0.0) -> Floats:
         """Turn distances measured in this frame into floors on the true ones, in place.
@@ -55,7 +56,29 @@ class Frame:
         norm of at most the query's plus d, so the error depends on the query alone and no far
         outlier can inflate it.
         """
-        norms = np.linalg.norm(placed_queries.astype(np.float64), min(self._power, 2.0), axis=1)
-        distances -= (2 * self._roundoff * norms + self._underflow + slack)[:, None]
-        distances *= (1 - self.relative_error) * self._unit
+        squared, factor = self._power >= 2, (1 - self.relative_error) * self._unit
+        errors = 2 * self._roundoff, self._underflow + slack
+        _lower(distances, placed_queries, squared, *errors, factor)
         return distances
+
+
+@lean
+def _place(points: Floats, centre: Floats, factor: float, limit: float, out: Array) -> None:
+    for row in range(len(points)):
+        for j in range(len(centre)):
+            # Clipping only shortens distances, so floors stay floors.
+            out[row, j] = min(max((points[row, j] - centre[j]) * factor, -limit), limit)
+
+
+@lean
+def _lower(
+    distances: Floats, queries: Array, squared: bool, per_norm: float, error: float, factor: float
+) -> None:
+    for q in range(len(queries)):
+        norm = 0.0
+        for j in range(queries.shape[1]):
+            size = abs(np.float64(queries[q, j]))
+            norm += size * size if squared else size
+        slack = per_norm * (np.sqrt(norm) if squared else norm) + error
+        for i in range(distances.shape[1]):
+            distances[q, i] = (distances[q, i] - slack) * factor
