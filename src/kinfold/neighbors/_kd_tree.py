@@ -36,14 +36,15 @@ class KDTree:
         self._frame = Frame(points, power, np.float32)
         placed = self._frame.place(points)
         self._order = _tree_order(placed)
-        ordered = placed.take(self._order, axis=0)
-        lows, highs = in_tiles(ordered, np.inf), in_tiles(ordered, -np.inf)
-        self._tiles = lows.ravel()
+        lows = highs = placed.take(self._order, axis=0)
+        self._tiles = in_tiles(lows, np.inf).ravel()
         # Node i of a level has children 16i to 16i + 15 in the level below. Level 0 is over tiles.
         levels: list[Array] = []
-        while not levels or len(lows) > 1:
-            lows, highs = in_tiles(lows.min(axis=2), np.inf), in_tiles(highs.max(axis=2), -np.inf)
-            levels.append(np.stack([lows, highs], axis=2))
+        while not levels or len(lows) > WIDTH:
+            outer_lows, outer_highs = lows[::WIDTH].copy(), highs[::WIDTH].copy()
+            _enclose(lows, highs, outer_lows, outer_highs)
+            lows, highs = outer_lows, outer_highs
+            levels.append(np.stack([in_tiles(lows, np.inf), in_tiles(highs, -np.inf)], axis=2))
         self._boxes = np.concatenate(levels).ravel()
         self._starts = np.cumsum([0, *map(len, levels[:-1])])
 
@@ -68,6 +69,16 @@ class KDTree:
         tree = self._tiles, self._order, self._boxes, self._starts
         used, visits = walk(*tree, placed, self._power, depth, keys)
         return keys[:, :used], visits
+
+
+@lean
+def _enclose(lows: Array, highs: Array, outer_lows: Array, outer_highs: Array) -> None:
+    """Widen each outer box to hold its sixteen inner ones."""
+    for inner in range(len(lows)):
+        outer = inner // WIDTH
+        for j in range(lows.shape[1]):
+            outer_lows[outer, j] = min(outer_lows[outer, j], lows[inner, j])
+            outer_highs[outer, j] = max(outer_highs[outer, j], highs[inner, j])
 
 
 @compiled
@@ -159,11 +170,10 @@ def _walker(form: int) -> Any:
             bounds[level * WIDTH] = 0
             while level <= above_root:
                 waiting = lanes.load(bounds, level * WIDTH)
-                nearest = lanes.least(waiting)
-                if not lanes.below(nearest, lanes.spread(limit)):
+                if not lanes.below(waiting, lanes.spread(limit)):
                     level += 1
                     continue
-                lane = lanes.lowest_bit(~lanes.below(nearest, waiting))
+                lane = lanes.lowest_bit(~lanes.below(lanes.least(waiting), waiting))
                 bounds[np.uint64(level * WIDTH + lane)] = np.inf
                 child, sums = nodes[level] * WIDTH + lane, lanes.spread(0.0)
                 visits += 2 if level else 1
