@@ -68,6 +68,11 @@ def check_points(points: Data, metric: Metric, *, fitting: bool, rows: Ints | No
     return points
 
 
+def _as_items(rows: Array) -> Array:
+    """Each row as one opaque item, which NumPy moves much faster than a short row."""
+    return rows.reshape(len(rows), -1).view(f"V{rows[0].nbytes}")[:, 0] if rows.size else rows
+
+
 class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
     def _rule(self) -> Rule:
         vote_ties = getattr(self, "vote_ties", "first")
@@ -122,7 +127,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         ):
             outputs = outputs or [np.empty((len(order), *p.shape[1:]), p.dtype) for p in parts]
             for output, part in zip(outputs, parts, strict=True):
-                output[asked] = part
+                _as_items(output)[asked] = _as_items(np.ascontiguousarray(part))
         return outputs
 
     def kneighbors(

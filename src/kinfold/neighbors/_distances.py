@@ -44,7 +44,10 @@ def measure_rows(
     whole = len(query) // WIDTH * WIDTH
     for i in range(len(rows)):
         point, sums = points[np.uint32(rows[i])], lanes.spread64(0.0)
+        following = rows[min(i + 1, len(rows) - 1)] * len(query)
         for j in range(0, whole, WIDTH):
+            lanes.prefetch(points, following + j)
+            lanes.prefetch(points, following + j + WIDTH // 2)
             gaps = lanes.subtract(lanes.load(point, j), lanes.load(query, j))
             sums = _add_gap(sums, lanes.multiply(gaps, lanes.load(stretch, j)), power)
         total = lanes.total(sums)

@@ -111,6 +111,19 @@ def store(_context: Any, array: Any, start: Any, a: Any) -> Any:
     return types.void(array, types.intp, _LanesType(array.dtype)), emit
 
 
+@intrinsic
+def prefetch(_context: Any, array: Any, start: Any) -> Any:
+    """Begin to bring `array.flat[start]` into the cache. Any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[ir.IntType(32)] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(ir.IntType(32), (0, 3, 1))])  # read, keep, data
+
+    return types.void(array, types.intp), emit
+
+
 def _fold(builder: Any, a: Any, combine: Callable[[Any, Any, Any], Any]) -> Any:
     step = WIDTH // 2
     while step:

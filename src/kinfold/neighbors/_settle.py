@@ -121,6 +121,8 @@ def _settle(
         if len(gaps):
             if not q or slots[q] != slots[q - 1]:
                 gather_gaps(points, query, listed, gaps)
+                for row in lists.rows[min(slots[q] + 2, len(lists.rows) - 1)]:
+                    lanes.prefetch(points, row * len(query))
             measure_gaps(gaps, depth, stretch, power, to_listed)
             known = to_listed
 
