@@ -317,6 +317,24 @@ def test_the_targets_name_tells_a_header_from_a_title(read_text, top):
     ).X.shape == (24, 2)
 
 
+@pytest.mark.parametrize("top", ["", "y\n", "Target:,y\n"])
+@pytest.mark.parametrize("corner", ["x", ""])
+@pytest.mark.parametrize("place", [1, 2])
+@pytest.mark.parametrize("every", [2, 24])
+def test_a_value_that_equals_the_targets_name_is_no_header(read_text, top, corner, place, every):
+    rows = [[str(i % 5), "ab"[i % 2], "cd"[i % 3 > 0]] for i in range(24)]
+    for row in rows[3::every]:
+        row[place] = "Y"
+    data = read_text(top + "\n".join([f"{corner},z,y", *map(",".join, rows)]))
+    assert len(data.y) == 24
+
+
+def test_a_value_is_not_taken_for_a_missing_target(read_text):
+    rows = (f"{'ab'[i % 2]},{'ny'[i % 3 == 2]}" for i in range(24))
+    with pytest.raises(ValueError, match=r"no column 'y'.*'kind', 'status'"):
+        read_text("\n".join(["kind,status", *rows]))
+
+
 def test_a_workbooks_typed_numbers_ignore_the_decimal_mark_of_its_text(tmp_path):
     frame = pd.DataFrame(
         {"typed": [2.131, 3.5] * 6, "text": ["3,5", "1,25"] * 6, "y": ["a", "b"] * 6}

@@ -128,15 +128,8 @@ def _first_of_table(
     survey: list[Record], width: int, options: ReadOptions, sought: Collection[str]
 ) -> int:
     """A title fills a cell or two; a header fills nearly all the columns that are in use."""
-    wanted = {_loosely(name) for name in sought if not _NUMERIC.fullmatch(name)}
-    for number, record in enumerate(survey[:_TITLE_LINES] if options.header is not False else []):
-        named = {_loosely(cell) for cell in record.cells} - {""}
-        # A title may be the target's name alone, but then the header below repeats it.
-        later = any(
-            wanted <= set(map(_loosely, r.cells)) for r in survey[number + 1 : _TITLE_LINES]
-        )
-        if wanted and wanted <= named and not later:
-            return number
+    if options.header is not False and (named := _line_of_names(survey, sought)) is not None:
+        return named
     marks = [{i for i, cell in enumerate(record.cells) if cell.strip()} for record in survey]
     uses = Counter(
         i
@@ -159,6 +152,31 @@ def _first_of_table(
         if not is_title or survey[number].line in options.keep_lines:
             return number
     return 0
+
+
+def _line_of_names(survey: list[Record], sought: Collection[str]) -> int | None:
+    """The record that the sought names show to be the header, if they show one."""
+    wanted = {_loosely(name) for name in sought if not _NUMERIC.fullmatch(name)}
+    rows = [[_loosely(cell) for cell in record.cells] for record in survey]
+    filled = [sum(map(bool, row)) for row in rows]
+    seen = Counter(
+        pair
+        for row, count in zip(rows, filled, strict=True)
+        if count > 1
+        for pair in enumerate(row)
+    )
+
+    def could_be_names(number: int) -> bool:
+        """A value can equal a name, as in a column "churn" of churn or stay. But values recur."""
+        row = rows[number]
+        values = [c for i, c in enumerate(row) if c and (seen[i, c] > 1 or _NUMERIC.fullmatch(c))]
+        is_data = 2 * len(values) > filled[number] or wanted <= set(values)
+        return not is_data and not (row[0] and filled[number] == 1)
+
+    naming = [n for n, row in enumerate(rows[:_TITLE_LINES]) if wanted and wanted <= set(row)]
+    # A title may hold the target's name, but then the header below repeats it on a fuller line.
+    full = (n for n in naming if filled[n] >= 0.75 * max(filled[m] for m in naming))
+    return next(filter(could_be_names, full), None)
 
 
 def _header(survey: list[Record], width: int, options: ReadOptions) -> list[str]:
