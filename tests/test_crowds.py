@@ -37,6 +37,21 @@ def depths(monkeypatch):
     return asked
 
 
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree", "ball_tree"])
+@pytest.mark.parametrize("far", [-999_999_999, 1e15, 3.4e38])
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_rows_that_only_float32_would_tie_need_no_deep_lists(algorithm, far, p, depths):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 3))
+    X[rng.random(1000) < 0.4, 0] = far
+    weights = np.arange(1000) >= 30  # so that the index holds only some of the rows
+    model = kinfold.KNeighborsRegressor(algorithm=algorithm, p=p).fit(X, X[:, 1], weights)
+    assert_array_equal(
+        model.kneighbors(X[:30])[1] - 30, naive.neighbours(X[30:], X[:30], 5, p=p)[1]
+    )
+    assert max(depths) < 50
+
+
 @pytest.mark.parametrize("preprocessing", [None, StandardScaler(), PCA(2)])
 @pytest.mark.parametrize("classify", [False, True])
 def test_folds(preprocessing, classify):

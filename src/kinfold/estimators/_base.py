@@ -70,7 +70,9 @@ def check_points(points: Data, metric: Metric, *, fitting: bool, rows: Ints | No
 
 def _as_items(rows: Array) -> Array:
     """Each row as one opaque item, which NumPy moves much faster than a short row."""
-    return rows.reshape(len(rows), -1).view(f"V{rows[0].nbytes}")[:, 0] if rows.size else rows
+    if rows.ndim == 1 or not rows.size:
+        return rows
+    return rows.reshape(len(rows), -1).view(f"V{rows[0].nbytes}")[:, 0]
 
 
 class NeighborsEstimator(MultiOutputMixin, BaseEstimator):

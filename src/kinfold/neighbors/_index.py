@@ -1,6 +1,7 @@
 """An exact neighbour index: any algorithm's shortlists, deepened until they prove the answer."""
 
 from collections.abc import Generator, Iterator
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from kinfold._types import Data, Floats, Ints
 from kinfold.neighbors._ball_tree import BallTree
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._choice import cheapest_algorithm
+from kinfold.neighbors._float64_tree import Float64Tree
 from kinfold.neighbors._kd_tree import KDTree
 from kinfold.neighbors._metric import Metric
 from kinfold.neighbors._pairwise import Pairwise
@@ -137,6 +139,8 @@ class NeighbourIndex:
             asked = pending[block]
             sources, slots = runs(queries.source[asked])
             lists = self.shortlist(prepared, sources, depth)
+            if self._compiled and DEEPENING * k < depth < self.n_rows:
+                self._sharpen(lists, prepared[sources])
             found, depths = self.settle(space, queries.take(asked), lists, slots, k)
             if depths.any():
                 yield asked[depths > 0], found
@@ -152,6 +156,22 @@ class NeighbourIndex:
             with np.errstate(all="ignore"):
                 found.distances[:] = found.distances**2 / 2
         return found, depths
+
+    def _sharpen(self, lists: Shortlists, queries: Floats) -> None:
+        """Redo the lists whose floors are lost in rounding, which deepening would not mend."""
+        with np.errstate(all="ignore"):
+            gaps = self.space.points[lists.rows[:, -1]] - queries
+            last = np.linalg.norm(gaps, self.space.power, axis=1)
+        blurred = (last > self.space.grain) & (lists.floors[:, -1] < 0.9 * last)
+        if blurred.any():
+            rows, floors = self._float64_tree.shortlist(queries[blurred], lists.rows.shape[1])
+            lists.rows[blurred] = rows if self._rows is None else self._rows[rows]
+            lists.floors[blurred] = floors
+
+    @cached_property
+    def _float64_tree(self) -> Float64Tree:
+        points = self.space.points
+        return Float64Tree(points if self._rows is None else points[self._rows], self.space.power)
 
     def _convert(self, points: Data, spare_axis: int) -> Data:
         if self._sparse:

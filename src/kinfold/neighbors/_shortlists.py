@@ -24,24 +24,31 @@ class Algorithm(Protocol):
 
 
 class Frame:
-    """Centred, rescaled coordinates in which sums of powers cannot overflow `dtype`."""
+    """Rescaled coordinates in which sums of powers cannot overflow `dtype`.
 
-    def __init__(self, points: Floats, power: float, dtype: type[np.floating[Any]]) -> None:
+    The unit is a power of two, so in float64 only centring rounds.
+    """
+
+    def __init__(
+        self, points: Floats, power: float, dtype: type[np.floating[Any]], centred: bool = True
+    ) -> None:
         n_rows, n_features = points.shape
         sample = points[:: max(1, n_rows // 64)]
         self._centre = np.sort(sample, axis=0)[len(sample) // 2].copy()
         typical = np.sort(np.abs(sample - self._centre).max(axis=1))[len(sample) * 3 // 4]
         self._unit = 2.0 ** np.ceil(np.log2(typical)) if 1e-300 < typical < 1e300 else 1.0
+        if not centred:
+            self._centre[:] = 0
         self._dtype = dtype
         self._power = power
         limits = np.finfo(dtype)
         root = 1.0 if np.isinf(power) else 1 / power
         self._limit = (float(limits.max) / (4 * n_features)) ** root / 4
-        self._roundoff = float(limits.eps)
+        self._roundoff = float(limits.eps) if centred or dtype != np.float64 else 0.0
         self._underflow = (
             n_features * float(limits.tiny) + (n_features * float(limits.tiny)) ** root
         )
-        self.relative_error = (n_features + 16) * self._roundoff
+        self.relative_error = (n_features + 16) * float(limits.eps)
 
     def place(self, points: Floats) -> Array:
         placed = np.empty(points.shape, self._dtype)
