@@ -7,17 +7,21 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import randint
 from sklearn import model_selection as ms
 from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 from support import knn_grid, people, pipeline, table
 
 import kinfold
+from kinfold.engine._checkpoint import Checkpoint
 from kinfold.engine._fits import SplitFitter
+from kinfold.engine._signature import signature
 from kinfold.engine._tallier import Tallier
 
 TESTS = Path(__file__).parent
@@ -141,16 +145,78 @@ def test_an_edited_scorer_is_another_setting(tmp_path):
         kinfold.cross_val_score(Ridge(), X, y, scoring=lambda *_: 2.0, checkpoint=tmp_path)
 
 
+USERS_CODE = """
+from sklearn.base import BaseEstimator
+COLUMNS, FACTOR, COSTS = [0, 1], 3.0, {"miss": 4}
+def helper(v): return v + 5
+def scorer(model, X, y): return sum(FACTOR * helper(v) for v in X[0, COLUMNS]) * COSTS["miss"]
+class Model(BaseEstimator):
+    def __init__(self, memory=1): self.memory = memory
+    def predict(self, X): return X[:, 6]
+job = scorer, Model(memory=7)
+"""
+
+
+@pytest.mark.parametrize("number", "034567")
+def test_any_edit_to_the_users_code_changes_the_signature(number):
+    def signed(code):
+        exec(code, names := {"__name__": "script"})
+        return signature(names["job"])
+
+    assert signed(USERS_CODE) == signed("\n" + USERS_CODE)
+    assert signed(USERS_CODE) != signed(USERS_CODE.replace(number, "9", 1))
+
+
+def test_categories_and_a_frozen_fit_are_part_of_the_signature():
+    frame = pd.DataFrame({"z": [1, 2, 1]})
+    assert signature(frame) != signature(frame.astype("category"))
+    X, y, _ = table()
+    first, same, other = (signature(FrozenEstimator(Ridge().fit(X, t))) for t in (y, y, -y))
+    assert first == same != other
+
+
+def test_no_flipped_bit_gives_an_error_or_another_record(tmp_path):
+    checkpoint = Checkpoint(tmp_path, None, None)
+    checkpoint.save("key", {"score": 0.25})
+    [path] = tmp_path.glob("parts/*")
+    whole = path.read_bytes()
+    for i, byte in enumerate(whole):
+        path.write_bytes(whole[:i] + bytes([byte ^ 1]) + whole[i + 1 :])
+        assert checkpoint.load("key") in (None, {"score": 0.25})
+
+
+def test_a_job_that_finished_nothing_leaves_the_folder_free(tmp_path):
+    X, y, _ = table()
+    search = kinfold.GridSearchCV(Ridge(), {"alhpa": [1.0]}, checkpoint=tmp_path)
+    with pytest.raises(ValueError, match="alhpa"):
+        search.fit(X, y)
+    assert search.set_params(param_grid={"alpha": [1.0]}).fit(X, y).best_params_ == {"alpha": 1}
+    with pytest.raises(ValueError, match="other settings"):
+        search.set_params(param_grid={"alpha": [2.0]}).fit(X, y)
+
+
+def test_a_nested_search_cannot_have_its_own_folder(tmp_path):
+    X, y, _ = table()
+    search = kinfold.GridSearchCV(Ridge(), {"alpha": [1.0]}, checkpoint=tmp_path)
+    for model in (search, pipeline(StandardScaler(), search)):
+        for outer in (kinfold.evaluate, kinfold.cross_val_score):
+            with pytest.raises(ValueError, match="give the folder to the outer call"):
+                outer(model, X, y)
+
+
 def test_what_could_not_resume_is_refused(tmp_path):
     X, y, _ = table()
     with pytest.raises(ValueError, match="give it a random_state"):
         kinfold.cross_val_score(Ridge(), X, y, cv=ms.KFold(shuffle=True), checkpoint=tmp_path)
+    with pytest.raises(ValueError, match="give it a random_state"):
+        kinfold.evaluate(Ridge(), X, y, random_state=None, checkpoint=tmp_path)
     manifest = tmp_path / "checkpoint.json"
     manifest.write_text('{"kinfold_checkpoint": 2}')
     with pytest.raises(ValueError, match="newer Kinfold"):
         kinfold.cross_val_score(Ridge(), X, y, checkpoint=tmp_path)
-    with pytest.raises(ValueError, match="not a folder"):
-        kinfold.cross_val_score(Ridge(), X, y, checkpoint=manifest)
+    for path in (manifest, ""):
+        with pytest.raises(ValueError, match="not a folder"):
+            kinfold.cross_val_score(Ridge(), X, y, checkpoint=path)
 
 
 @pytest.mark.parametrize("route", JOBS)

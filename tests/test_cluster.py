@@ -115,3 +115,11 @@ def test_a_scheduler_that_does_not_answer(tune, monkeypatch):
         unused.bind(("127.0.0.1", 0))
         result = tune("--scheduler", f"tcp://127.0.0.1:{unused.getsockname()[1]}")
     assert (result.exit_code, "No Dask scheduler answers" in result.stderr) == (2, True)
+
+
+def test_a_scheduler_that_stops_midway(tune, monkeypatch):
+    settings = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, protocol="tcp", **settings) as cluster:
+        monkeypatch.setattr(_sweep.Sweep, "absorb", lambda *_: cluster.close())
+        result = tune("--scheduler", cluster.scheduler_address)
+    assert (result.exit_code, "scheduler has gone" in result.stderr) == (2, True)

@@ -6,7 +6,7 @@ is simply computed again, and no part can be mistaken for another's.
 
 import json
 import os
-import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ _MANIFEST = "checkpoint.json"
 
 class Checkpoint:
     def __init__(self, folder: Any, data: Any, settings: Any) -> None:
-        if not isinstance(folder, str | os.PathLike) or Path(folder).is_file():
+        if not isinstance(folder, str | os.PathLike) or folder == "" or Path(folder).is_file():
             raise ValueError(f"checkpoint={folder!r} is not a folder. Give a folder's path.")
         self._folder = Path(folder)
         job = {
@@ -30,9 +30,11 @@ class Checkpoint:
             "data": signature(data),
             "settings": signature(settings, require_seeds=True),
         }
-        try:
-            self._require_same(job, json.loads((self._folder / _MANIFEST).read_bytes()))
-        except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
+        saved = None
+        with suppress(FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
+            saved = json.loads((self._folder / _MANIFEST).read_bytes())
+            self._require_same(job, saved)
+        if saved != job:
             with replacing(self._folder / _MANIFEST) as [draft]:
                 draft.write_text(json.dumps(job, indent=2) + "\n", "utf-8")
 
@@ -44,7 +46,8 @@ class Checkpoint:
                 "Upgrade Kinfold, or choose another folder."
             )
         for part in ("data", "settings"):
-            if saved.get(part) != job[part]:
+            # A job that finished nothing, say for a typing error, has no claim on the folder.
+            if saved.get(part) != job[part] and any(self._folder.glob("parts/*.npz")):
                 raise ValueError(
                     f"The checkpoint in {self._folder} was made from other {part}. Repeat the "
                     "job that made it, or choose another folder, or delete this one."
@@ -56,7 +59,7 @@ class Checkpoint:
                 return json.loads(
                     arrays["record"].tobytes(), object_hook=lambda v: _thaw(v, arrays)
                 )
-        except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError, KeyError):
+        except Exception:  # damage to a zip file shows as errors of many kinds
             return None
 
     def save(self, key: Any, record: Params) -> None:

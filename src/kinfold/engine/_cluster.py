@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Self
 
 import cloudpickle
 from distributed import WorkerPlugin, get_worker
@@ -53,9 +53,17 @@ class Cluster:
         finally:
             self._withdraw(name)
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: Any, error: BaseException | None, _traceback: Any) -> None:
         while self._shared:
             self._withdraw(self._shared.popitem()[1][0])
+        if isinstance(error, Exception) and self._client.status != "running":
+            raise ConnectionError(
+                "The Dask scheduler has gone. Start it and run the job again; with a checkpoint "
+                "folder (--checkpoint), finished work is kept."
+            ) from error
 
     def _send(self, value: object) -> str:
         name, parcel = f"kinfold-{uuid.uuid4().hex}", Parcel(self._dumps(value))
@@ -66,7 +74,7 @@ class Cluster:
         return name
 
     def _withdraw(self, name: str) -> None:
-        with suppress(OSError):
+        with suppress(OSError, RuntimeError):
             self._client.unregister_worker_plugin(name)
 
     def _dumps(self, value: object) -> bytes:

@@ -7,17 +7,26 @@ are matched by these signatures, so a change to what is fed to the hash changes 
 import dataclasses
 import hashlib
 import inspect
+import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from numbers import Integral, Real
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import joblib
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 
 # These say how to run, and change no result.
-_IGNORED = {"n_jobs", "verbose", "pre_dispatch", "checkpoint", "scheduler", "memory"}
+_IGNORED = {"n_jobs", "verbose", "pre_dispatch"}
+_IGNORED_IN_LIBRARIES = _IGNORED | {"checkpoint", "scheduler", "memory"}
+_LIBRARIES = {"kinfold", "numpy", "scipy", "sklearn", "pandas", *sys.stdlib_module_names}
+# Globals that can bear on a result. Loggers, connections and the like cannot be hashed.
+_READABLE = (str, Real, list, tuple, range, set, frozenset, dict, FunctionType, partial, type)
 
 
 def signature(value: Any, require_seeds: bool = False) -> str:
@@ -56,8 +65,12 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
         return "dict", sorted(value.items(), key=lambda item: signature(item[0]))
     if isinstance(value, set | frozenset):
         return "set", sorted(map(signature, value))
-    if isinstance(value, type | ModuleType | np.ufunc):
+    if isinstance(value, ModuleType | np.ufunc):
         return _name(value), []
+    if isinstance(value, type):
+        return _name(value), _class_parts(value)
+    if isinstance(value, FrozenEstimator):  # the one estimator whose fit survives cloning
+        return "frozen", [joblib.hash(value.estimator)]
     if isinstance(value, FunctionType | MethodType | CodeType | partial):
         return "function", _function_parts(value)
     if sparse.issparse(value):
@@ -65,14 +78,14 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
         return "sparse", [matrix.shape, matrix.indptr, matrix.indices, matrix.data]
     if hasattr(value, "columns") and hasattr(value, "__array__"):
         columns = getattr(value, "column_names", None) or list(value.columns)
-        return "table", [(name, np.asarray(value[name])) for name in columns]
+        return "table", [(name, *_column_parts(value[name])) for name in columns]
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
         array = np.asarray(value)
         if array.dtype.kind in "biufmM":
             return "column", [array]
         return "texts", [array.shape, "\0".join(map(repr, array.ravel().tolist()))]
     if hasattr(value, "get_params") or dataclasses.is_dataclass(value):
-        return _name(type(value)), [_given_arguments(value)]
+        return _name(type(value)), [_given_arguments(value), *_class_parts(type(value))]
     if hasattr(value, "rvs") and hasattr(value, "dist"):  # SciPy's frozen distributions
         return "distribution", [value.dist.name, value.args, value.kwds]
     try:
@@ -82,7 +95,39 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
             f"A checkpoint cannot tell one {type(value).__name__} from another. Pass plain "
             "values: for instance, a list in place of a generator."
         ) from None
-    return _name(type(value)), [reduced] if isinstance(reduced, str) else list(reduced[1:3])
+    state = [reduced] if isinstance(reduced, str) else list(reduced[1:3])
+    return _name(type(value)), [*state, *_class_parts(type(value))]
+
+
+def _column_parts(column: Any) -> list[Any]:
+    """A pipeline can choose and encode columns by their being categories."""
+    dtype = getattr(column, "dtype", None)
+    categories = [dtype.categories, dtype.ordered] if isinstance(dtype, pd.CategoricalDtype) else []
+    return [np.asarray(column), *categories]
+
+
+def _is_installed(thing: Any) -> bool:
+    """Installed code goes by its name. The user's own may be edited between runs."""
+    module = getattr(thing, "__module__", None) or ""
+    folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
+    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(folders)
+    return in_packages or module.partition(".")[0] in _LIBRARIES
+
+
+def _class_parts(kind: type) -> list[Any]:
+    members = (vars(base) for base in kind.__mro__ if not _is_installed(base))
+    return [
+        (name, member)
+        for own in members
+        for name, wrapped in own.items()
+        # Static and class methods, and properties, hold their functions.
+        for member in [getattr(wrapped, "__func__", getattr(wrapped, "fget", wrapped))]
+        if isinstance(member, FunctionType) or (_readable(member) and not name.startswith("__"))
+    ]
+
+
+def _readable(value: Any) -> bool:
+    return isinstance(value, _READABLE) or hasattr(type(value), "__array__")
 
 
 def _name(thing: Any) -> str:
@@ -101,10 +146,11 @@ def _given_arguments(value: Any) -> dict[str, Any]:
     """Defaults are left out, so that a new parameter leaves old signatures as they are."""
     given = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
     defaults = _defaults(value.__class__)
+    ignored = _IGNORED_IN_LIBRARIES if _is_installed(type(value)) else _IGNORED
     return {
         name: argument
         for name, argument in given.items()
-        if name not in _IGNORED and (name not in defaults or signature(argument) != defaults[name])
+        if name not in ignored and (name not in defaults or signature(argument) != defaults[name])
     }
 
 
@@ -115,17 +161,22 @@ def _function_parts(function: Any) -> list[Any]:
         return [function.__func__, function.__self__]
     if isinstance(function, CodeType):
         return [function.co_code, function.co_consts, function.co_names]
-    if _name(function).partition(".")[0] in ("kinfold", "numpy", "scipy", "sklearn", "pandas"):
+    installed, package = _is_installed(function), _name(function).partition(".")[0]
+    if package in _LIBRARIES or (installed and "<" not in function.__qualname__):
         return [_name(function)]
-    # A user's function may be edited between runs, and so may the constants that it reads.
-    read = [function.__globals__.get(name) for name in function.__code__.co_names]
+    names = [] if installed else sorted(_names_read(function.__code__))
     return [
         function.__code__,
         function.__defaults__,
         function.__kwdefaults__,
         [cell.cell_contents for cell in function.__closure__ or ()],
-        [value for value in read if isinstance(value, str | Real | np.ndarray)],
+        list(filter(_readable, map(function.__globals__.get, names))),
     ]
+
+
+def _names_read(code: CodeType) -> set[str]:
+    inner = (_names_read(part) for part in code.co_consts if isinstance(part, CodeType))
+    return set(code.co_names).union(*inner)
 
 
 def _require_seed(value: Any) -> None:

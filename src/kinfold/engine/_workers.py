@@ -115,6 +115,6 @@ def running(
         if client is not None and _cluster.get() is None and not in_worker():
             from kinfold.engine._cluster import Cluster  # Dask is an extra
 
-            cluster = stack.enter_context(closing(Cluster(client)))
+            cluster = stack.enter_context(Cluster(client))
             stack.callback(_cluster.reset, _cluster.set(cluster))
         yield stack.enter_context(show_progress(label))

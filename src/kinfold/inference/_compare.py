@@ -136,7 +136,8 @@ def compare(
     _require_several(estimators)
     check_between("level", level, 0, 1)
     check_option("interval", interval, ("auto", *METHODS))
-    setup = Setup(X, y, cv, scoring, groups, time, None, pool, seed_from(random_state), n_jobs)
+    seed = seed_from(random_state, checkpoint)
+    setup = Setup(X, y, cv, scoring, groups, time, None, pool, seed, n_jobs)
     subjects = {
         name: make_subject(estimator, setup, interval) for name, estimator in estimators.items()
     }

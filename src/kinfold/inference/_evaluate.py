@@ -84,7 +84,8 @@ def evaluate(
     True
     """
     check_between("level", level, 0, 1)
-    setup = Setup(X, y, cv, scoring, groups, time, params, pool, seed_from(random_state), n_jobs)
+    seed = seed_from(random_state, checkpoint)
+    setup = Setup(X, y, cv, scoring, groups, time, params, pool, seed, n_jobs)
     subject = make_subject(estimator, setup, interval)
     with setup.running("Evaluating", checkpoint, estimator, interval) as progress:
         if interval == "bbc_cv":

@@ -65,7 +65,12 @@ class Setup:
         return running(label, checkpoint, data, (*settings, *shared))
 
 
-def seed_from(random_state: Any) -> int:
+def seed_from(random_state: Any, checkpoint: Folder | None = None) -> int:
+    if random_state is None and checkpoint is not None:
+        raise ValueError(
+            "With random_state=None the splits would differ when the job resumes. With a "
+            "checkpoint, give it a random_state."
+        )
     if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))

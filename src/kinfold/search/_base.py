@@ -81,6 +81,7 @@ class BaseSearch(CallbackSupportMixin, MetaEstimatorMixin, BaseEstimator):
         `groups` goes to the splitter and other `params` to the estimator's `fit`, unless metadata
         routing is on. `sample_weight` also weighs the scores.
         """
+        refuse_inner_checkpoints(self.estimator)
         routed = self._route(params)
         problem = Problem(X, y, routed.fit)
         reported = {"X": problem.X, "y": problem.y, "metadata": callback_metadata(params)}
@@ -266,3 +267,15 @@ class BaseSearch(CallbackSupportMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.pairwise = inner.input_tags.pairwise
         tags.input_tags.sparse = inner.input_tags.sparse
         return tags
+
+
+def refuse_inner_checkpoints(estimator: Estimator) -> None:
+    """A folder serves one job, and a search that is cross-validated is one job for each split."""
+    parts = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    for part in (estimator, *parts):
+        if isinstance(part, BaseSearch) and part.checkpoint is not None:
+            raise ValueError(
+                f"This {type(part).__name__} would be fitted many times, so it cannot have its "
+                f"own checkpoint={part.checkpoint!r}. Set that to None, and give the folder to "
+                "the outer call."
+            )

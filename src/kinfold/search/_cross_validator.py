@@ -17,7 +17,7 @@ from kinfold.engine._problem import Problem, count_rows, take_params, take_rows
 from kinfold.engine._scoring import Criterion, Scoring, is_several, make_criteria
 from kinfold.engine._splits import Splits, make_splits
 from kinfold.engine._table import Failure, ScoreTable
-from kinfold.search._base import BaseSearch
+from kinfold.search._base import BaseSearch, refuse_inner_checkpoints
 from kinfold.search._failures import nothing_usable, warn_of_failures
 from kinfold.search._grid import GridSearchCV
 from kinfold.search._halving import HalvingGridSearchCV, HalvingRandomSearchCV
@@ -66,6 +66,7 @@ class CrossValidator:
         pre_dispatch: Any = "2*n_jobs",
         keep_models: bool = False,
     ) -> None:
+        refuse_inner_checkpoints(estimator)
         self._keep_models = keep_models
         estimator = estimator if keep_models else as_kinfold(estimator)
         if groups is not None and count_rows(groups) != count_rows(X):
