@@ -40,7 +40,8 @@ def knn(prepare=None, algorithm="auto"):
 
 
 def report(job, ours, peer, theirs):
-    print(f"| {job} | {ours:.2f} | {peer} | {theirs:,.2f} | {theirs / ours:,.2f}× |", flush=True)
+    seconds, ratio = (f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in (theirs, theirs / ours))
+    print(f"| {job} | {ours:.2f} | {peer} | {seconds} | {ratio}× |", flush=True)
 
 
 def beside_scikit_learn(job, ours, search, X, y, prepare=None, outer_splits=1):
@@ -138,7 +139,7 @@ def others(X, y):
         ours, theirs = (
             module.GridSearchCV(model, values, n_jobs=-1, **SETTINGS) for module in (kinfold, ms)
         )
-        turns = [[timed(lambda s=s: s.fit(X, y))[0] for s in (ours, theirs)] for _ in range(2)]
+        turns = [[timed(lambda s=s: s.fit(X, y))[0] for s in (ours, theirs)] for _ in range(4)]
         gap = abs(ours.cv_results_["mean_test_score"] - theirs.cv_results_["mean_test_score"]).max()
         fastest = np.min(turns, axis=0)
         report(job, fastest[0], f"scikit-learn (scores within {gap:.0e})", fastest[1])

@@ -38,7 +38,7 @@ def running() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.told:
                 self.told = True
-                tell("Compiling the kernels. This happens once, and takes about 20 seconds.")
+                tell("Compiling kernels for this kind of job. That is done once, in up to 30 s.")
 
         def on_end(self, _: Any) -> None:
             pass
