@@ -83,7 +83,7 @@ class NeighbourRoutes:
     def _run_batch(self, job: Job, sweeps: list[Sweep], merging: bool, progress: Progress) -> float:
         """Feed every cell to its sweep. Return the seconds spent on preprocessing and indexing."""
         fitting, views, splits = 0.0, None, sweeps[0].splits
-        per_cell = progress.part(1 / (len(sweeps) * len(splits.cell_rows)))
+        per_cell = progress.part(1 / max(1, sum(int(sweep.pending.sum()) for sweep in sweeps)))
         for sweep in sweeps:
             started, family = time.perf_counter(), sweep.family
             source = self._source(family)
@@ -98,8 +98,9 @@ class NeighbourRoutes:
             self._log.note(SHARED_GRAPH, _why_shared(family), candidates)
             fitting += time.perf_counter() - started
             job.workers.share(source, *(() if merging else [walk.graph]))
+            asked = int(sweep.pending.sum())
             walk_rows(job.workers, sweep, walk, per_cell)
-            self._log.count(len(sweep.pending), int(sweep.pending.sum()))
+            self._log.count(asked, int(sweep.pending.sum()))
         return fitting + search_splits(job.workers, sweeps, per_cell)
 
     def _crowded(self, families: list[Family]) -> bool:

@@ -22,8 +22,10 @@ class Step(NamedTuple):
 
 def fingerprint(value: Any) -> Hashable:
     """Equal for parameter values that are surely the same. Others go by identity."""
+    if type(value) is int or type(value) is str:  # nearly all of a large grid
+        return value
     if isinstance(value, dict):
-        return frozenset((key, fingerprint(item)) for key, item in value.items())
+        return frozenset(zip(value, map(fingerprint, value.values()), strict=True))
     if isinstance(value, list | tuple):
         return type(value), tuple(fingerprint(item) for item in value)
     try:

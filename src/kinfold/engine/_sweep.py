@@ -44,7 +44,10 @@ class Sweep:
             error = TooFewRowsError(int(ks[column]), int(available.min()))
             self.fail([column], np.flatnonzero(available < ks[column]), error)
         self.k = int(ks[ks <= available.max()].max(initial=0))
-        self.pending = np.repeat(available >= ks.min(), splits.test_sizes)
+        wanted = available >= ks.min()
+        if job.table.choice is not None:
+            wanted &= np.isin(job.table.choice[first_split:][: len(splits)], family.members)
+        self.pending = np.repeat(wanted, splits.test_sizes)
 
         problem, n_cells, factors = job.problem, len(self.pending), np.empty((0, 0))
         if family.classifier:
