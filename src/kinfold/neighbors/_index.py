@@ -10,15 +10,14 @@ from scipy import sparse
 from kinfold._checks import check_count, check_option
 from kinfold._threads import blocks
 from kinfold._types import Data, Floats, Ints
-from kinfold.neighbors._ball_tree import BallTree
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._choice import cheapest_algorithm
-from kinfold.neighbors._float64_tree import Float64Tree
 from kinfold.neighbors._kd_tree import KDTree
 from kinfold.neighbors._metric import Metric
 from kinfold.neighbors._pairwise import Pairwise
 from kinfold.neighbors._settle import Neighbours, Pools, Queries, Space, settle
 from kinfold.neighbors._shortlists import Algorithm, Shortlists
+from kinfold.neighbors._sklearn_trees import BallTree, Float64Tree
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 DEEPENING = 4

@@ -90,7 +90,8 @@ def _spreader(dtype: Any) -> Any:
 
 
 # One value in every lane.
-spread, spread64, spread_count = map(_spreader, _ELEMENTS)
+spread, spread64 = _spreader(types.float32), _spreader(types.float64)
+spread_count = _spreader(types.int32)
 
 
 @intrinsic
