@@ -2,10 +2,11 @@
 
 import itertools
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import config_context, neighbors
@@ -142,6 +143,30 @@ def test_rows_that_the_graph_cannot_prove(monkeypatch, worth_deepening, kind):
     )
     assert search.route_ == "shared graph"
     assert ("could not be proved" in search.route_reason_) == (worth_deepening == 0)
+
+
+def test_leave_one_out_among_rows_that_float32_cannot_tell_apart():
+    X, y, _ = table(n=150)
+    X[::3, 0] = -999_999_999
+    search = against_naive(
+        None, X, y, knn_grid(n_neighbors=[2]), cv=ms.LeaveOneOut(), scoring="neg_mean_squared_error"
+    )
+    assert search.route_ == "shared graph"
+
+
+@pytest.mark.parametrize("memory", [1024, 1e-3])
+@pytest.mark.parametrize("preprocessing", [StandardScaler(), PCA(2)])
+def test_outer_splits_that_choose_different_distances(preprocessing, memory):
+    X, y, _ = table(n=90)
+    ours, slow = (
+        ms.GridSearchCV(pipeline(preprocessing, model), knn_grid(p=[1, 2]), cv=2)
+        for model in (kinfold.KNeighborsRegressor(), naive.Regressor())
+    )
+    expected = ms.cross_validate(slow, X, y, cv=8, return_estimator=True)
+    assert {fitted.best_index_ for fitted in expected["estimator"]} == {0, 1}
+    with config_context(working_memory=memory):
+        scores = kinfold.cross_val_score(ours, X, y, cv=8)
+    assert_allclose(scores, expected["test_score"], rtol=1e-9)
 
 
 def test_small_batches_change_nothing():
