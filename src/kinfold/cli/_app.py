@@ -97,8 +97,8 @@ def predict(
 ) -> None:
     """Predict for new rows. Writes CSV: the input's columns, then `prediction`."""
     with running():
-        from kinfold.tabular._prediction_csv import write_predictions
-        from kinfold.tabular._settings import ReadOptions
+        from kinfold.jobs import write_predictions
+        from kinfold.tables import ReadOptions
 
         arguments = kinfold.load(model), data, ReadOptions(**as_options(flags))
         inputs = (model, model / "model.kinfold", data)

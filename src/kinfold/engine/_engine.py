@@ -9,21 +9,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from kinfold._progress import Progress
 from kinfold._types import Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTasks
 from kinfold.engine._explanation import FIT_PER_CANDIDATE, Explanation, RouteLog
-from kinfold.engine._fit_route import run_fits
 from kinfold.engine._job import Job
-from kinfold.engine._neighbour_routes import NeighbourRoutes
-from kinfold.engine._planner import Plan, Planner
-from kinfold.engine._problem import Problem
-from kinfold.engine._replay import METHODS
-from kinfold.engine._scoring import Criterion, Scoring
-from kinfold.engine._splits import Splits
 from kinfold.engine._steps import fingerprint
-from kinfold.engine._table import Failure, ScoreTable
-from kinfold.engine._workers import current_workers
+from kinfold.engine.routes._fit_each import run_fits
+from kinfold.engine.routes.knn._groups import Plan, Planner
+from kinfold.engine.routes.knn._route import NeighbourRoutes
+from kinfold.runtime import Progress, current_executor
+from kinfold.scoring import METHODS, Criterion, Failure, Problem, ScoreTable, Scoring, Splits
 
 
 class Engine:
@@ -125,7 +120,7 @@ class Engine:
             },
             keep=methods(pooled),
             table=table,
-            workers=current_workers(self._parallel["n_jobs"]),
+            workers=current_executor(self._parallel["n_jobs"]),
             keep_models=keep_models,
             tasks=tasks,
         )

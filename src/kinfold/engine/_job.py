@@ -5,12 +5,8 @@ from functools import cached_property
 
 from kinfold._types import Estimator, Params
 from kinfold.engine._callbacks import CallbackTasks
-from kinfold.engine._problem import Problem
-from kinfold.engine._scoring import Criterion
-from kinfold.engine._signature import signature
-from kinfold.engine._splits import Splits
-from kinfold.engine._table import ScoreTable, Side
-from kinfold.engine._workers import Workers
+from kinfold.runtime import Executor, signature
+from kinfold.scoring import Criterion, Problem, ScoreTable, Side, Splits
 
 
 @dataclass(frozen=True)
@@ -22,7 +18,7 @@ class Job:
     criteria: dict[Side, list[Criterion]]  # to compute split by split
     keep: tuple[str, ...]  # methods whose output on the test rows goes into the table
     table: ScoreTable
-    workers: Workers
+    workers: Executor
     pooled: list[Criterion] = field(default_factory=list)  # to sum over all the test rows
     keep_models: bool = False
     tasks: CallbackTasks | None = None

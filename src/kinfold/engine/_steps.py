@@ -42,7 +42,9 @@ def configure(estimator: Estimator, params: Params) -> Estimator:
 def steps_of(estimator: Estimator, params: Params, fit_params: Params) -> list[Step]:
     """Take apart an estimator that has `params` set. What cannot safely be is a single step."""
     whole = [Step(estimator, fit_params, fingerprint(params))]
-    if type(estimator) is not Pipeline or estimator.transform_input:
+    if type(estimator) is not Pipeline:
+        return whole
+    if _transforms_fit_params(estimator, fit_params):
         return whole
     if estimator.verbose or has_callbacks(estimator):  # these report on the pipeline's own fit
         return whole
@@ -77,6 +79,14 @@ def reassemble(estimator: Estimator, fitted: dict[str, Estimator]) -> Estimator:
     pipeline = copy(estimator)
     pipeline.steps = [(name, fitted.get(name, step)) for name, step in estimator.steps]
     return pipeline
+
+
+def _transforms_fit_params(pipeline: Pipeline, fit_params: Params) -> bool:
+    """Or is set up to, which it may refuse. The default setting differs between versions."""
+    names = pipeline.transform_input or ()
+    if names and names != Pipeline([]).transform_input:
+        return True
+    return any(key.rpartition("__")[2] in names for key in fit_params)
 
 
 def _skipped(step: Any) -> bool:

@@ -16,9 +16,7 @@ from kinfold._types import Array, Data, Floats, Ints
 from kinfold.estimators._rules import Rule, make_rule
 from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights
-from kinfold.neighbors._index import Search, check_algorithm
-from kinfold.neighbors._metric import Metric, resolve_metric
-from kinfold.neighbors._settle import Neighbours
+from kinfold.neighbors import IndexSettings, Metric, Neighbours, check_algorithm, resolve_metric
 
 # scikit-learn settles types and names; `check_points` judges the values.
 _ANY_VALUES = {"accept_sparse": "csr", "ensure_all_finite": False}
@@ -87,7 +85,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         metric = resolve_metric(self.metric, self.p, self.metric_params)
         X, y = validate_data(self, X, y, multi_output=True, **_ANY_VALUES)
         self._points = check_points(X, metric, fitting=True).copy()
-        self._search = Search(metric, self.algorithm, self.leaf_size)
+        self._search = IndexSettings(metric, self.algorithm, self.leaf_size)
         self.n_samples_fit_ = X.shape[0]
         self.effective_metric_ = metric.name
         self.effective_metric_params_ = dict(metric.params)

@@ -12,7 +12,7 @@ from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
 from kinfold.estimators._rules import Rules
 from kinfold.estimators._voters import Voters
 from kinfold.estimators._weights import class_factors
-from kinfold.neighbors._settle import Neighbours
+from kinfold.neighbors import Neighbours
 
 
 class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):

@@ -6,15 +6,11 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from kinfold._types import Array, Data, Floats, Params
+from kinfold._rows import target_rows
+from kinfold._types import Data, Floats, Params
 from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
 from kinfold.estimators._rules import Rules
 from kinfold.estimators._voters import Voters
-
-
-def target_rows(y: Array) -> Floats:
-    """Regression targets as (outputs, rows)."""
-    return np.array(y.reshape(len(y), -1).T, np.float64, order="C")
 
 
 class KNeighborsRegressor(RegressorMixin, NeighborsEstimator):

@@ -11,7 +11,7 @@ from kinfold._types import Floats, Ints
 from kinfold.estimators import _votes
 from kinfold.estimators._voters import Voters
 from kinfold.estimators._votes import Ballot
-from kinfold.neighbors._settle import Neighbours
+from kinfold.neighbors import Neighbours
 
 _KINDS = {"uniform": _votes.UNIFORM, "distance": _votes.INVERSE, "gaussian": _votes.GAUSSIAN}
 _NOT_GIVEN = np.empty((0, 0))

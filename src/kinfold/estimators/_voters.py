@@ -12,9 +12,7 @@ import numpy as np
 
 from kinfold._compiled import compiled
 from kinfold._types import Array, Data, Floats, Ints
-from kinfold.neighbors._crowds import find_crowds
-from kinfold.neighbors._index import NeighbourIndex, Search
-from kinfold.neighbors._settle import Neighbours
+from kinfold.neighbors import IndexSettings, NeighbourIndex, Neighbours, find_crowds
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class Voters:
 
 
 def index_voters(
-    points: Data, voters: Voters, search: Search, k: int, n_queries: int
+    points: Data, voters: Voters, search: IndexSettings, k: int, n_queries: int
 ) -> tuple[NeighbourIndex, Voters]:
     """An index for up to k neighbours, and the voters that its results refer to."""
     voters, rows = voters.merged(None if search.metric.name == "precomputed" else points, k)

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinfold._compiled import compiled, lean
 from kinfold._types import Bools, Floats, Ints
-from kinfold.neighbors._settle import TIE_TOLERANCE, Neighbours
+from kinfold.neighbors import TIE_TOLERANCE, Neighbours
 
 UNIFORM, INVERSE, GAUSSIAN, GIVEN = range(4)
 

@@ -5,10 +5,7 @@ import warnings
 import numpy as np
 
 from kinfold._types import Floats
-from kinfold.engine._problem import Problem
-from kinfold.engine._replay import Responses
-from kinfold.engine._scoring import Criterion
-from kinfold.engine._splits import Fold, Splits
+from kinfold.scoring import Criterion, Fold, Problem, Responses, Splits
 
 
 def baseline_scores(

@@ -4,16 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinfold._progress import Progress
 from kinfold._types import Floats
-from kinfold.engine._scoring import Scoring
 from kinfold.inference._bootstrap import defined_only, draw_counts
 from kinfold.inference._design import Design
 from kinfold.inference._splitters import number_groups
 from kinfold.inference._subject import Subject
-from kinfold.search._grid import GridSearchCV
-from kinfold.search._random import RandomizedSearchCV
-from kinfold.search._trials import Trial, run_trials
+from kinfold.runtime import Progress
+from kinfold.scoring import Scoring
+from kinfold.search import GridSearchCV, RandomizedSearchCV, Trial, run_trials
 
 TARGET = "the score on new {unit}s of the model that this search selects"
 

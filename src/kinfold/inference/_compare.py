@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from kinfold._checks import check_between, check_option
-from kinfold._progress import Progress
 from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.inference import _formulas
 from kinfold.inference._bootstrap import bootstrap_scores
@@ -21,6 +20,7 @@ from kinfold.inference._intervals import METHODS, Evidence
 from kinfold.inference._result import Evaluation, Printable, figures, to_plain
 from kinfold.inference._scales import Scale, scale_of
 from kinfold.inference._subject import Setup, Subject, seed_from
+from kinfold.runtime import Progress
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 
 from kinfold._checks import check_count
 from kinfold._types import Ints
-from kinfold.engine._splits import Splits
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
+from kinfold.scoring import Splits
 
 Kind = Literal["single", "leave-one-out", "forward", "k-fold", "resampled"]
 DEFAULT_FOLDS = 10

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, TimeSeriesSplit
 
+from kinfold._caveat import Caveat
 from kinfold._checks import check_between
-from kinfold._progress import Progress
 from kinfold._types import Data, Estimator, Floats, Folder, Params
-from kinfold.engine._replay import Responses
 from kinfold.inference import _bbc, _warnings
 from kinfold.inference._baseline import baseline_scores
 from kinfold.inference._design import Design
@@ -22,8 +21,9 @@ from kinfold.inference._refitting_intervals import SUBSAMPLES
 from kinfold.inference._result import Evaluation, prediction_frame
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
 from kinfold.inference._subject import Setup, Subject, seed_from
-from kinfold.inference._warnings import Caveat
-from kinfold.search._routing import uses_groups
+from kinfold.runtime import Progress
+from kinfold.scoring import Responses
+from kinfold.search import uses_groups
 
 
 def evaluate(

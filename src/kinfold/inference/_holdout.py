@@ -9,11 +9,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupShuffleSplit
 
 from kinfold._checks import check_between, check_option
+from kinfold._rows import count_rows, take_params, take_rows
 from kinfold._types import Data, Estimator, Ints, Params
-from kinfold.engine._problem import Problem, count_rows, take_params, take_rows
-from kinfold.engine._replay import respond
-from kinfold.engine._scoring import make_criteria
-from kinfold.engine._splits import Fold, Splits
 from kinfold.inference import _formulas, _warnings
 from kinfold.inference._baseline import baseline_scores
 from kinfold.inference._bootstrap import DRAWS, bootstrap_scores
@@ -23,9 +20,8 @@ from kinfold.inference._result import Evaluation, prediction_frame
 from kinfold.inference._scales import scale_of
 from kinfold.inference._splitters import number_groups
 from kinfold.inference._subject import require_variety, seed_from
-from kinfold.search._base import BaseSearch
-from kinfold.search._cross_validator import as_kinfold
-from kinfold.search._validation import require_one_metric
+from kinfold.scoring import Fold, Problem, Splits, make_criteria, respond
+from kinfold.search import BaseSearch, as_kinfold, require_one_metric
 
 _INTERVALS = ("auto", "wilson", "bootstrap_t", "bootstrap", "normal")
 

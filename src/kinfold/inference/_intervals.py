@@ -8,13 +8,13 @@ import numpy as np
 
 from kinfold._checks import check_option
 from kinfold._types import Floats, Ints
-from kinfold.engine._splits import Splits
 from kinfold.inference import _formulas, _refitting_intervals
 from kinfold.inference._bootstrap import bootstrap_scores
 from kinfold.inference._design import Design, Kind
 from kinfold.inference._formulas import Spread
 from kinfold.inference._measured import ROW_MEANS, Measured
 from kinfold.inference._scales import Scale
+from kinfold.scoring import Splits
 
 # The default's 1/J term stops at this share of 1/K; docs/which-number.md has the study.
 DEFAULT_FLOOR = 0.7

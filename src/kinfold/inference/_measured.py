@@ -6,10 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinfold._types import Floats, Ints
-from kinfold.engine._metrics import brier_losses, log_losses
-from kinfold.engine._problem import Problem
-from kinfold.engine._replay import Responses
-from kinfold.engine._scoring import Criterion
+from kinfold.scoring import Criterion, Problem, Responses, brier_losses, log_losses
 
 _RMSE = "neg_root_mean_squared_error"
 ROW_MEANS = (

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinfold._types import Floats, Ints
-from kinfold.engine._splits import Fold, Splits
 from kinfold.inference import _formulas
 from kinfold.inference._design import Design
 from kinfold.inference._formulas import Spread
+from kinfold.scoring import Fold, Splits
 
 if TYPE_CHECKING:
     from kinfold.inference._intervals import Evidence

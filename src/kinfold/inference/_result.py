@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kinfold._caveat import Caveat
 from kinfold._types import Estimator, Floats, Params
-from kinfold.inference._warnings import Caveat
 
 
 def to_plain(value: Any) -> Any:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold
 
+from kinfold._rows import count_rows
 from kinfold._types import Data, Ints
-from kinfold.engine._problem import count_rows
 
 
 def number_groups(groups: Data, name: str = "groups") -> Ints:

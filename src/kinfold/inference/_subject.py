@@ -13,19 +13,15 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import check_random_state
 
-from kinfold._progress import Progress
+from kinfold._rows import count_rows
 from kinfold._types import Data, Estimator, Folder, Params
-from kinfold.engine._problem import Problem, count_rows
-from kinfold.engine._scoring import Scoring, make_criteria
-from kinfold.engine._splits import Splits
-from kinfold.engine._workers import running
 from kinfold.inference._design import Design, outer_splitter
 from kinfold.inference._measured import Measured, measured_from
 from kinfold.inference._scales import scale_of
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds, number_groups
-from kinfold.search._base import BaseSearch
-from kinfold.search._cross_validator import CrossRun, CrossValidator, as_kinfold
-from kinfold.search._validation import require_one_metric
+from kinfold.runtime import Progress, running
+from kinfold.scoring import Problem, Scoring, Splits, make_criteria
+from kinfold.search import BaseSearch, CrossRun, CrossValidator, as_kinfold, require_one_metric
 
 _SMALL_FOLD = 30  # rows, below which a fold's own R² is wild
 

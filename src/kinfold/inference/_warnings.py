@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from math import ceil
 from numbers import Real
@@ -12,27 +11,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from kinfold._caveat import Caveat
 from kinfold._types import Floats, Ints, Params
-from kinfold.engine._problem import Problem
-from kinfold.engine._splits import Splits
 from kinfold.inference._design import Design
+from kinfold.scoring import Problem, Splits
 
 _SPLITS_CHECKED = 10
 _FEW_SHARE, _FEW_ROWS = 0.05, 30  # a few rows are no more than either
 _NOTABLE_DUPLICATES = 0.01
 # Values that a parameter cannot usefully go beyond, or for which "beyond" means nothing.
 _NO_EDGE = ("p", "random_state", "leaf_size")
-
-
-@dataclass(frozen=True)
-class Caveat:
-    """A warning that travels with a result."""
-
-    code: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.message} [{self.code}]"
 
 
 def winner_on_edge(tried: list[Params], chosen: list[Params]) -> Iterator[Caveat]:

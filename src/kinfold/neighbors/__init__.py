@@ -1,1 +1,34 @@
 """Points to ordered neighbour lists. Knows no labels or folds."""
+
+from kinfold.neighbors._crowds import find_crowds
+from kinfold.neighbors._index import (
+    DEEPENING,
+    MAX_ENTRIES,
+    IndexSettings,
+    NeighbourIndex,
+    Piece,
+    check_algorithm,
+    runs,
+)
+from kinfold.neighbors._metric import Metric, resolve_metric
+from kinfold.neighbors._settle import TIE_TOLERANCE, Neighbours, Queries, Space, TrainMasks
+from kinfold.neighbors._shortlists import Shortlists
+
+__all__ = [
+    "DEEPENING",
+    "MAX_ENTRIES",
+    "TIE_TOLERANCE",
+    "IndexSettings",
+    "Metric",
+    "NeighbourIndex",
+    "Neighbours",
+    "Piece",
+    "Queries",
+    "Shortlists",
+    "Space",
+    "TrainMasks",
+    "check_algorithm",
+    "find_crowds",
+    "resolve_metric",
+    "runs",
+]

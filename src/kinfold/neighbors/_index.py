@@ -15,7 +15,7 @@ from kinfold.neighbors._choice import cheapest_algorithm
 from kinfold.neighbors._kd_tree import KDTree
 from kinfold.neighbors._metric import Metric
 from kinfold.neighbors._pairwise import Pairwise
-from kinfold.neighbors._settle import Neighbours, Pools, Queries, Space, settle
+from kinfold.neighbors._settle import Neighbours, Queries, Space, TrainMasks, settle
 from kinfold.neighbors._shortlists import Algorithm, Shortlists
 from kinfold.neighbors._sklearn_trees import BallTree, Float64Tree
 
@@ -29,12 +29,15 @@ _BLOCK_WORK = 1 << 33  # queries × rows × features; a fraction of a second, so
 Piece: TypeAlias = tuple[Ints, Neighbours]
 
 
-class Search(NamedTuple):
+class IndexSettings(NamedTuple):
     """An estimator's settings for finding neighbours."""
 
     metric: Metric
     algorithm: str
     leaf_size: int
+
+
+Search = IndexSettings  # its name in pickles from release 0.1.0
 
 
 def check_algorithm(algorithm: str, leaf_size: int) -> None:
@@ -49,7 +52,13 @@ class NeighbourIndex:
     """
 
     def __init__(
-        self, points: Data, search: Search, *, k: int, n_queries: int, rows: Ints | None = None
+        self,
+        points: Data,
+        search: IndexSettings,
+        *,
+        k: int,
+        n_queries: int,
+        rows: Ints | None = None,
     ) -> None:
         self.metric = metric = search.metric
         n_points, n_features = points.shape
@@ -72,7 +81,7 @@ class NeighbourIndex:
         in_order = np.arange(n_points, dtype=np.int32)[None]
         self.space = Space(
             points=points,
-            pools=Pools(np.ones((1, n_points), np.uint8), np.zeros(1, np.int64), in_order),
+            pools=TrainMasks(np.ones((1, n_points), np.uint8), np.zeros(1, np.int64), in_order),
             stretches=np.ones((1, points.shape[1])),
             fills=np.zeros((1, points.shape[1])),
             power=metric.power or 0.0,
@@ -190,7 +199,7 @@ def runs(values: Ints) -> tuple[Ints, Ints]:
     return values[starts], np.cumsum(starts) - 1
 
 
-def _build(points: Floats, search: Search, k: int, n_queries: int) -> Algorithm:
+def _build(points: Floats, search: IndexSettings, k: int, n_queries: int) -> Algorithm:
     power = search.metric.power
     assert power is not None
     if search.algorithm == "auto":

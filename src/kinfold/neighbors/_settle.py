@@ -28,7 +28,7 @@ TIE_TOLERANCE = 1e-10
 _TIED = 1 + TIE_TOLERANCE
 
 
-class Pools(NamedTuple):
+class TrainMasks(NamedTuple):
     """Sets of rows that queries can be limited to, each with its own order for ties."""
 
     members: Array  # uint8, (⌈pools / 8⌉, rows): pool p is bit p % 8 of members[p // 8]
@@ -36,11 +36,14 @@ class Pools(NamedTuple):
     ranks: Ints  # int32, (orders, rows); the first is the rows' own order
 
 
+Pools = TrainMasks  # its name in pickles from release 0.1.0
+
+
 class Space(NamedTuple):
     """The rows being searched, and the views that queries can take of them."""
 
     points: Floats  # (rows, features); with no features, the floors are the distances
-    pools: Pools
+    pools: TrainMasks
     stretches: Floats  # (scalings, features)
     fills: Floats  # (scalings, features): what stands in for NaN
     power: float

@@ -11,9 +11,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from kinfold._text import printable
-from kinfold.inference._result import figures
+from kinfold.inference import figures
+from kinfold.jobs import Tuned
 from kinfold.report import _plots
-from kinfold.tabular._tuned import Tuned
 
 # Text stays text in the SVG, so the browser's fonts cover any script.
 _STYLE: Any = {

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from kinfold._checks import check_option
 from kinfold._text import printable
 from kinfold._types import Array
-from kinfold.tabular._tuned import KNN, Tuned
+from kinfold.jobs import KNN, Tuned
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = {"uniform": "#0072B2", "distance": "#D55E00", "gaussian": "#009E73"}

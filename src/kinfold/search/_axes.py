@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from kinfold.engine._steps import fingerprint
+from kinfold.engine import fingerprint
 
 _TAIL = 1e-3  # where a grid on an unbounded distribution ends
 

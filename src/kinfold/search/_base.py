@@ -16,13 +16,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kinfold._types import Data, Estimator, Folder, Params
-from kinfold.engine._callbacks import CallbackTasks, callback_metadata, has_callbacks
-from kinfold.engine._engine import Engine
-from kinfold.engine._problem import Problem
-from kinfold.engine._scoring import Criterion, Scoring, is_several, make_criteria
-from kinfold.engine._splits import make_splits
-from kinfold.engine._steps import configure
-from kinfold.engine._workers import running
+from kinfold.engine import CallbackTasks, Engine, callback_metadata, configure, has_callbacks
+from kinfold.runtime import running
+from kinfold.scoring import Criterion, Problem, Scoring, is_several, make_criteria, make_splits
 from kinfold.search._failures import nothing_usable, warn_of_failures
 from kinfold.search._history import History, Round
 from kinfold.search._one_standard_error import OneStandardError

@@ -9,14 +9,21 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.base import is_classifier
 
-from kinfold._progress import Progress
+from kinfold._rows import count_rows, take_params, take_rows
 from kinfold._types import Data, Estimator, Ints, Params
-from kinfold.engine import _budget as budget
-from kinfold.engine._engine import Engine
-from kinfold.engine._problem import Problem, count_rows, take_params, take_rows
-from kinfold.engine._scoring import Criterion, Scoring, is_several, make_criteria
-from kinfold.engine._splits import Splits, make_splits
-from kinfold.engine._table import Failure, ScoreTable
+from kinfold.engine import Engine
+from kinfold.runtime import Progress, budget
+from kinfold.scoring import (
+    Criterion,
+    Failure,
+    Problem,
+    ScoreTable,
+    Scoring,
+    Splits,
+    is_several,
+    make_criteria,
+    make_splits,
+)
 from kinfold.search._base import BaseSearch, refuse_inner_checkpoints
 from kinfold.search._failures import nothing_usable, warn_of_failures
 from kinfold.search._grid import GridSearchCV

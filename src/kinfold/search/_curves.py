@@ -8,11 +8,9 @@ from sklearn import model_selection
 from sklearn.utils import check_random_state
 
 from kinfold._types import Data, Estimator, Floats, Ints, Params
-from kinfold.engine._engine import Engine
-from kinfold.engine._problem import Problem
-from kinfold.engine._scoring import Scoring, make_criteria
-from kinfold.engine._splits import Fold, Splits, make_splits
-from kinfold.engine._workers import running
+from kinfold.engine import Engine
+from kinfold.runtime import running
+from kinfold.scoring import Fold, Problem, Scoring, Splits, make_criteria, make_splits
 from kinfold.search._cross_validator import CrossValidator
 from kinfold.search._failures import nothing_usable, warn_of_failures
 from kinfold.search._history import Round

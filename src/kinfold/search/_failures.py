@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from kinfold._types import Params
-from kinfold.engine._table import Failure
-from kinfold.estimators._base import TooFewRowsError
+from kinfold.estimators import TooFewRowsError
+from kinfold.scoring import Failure
 from kinfold.search._history import Round
 
 _SHOWN = 3  # candidates named for each cause

@@ -10,9 +10,7 @@ from sklearn.utils import resample
 
 from kinfold._checks import check_between, check_count, check_option
 from kinfold._types import Bools, Estimator, Folder, Params
-from kinfold.engine._scoring import is_several
-from kinfold.engine._splits import Fold, Splits
-from kinfold.engine._table import ScoreTable
+from kinfold.scoring import Fold, ScoreTable, Splits, is_several
 from kinfold.search._base import BaseSearch
 from kinfold.search._grid import grid_candidates
 from kinfold.search._history import History, Round

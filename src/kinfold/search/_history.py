@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from kinfold._types import Array, Bools, Floats, Params
-from kinfold.engine._table import ScoreTable, Side
+from kinfold.scoring import ScoreTable, Side
 
 
 class Round(NamedTuple):

@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterSampler
 
 from kinfold._checks import check_count
 from kinfold._types import Estimator, Folder, Params
-from kinfold.engine._steps import fingerprint
+from kinfold.engine import fingerprint
 from kinfold.search._base import BaseSearch
 from kinfold.search._trials import Request, Strategy, Trial
 

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from kinfold._checks import check_between, check_count
 from kinfold._types import Estimator, Folder, Params
-from kinfold.engine._steps import fingerprint
+from kinfold.engine import fingerprint
 from kinfold.search._axes import Axis, make_axis
 from kinfold.search._base import BaseSearch
 from kinfold.search._trials import Request, Strategy, Trial

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from kinfold._types import Estimator, Params
-from kinfold.engine._scoring import Criterion
+from kinfold.scoring import Criterion
 
 
 class Routed(NamedTuple):

@@ -5,14 +5,10 @@ from collections.abc import Callable, Generator, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from kinfold._progress import Progress
 from kinfold._types import Ints, Params
-from kinfold.engine._callbacks import CallbackTasks
-from kinfold.engine._engine import Engine
-from kinfold.engine._scoring import Scoring
-from kinfold.engine._splits import Splits
-from kinfold.engine._steps import fingerprint
-from kinfold.engine._table import ScoreTable
+from kinfold.engine import CallbackTasks, Engine, fingerprint
+from kinfold.runtime import Progress
+from kinfold.scoring import ScoreTable, Scoring, Splits
 from kinfold.search._history import History
 
 

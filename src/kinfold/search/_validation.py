@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from kinfold._types import Data, Estimator, Floats, Folder, Params
-from kinfold.engine._scoring import Scoring, is_several
-from kinfold.engine._table import ScoreTable
-from kinfold.engine._workers import running
+from kinfold.runtime import running
+from kinfold.scoring import ScoreTable, Scoring, is_several
 from kinfold.search._cross_validator import CrossValidator
 
 

@@ -1,0 +1,35 @@
+__version__: str
+
+from ._caveat import Caveat as Caveat
+from ._tune import tune as tune
+from .estimators._classifier import KNeighborsClassifier as KNeighborsClassifier
+from .estimators._regressor import KNeighborsRegressor as KNeighborsRegressor
+from .inference._compare import Comparison as Comparison
+from .inference._compare import Difference as Difference
+from .inference._compare import compare as compare
+from .inference._compare import compare_models as compare_models
+from .inference._evaluate import evaluate as evaluate
+from .inference._holdout import evaluate_model as evaluate_model
+from .inference._holdout import train_validate_test as train_validate_test
+from .inference._result import Evaluation as Evaluation
+from .jobs._model import Model as Model
+from .jobs._model import load as load
+from .jobs._tuned import Tuned as Tuned
+from .report._plots import plot_choices as plot_choices
+from .report._plots import plot_comparison as plot_comparison
+from .report._plots import plot_predictions as plot_predictions
+from .report._plots import plot_sigma as plot_sigma
+from .report._plots import plot_splits as plot_splits
+from .report._plots import plot_validation_curve as plot_validation_curve
+from .search._curves import learning_curve as learning_curve
+from .search._curves import validation_curve as validation_curve
+from .search._grid import GridSearchCV as GridSearchCV
+from .search._halving import HalvingGridSearchCV as HalvingGridSearchCV
+from .search._halving import HalvingRandomSearchCV as HalvingRandomSearchCV
+from .search._one_standard_error import OneStandardError as OneStandardError
+from .search._random import RandomizedSearchCV as RandomizedSearchCV
+from .search._random import k_prior as k_prior
+from .search._refined import RefinedSearchCV as RefinedSearchCV
+from .search._validation import cross_val_predict as cross_val_predict
+from .search._validation import cross_val_score as cross_val_score
+from .search._validation import cross_validate as cross_validate

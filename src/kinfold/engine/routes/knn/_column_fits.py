@@ -1,0 +1,175 @@
+"""scikit-learn's imputers and scalers, fitted on the training rows of many splits at once.
+
+A column is sorted once. Each fold filters it, and leave-one-out then skips one value at a time,
+so that n splits cost little more than one. Where a fit is degenerate, or close enough to a
+threshold that rounding could decide it, the result is NaN and the real preprocessing is used.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kinfold._compiled import compiled
+from kinfold._types import Bools, Floats, Ints
+from kinfold.neighbors import TrainMasks
+
+NONE, MEAN, MEDIAN, CONSTANT = range(4)  # imputers
+STANDARD, MIN_MAX, MAX_ABS, ROBUST = range(1, 5)  # scalers
+KEEP, DROP, REFUSE = range(3)  # what becomes of a 0/1 column that is all 0 in training
+
+_EPS = float(np.finfo(np.float64).eps)
+
+
+class Recipe(NamedTuple):
+    imputer: int = NONE
+    constant: float = 0.0
+    scaler: int = NONE
+    scales: bool = True
+    centres: bool = False
+    low: float = 0.0  # quantiles of the robust scaler
+    high: float = 1.0
+    factor: float = 1.0
+    unseen: int = KEEP
+
+
+class _Sample(NamedTuple):
+    """A split's training values in order: `values` less one, with `gaps` copies of `fill`."""
+
+    values: Floats
+    skipped: int  # len(values) if none is
+    gaps: int
+    fill: float
+    fill_at: int
+
+
+@compiled
+def _nth(sample: _Sample, i: int) -> float:
+    if i >= sample.fill_at:
+        if i < sample.fill_at + sample.gaps:
+            return sample.fill
+        i -= sample.gaps
+    return sample.values[i + (i >= sample.skipped)]
+
+
+@compiled
+def _quantile(sample: _Sample, size: int, share: float) -> float:
+    """Rounds as NumPy's linear method does."""
+    position = share * (size - 1)
+    i = int(position)
+    below, above, part = _nth(sample, i), _nth(sample, min(i + 1, size - 1)), position - i
+    return below + (above - below) * part if part < 0.5 else above - (above - below) * (1 - part)
+
+
+@compiled
+def _median(sample: _Sample, size: int) -> float:
+    return (_nth(sample, (size - 1) // 2) + _nth(sample, size // 2)) / 2
+
+
+@partial(compiled, fastmath={"reassoc"})
+def _moments(values: Floats, pivot: float, skipped: int) -> tuple[float, float]:
+    """The mean, measured from `pivot`, and the sum of squared deviations."""
+    total = squares = 0.0
+    for i in range(len(values)):
+        total += _difference(values[i], pivot) if i != skipped else 0.0
+    mean = total / (len(values) - (skipped < len(values)))
+    for i in range(len(values)):
+        deviation = _difference(_difference(values[i], pivot), mean) if i != skipped else 0.0
+        squares += deviation * deviation
+    return mean, squares
+
+
+@partial(compiled, fastmath=False)
+def _difference(a: float, b: float) -> float:
+    """Compiled apart, so that the sums may be reordered and this subtraction may not."""
+    return a - b
+
+
+@compiled
+def _fit(
+    values: Floats, skipped: int, gaps: int, mean: float, squares: float, recipe: Recipe
+) -> tuple[float, float, float]:
+    """One split's fill, stretch and centre, given `_moments` of all `values`."""
+    size = len(values) - (skipped < len(values))
+    if size <= 0:
+        return np.nan, np.nan, np.nan
+    pivot = values[len(values) // 2]
+    if skipped < len(values):
+        deviation = values[skipped] - pivot - mean
+        rest = squares - deviation * deviation * (size + 1) / size
+        if rest < squares / 16:  # the skipped value dominated, so subtracting would cancel
+            pivot = values[size // 2 + (size // 2 >= skipped)]
+            mean, squares = _moments(values, pivot, skipped)
+        else:
+            mean, squares = mean - deviation / size, rest
+
+    fill = recipe.constant
+    if recipe.imputer == MEAN:
+        fill = pivot + mean
+    elif recipe.imputer == MEDIAN:
+        fill = _median(_Sample(values, skipped, 0, 0.0, 0), size)
+    fill_at = 0
+    if gaps:
+        fill_at = int(np.searchsorted(values, fill))
+        fill_at -= skipped < fill_at
+        shift = fill - pivot - mean
+        squares += shift * shift * size * gaps / (size + gaps)
+        mean += shift * gaps / (size + gaps)
+        size += gaps
+    sample = _Sample(values, skipped, gaps, fill, fill_at)
+    lowest, highest = _nth(sample, 0), _nth(sample, size - 1)
+    if recipe.unseen != KEEP and highest == 0:
+        return fill, 0.0 if recipe.unseen == DROP else np.nan, 0.0
+
+    centre, spread, negligible = 0.0, 1.0, 10 * _EPS
+    if recipe.scaler == STANDARD:
+        centre, spread = pivot + mean, np.sqrt(squares / size)
+        negligible = size * abs(centre) * _EPS
+    elif recipe.scaler == MIN_MAX:
+        spread = highest - lowest
+    elif recipe.scaler == MAX_ABS:
+        spread = max(abs(lowest), abs(highest))
+    elif recipe.scaler == ROBUST:
+        centre = _median(sample, size)
+        spread = _quantile(sample, size, recipe.high) - _quantile(sample, size, recipe.low)
+    if not recipe.scales or spread == 0:
+        spread = 1.0
+    elif not 4 * negligible < spread < np.inf:
+        spread = np.nan
+    return fill, recipe.factor / spread, centre if recipe.centres else 0.0
+
+
+@compiled
+def fit_column(
+    sorted_values: Floats,
+    sorted_rows: Ints,
+    recipe: Recipe,
+    pools: TrainMasks,
+    fold_sizes: Ints,
+    fold_starts: Ints,
+    leaves_one_out: Bools,
+) -> Floats:
+    """Fill, stretch and centre as (3, splits), from the column's values that are not missing."""
+    out = np.empty((3, fold_starts[-1]))
+    values, rows = np.empty(len(sorted_values) + 1), np.empty(len(sorted_values) + 1, np.int32)
+    members = np.empty(len(sorted_values), np.uint8)
+    for fold in range(len(fold_sizes)):
+        for i in range(0 if fold & 7 else len(members)):
+            members[i] = pools.members[fold >> 3, sorted_rows[i]]
+        size = 0
+        for i in range(len(sorted_values)):
+            values[np.uint64(size)], rows[np.uint64(size)] = sorted_values[i], sorted_rows[i]
+            size += members[i] >> (fold & 7) & 1
+        present, first = values[:size], fold_starts[fold]
+        gaps = fold_sizes[fold] - size
+        mean, squares = _moments(present, values[size // 2], size)
+        # Under leave-one-out this is for the rows with no value; the others follow.
+        fitted = _fit(present, size, max(0, gaps - leaves_one_out[fold]), mean, squares, recipe)
+        for split in range(first, fold_starts[fold + 1]):
+            out[0, split], out[1, split], out[2, split] = fitted
+        for i in range(size if leaves_one_out[fold] else 0):
+            split = first + pools.ranks[pools.orders[fold], rows[i]]
+            out[0, split], out[1, split], out[2, split] = _fit(
+                present, i, gaps, mean, squares, recipe
+            )
+    return out

@@ -1,1 +1,0 @@
-"""Files to typed columns, the default pipeline and grid, and tuning a table."""

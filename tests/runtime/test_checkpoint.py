@@ -1,0 +1,227 @@
+"""A stopped job continues where it stopped, and ends with the same result."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import randint
+from sklearn import model_selection as ms
+from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.preprocessing import StandardScaler
+from support import knn_grid, people, pipeline, table
+
+import kinfold
+from kinfold.engine.routes._split_fits import SplitFitter
+from kinfold.engine.routes.knn._tallier import Tallier
+from kinfold.runtime._checkpoint import Checkpoint
+from kinfold.runtime._signature import signature
+
+TESTS = Path(__file__).parents[1]
+KS = knn_grid(n_neighbors=[3, 9], p=[1, 2])
+JOBS = {
+    "shared graph": (pipeline(StandardScaler(), kinfold.KNeighborsClassifier()), KS),
+    "search per split": (pipeline(PCA(2), kinfold.KNeighborsClassifier()), KS),
+    "fit per candidate": (pipeline(StandardScaler(), LogisticRegression()), knn_grid(C=[0.01, 1])),
+}
+
+
+def nested(route, checkpoint, n=2000):
+    X, _, labels = table(n=n)
+    search = kinfold.GridSearchCV(*JOBS[route], cv=3, scoring="neg_brier_score")
+    labels = np.array(["low", "middle", "high"], object)[labels]
+    result = kinfold.evaluate(search, X, labels, cv=4, checkpoint=checkpoint)
+    return [*result.split_scores, result.low, result.optimism]
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Gains an entry for each block of neighbours, and each fit, that is computed."""
+    done, digest, run = [], Tallier.digest, SplitFitter.run
+    monkeypatch.setattr(Tallier, "digest", lambda *given: done.append(1) or digest(*given))
+    monkeypatch.setattr(SplitFitter, "run", lambda own, fits: done.extend(fits) or run(own, fits))
+    return done
+
+
+def counted(work, job, *arguments):
+    work.clear()
+    return job(*arguments), len(work)
+
+
+KILLED_AFTER_FIVE_PARTS = """
+import itertools, os, sys
+from kinfold.runtime._checkpoint import Checkpoint
+from runtime.test_checkpoint import nested
+
+save, saved = Checkpoint.save, itertools.count()
+Checkpoint.save = lambda *a: os.kill(os.getpid(), 9) if next(saved) == 5 else save(*a)
+nested(*sys.argv[1:])
+"""
+
+
+@pytest.mark.parametrize("route", JOBS)
+def test_a_killed_run_resumes_to_identical_scores(route, tmp_path, work):
+    expected, whole = counted(work, nested, route, None)
+    command = [sys.executable, "-c", KILLED_AFTER_FIVE_PARTS, route, tmp_path]
+    assert subprocess.run(command, cwd=TESTS, check=False).returncode in (-9, 9)
+    assert len(list(tmp_path.glob("parts/*.npz"))) == 5
+
+    resumed, rest = counted(work, nested, route, tmp_path)
+    assert_array_equal(resumed, expected)
+    assert 0 < rest <= whole - 5
+    assert counted(work, nested, route, tmp_path) == (expected, 0)
+
+
+@pytest.mark.parametrize("route", JOBS)
+def test_half_written_and_damaged_files_are_computed_again(route, tmp_path):
+    expected = nested(route, tmp_path, 200)
+    for i, path in enumerate([tmp_path / "checkpoint.json", *sorted(tmp_path.glob("parts/*"))]):
+        content = bytearray(path.read_bytes())
+        if i % 3 == 1:
+            content[len(content) // 2] ^= 1
+        path.write_bytes([content[: len(content) // 2], content, b""][i % 3])
+    assert nested(route, tmp_path, 200) == expected
+    assert json.loads((tmp_path / "checkpoint.json").read_text())["kinfold_checkpoint"] == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        (kinfold.GridSearchCV, {}),
+        (kinfold.RandomizedSearchCV, {"random_state": 0}),
+        (kinfold.RefinedSearchCV, {"random_state": 0}),
+        (kinfold.HalvingGridSearchCV, {"random_state": 0}),
+        (kinfold.HalvingRandomSearchCV, {"random_state": 0}),
+    ],
+)
+def test_every_search_resumes(kind, settings, tmp_path, work):
+    X, y, _ = table(n=300)
+    space = {"n_neighbors": range(1, 9) if "Grid" in kind.__name__ else randint(1, 9)}
+
+    def scores():
+        search = kind(kinfold.KNeighborsRegressor(), space, checkpoint=tmp_path, **settings)
+        return search.fit(X, y).cv_results_["mean_test_score"].tolist()
+
+    expected = scores()
+    assert counted(work, scores) == (expected, 0)
+
+
+def test_tune_and_compare_resume(tmp_path, work):
+    def result():
+        settings = {"folds": 3, "repeats": 1, "compare": True, "checkpoint": tmp_path}
+        return kinfold.tune(people(), target="size", **settings).to_json()
+
+    expected = result()
+    assert counted(work, result) == (expected, 0)
+
+
+def test_other_data_or_settings_are_refused(tmp_path):
+    X, y, _ = table()
+    job = {"estimator": Ridge(), "X": X, "y": y, "cv": 3, "checkpoint": tmp_path}
+    expected = kinfold.cross_val_score(**job)
+    for change, cause in (
+        ({"X": np.where(X[5, 1] == X, np.nextafter(X, 0), X)}, "other data"),
+        ({"y": y[::-1]}, "other data"),
+        ({"estimator": Ridge(2.0)}, "other settings"),
+        ({"cv": 4}, "other settings"),
+        ({"scoring": "neg_mean_absolute_error"}, "other settings"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            kinfold.cross_val_score(**job | change)
+    assert_array_equal(kinfold.cross_val_score(**job, n_jobs=1), expected)
+
+
+def test_an_edited_scorer_is_another_setting(tmp_path):
+    X, y, _ = table()
+    kinfold.cross_val_score(Ridge(), X, y, scoring=lambda *_: 1.0, checkpoint=tmp_path)
+    with pytest.raises(ValueError, match="other settings"):
+        kinfold.cross_val_score(Ridge(), X, y, scoring=lambda *_: 2.0, checkpoint=tmp_path)
+
+
+USERS_CODE = """
+from sklearn.base import BaseEstimator
+COLUMNS, FACTOR, COSTS = [0, 1], 3.0, {"miss": 4}
+def helper(v): return v + 5
+def scorer(model, X, y): return sum(FACTOR * helper(v) for v in X[0, COLUMNS]) * COSTS["miss"]
+class Model(BaseEstimator):
+    def __init__(self, memory=1): self.memory = memory
+    def predict(self, X): return X[:, 6]
+job = scorer, Model(memory=7)
+"""
+
+
+@pytest.mark.parametrize("number", "034567")
+def test_any_edit_to_the_users_code_changes_the_signature(number):
+    def signed(code):
+        exec(code, names := {"__name__": "script"})
+        return signature(names["job"])
+
+    assert signed(USERS_CODE) == signed("\n" + USERS_CODE)
+    assert signed(USERS_CODE) != signed(USERS_CODE.replace(number, "9", 1))
+
+
+def test_categories_and_a_frozen_fit_are_part_of_the_signature():
+    frame = pd.DataFrame({"z": [1, 2, 1]})
+    assert signature(frame) != signature(frame.astype("category"))
+    X, y, _ = table()
+    first, same, other = (signature(FrozenEstimator(Ridge().fit(X, t))) for t in (y, y, -y))
+    assert first == same != other
+
+
+def test_no_flipped_bit_gives_an_error_or_another_record(tmp_path):
+    checkpoint = Checkpoint(tmp_path, None, None)
+    checkpoint.save("key", {"score": 0.25})
+    [path] = tmp_path.glob("parts/*")
+    whole = path.read_bytes()
+    for i, byte in enumerate(whole):
+        path.write_bytes(whole[:i] + bytes([byte ^ 1]) + whole[i + 1 :])
+        assert checkpoint.load("key") in (None, {"score": 0.25})
+
+
+def test_a_job_that_finished_nothing_leaves_the_folder_free(tmp_path):
+    X, y, _ = table()
+    search = kinfold.GridSearchCV(Ridge(), {"alhpa": [1.0]}, checkpoint=tmp_path)
+    with pytest.raises(ValueError, match="alhpa"):
+        search.fit(X, y)
+    assert search.set_params(param_grid={"alpha": [1.0]}).fit(X, y).best_params_ == {"alpha": 1}
+    with pytest.raises(ValueError, match="other settings"):
+        search.set_params(param_grid={"alpha": [2.0]}).fit(X, y)
+
+
+def test_a_nested_search_cannot_have_its_own_folder(tmp_path):
+    X, y, _ = table()
+    search = kinfold.GridSearchCV(Ridge(), {"alpha": [1.0]}, checkpoint=tmp_path)
+    for model in (search, pipeline(StandardScaler(), search)):
+        for outer in (kinfold.evaluate, kinfold.cross_val_score):
+            with pytest.raises(ValueError, match="give the folder to the outer call"):
+                outer(model, X, y)
+
+
+def test_what_could_not_resume_is_refused(tmp_path):
+    X, y, _ = table()
+    with pytest.raises(ValueError, match="give it a random_state"):
+        kinfold.cross_val_score(Ridge(), X, y, cv=ms.KFold(shuffle=True), checkpoint=tmp_path)
+    with pytest.raises(ValueError, match="give it a random_state"):
+        kinfold.evaluate(Ridge(), X, y, random_state=None, checkpoint=tmp_path)
+    manifest = tmp_path / "checkpoint.json"
+    manifest.write_text('{"kinfold_checkpoint": 2}')
+    with pytest.raises(ValueError, match="newer Kinfold"):
+        kinfold.cross_val_score(Ridge(), X, y, checkpoint=tmp_path)
+    for path in (manifest, ""):
+        with pytest.raises(ValueError, match="not a folder"):
+            kinfold.cross_val_score(Ridge(), X, y, checkpoint=path)
+
+
+@pytest.mark.parametrize("route", JOBS)
+def test_version_1_opens_whole(route, tmp_path, work):
+    saved = TESTS / "fixtures" / "checkpoints-v1" / route.replace(" ", "-")
+    resumed, rest = counted(work, nested, route, shutil.copytree(saved, tmp_path / "copy"), 60)
+    assert rest == 0
+    assert_allclose(resumed, nested(route, None, 60), atol=1e-9)
