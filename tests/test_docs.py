@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import kinfold
-from kinfold.cli._flags import READING, TUNING
+from kinfold._flags import FLAGS
 from kinfold.inference._intervals import METHODS
 
 ROOT = Path(__file__).parents[1]
@@ -34,7 +34,7 @@ def test_docstring_examples_hold():
 def test_every_name_flag_interval_and_warning_is_documented():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("src/**/*.py"))
     codes = re.findall(r'Caveat\(\s*"(\w+)"', source)
-    flags = [flag.annotation.__metadata__[0].default.split("/")[-1] for flag in READING + TUNING]
+    flags = [flag.name for flag in FLAGS.values()]
     for names, text in (
         (kinfold.__all__, "".join(PAGES.values())),
         (codes, PAGES["warnings.md"]),

@@ -4,17 +4,19 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+from kinfold._errors import InputError, spell
+
 
 def check_option(name: str, value: Any, options: Collection[Any], besides: str = "") -> None:
     if not (isinstance(value, str | bool | None) and value in options):
         known = ", ".join(repr(option) for option in options)
         extra = f", or {besides}" if besides else ""
-        raise ValueError(f"{name}={value!r} is not an option. Use one of {known}{extra}.")
+        raise InputError(f"{spell(name, value)} is not an option. Use one of {known}{extra}.")
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name}={value!r} is not valid. Use an integer of at least {least}.")
+        raise InputError(f"{spell(name, value)} is not valid. Use an integer of at least {least}.")
     return int(value)
 
 
@@ -22,5 +24,5 @@ def check_between(name: str, value: Any, low: float, high: float = float("inf"))
     """Check that `value` lies strictly between two limits."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
         span = f"above {low:g}" if high == float("inf") else f"between {low:g} and {high:g}"
-        raise ValueError(f"{name}={value!r} is not valid. Use a finite number {span}.")
+        raise InputError(f"{spell(name, value)} is not valid. Use a finite number {span}.")
     return float(value)

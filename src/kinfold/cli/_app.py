@@ -9,7 +9,9 @@ import typer
 
 import kinfold
 from kinfold._atomic import replacing
-from kinfold.cli._flags import READING, TUNING, as_options, with_flags
+from kinfold._errors import InputError
+from kinfold._flags import READING, TUNING
+from kinfold.cli._parameters import as_options, with_flags
 from kinfold.cli._session import running, show, tell
 
 app = typer.Typer(
@@ -68,12 +70,19 @@ def compare(
     data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any
 ) -> None:
     """Tune, then set k-NN beside a constant guess, a linear model and gradient boosting."""
-    _tune(data, target, out, json, flags | {"compare": True})
+    _tune(data, target, out, json, flags, compare=True)
 
 
-def _tune(table: Any, target: str, out: Path | None, json: bool, flags: dict[str, Any]) -> None:
+def _tune(
+    table: Any,
+    target: str,
+    out: Path | None,
+    json: bool,
+    flags: dict[str, Any],
+    compare: bool = False,
+) -> None:
     with running():
-        result = kinfold.tune(table, target, out=out, **as_options(flags))
+        result = kinfold.tune(table, target, out=out, compare=compare, **as_options(flags))
         if json:
             print(result.to_json())
         else:
@@ -105,7 +114,7 @@ def predict(
         if out is None:
             caveats = write_predictions(*arguments, sys.stdout, proba, explain)
         elif out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-            raise ValueError(f"--out {out} would overwrite an input. Choose another name.")
+            raise InputError(f"--out {out} would overwrite an input. Choose another name.")
         else:
             with replacing(out) as [draft], draft.open("w", encoding="utf-8", newline="") as file:
                 caveats = write_predictions(*arguments, file, proba, explain)

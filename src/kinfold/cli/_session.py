@@ -10,6 +10,7 @@ from typing import Any
 
 import typer
 
+from kinfold._errors import called_from_command
 from kinfold._text import printable
 
 BAD_INPUT = 2
@@ -43,7 +44,8 @@ def running() -> Iterator[None]:
         def on_end(self, _: Any) -> None:
             pass
 
-    with warnings.catch_warnings(), event.install_listener("numba:compile", FirstCompilation()):
+    compiling = event.install_listener("numba:compile", FirstCompilation())
+    with warnings.catch_warnings(), compiling, called_from_command():
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
         try:
             yield

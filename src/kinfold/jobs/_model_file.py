@@ -12,9 +12,9 @@ import numpy as np
 
 from kinfold import __version__
 from kinfold._checks import check_option
+from kinfold._flags import DISTANCES, SCALINGS
 from kinfold._types import Array, Floats, Ints, Params
 from kinfold.inference import to_plain
-from kinfold.jobs._options import DISTANCES, SCALINGS
 from kinfold.jobs._pipeline import make_knn
 from kinfold.tables import KINDS, MAX_CELLS, Feature, Schema
 

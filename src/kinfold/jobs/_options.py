@@ -4,31 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kinfold._checks import check_between, check_count, check_option
+from kinfold._flags import DISTANCES, SCALINGS, SEARCHES, WEIGHTS
 from kinfold._types import Folder
 from kinfold.tables import ColumnOptions
-
-SEARCHES = ("grid", "random", "refined", "halving")
-SCALINGS = ("standard", "minmax", "maxabs", "robust", "none")
-DISTANCES = ("euclidean", "manhattan", "chebyshev", "cosine")
-WEIGHTS = ("uniform", "distance", "gaussian")
-# The commands' names for metrics, and scikit-learn's.
-SCORINGS = {
-    "regression": {
-        "rmse": "neg_root_mean_squared_error",
-        "mse": "neg_mean_squared_error",
-        "mae": "neg_mean_absolute_error",
-        "r2": "r2",
-    },
-    "classification": {
-        "accuracy": "accuracy",
-        "balanced_accuracy": "balanced_accuracy",
-        "f1": "f1",
-        "f1_macro": "f1_macro",
-        "roc_auc": "roc_auc",
-        "log_loss": "neg_log_loss",
-        "brier": "neg_brier_score",
-    },
-}
 
 
 @dataclass(kw_only=True)

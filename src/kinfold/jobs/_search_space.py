@@ -7,9 +7,10 @@ import numpy as np
 from scipy.stats import loguniform
 from sklearn.model_selection import LeaveOneOut
 
+from kinfold._flags import WEIGHTS
 from kinfold._types import Params
 from kinfold.inference import ForwardFolds, ShuffledFolds, default_repeats
-from kinfold.jobs._options import WEIGHTS, TuneOptions
+from kinfold.jobs._options import TuneOptions
 from kinfold.jobs._pipeline import PREFIX, make_knn
 from kinfold.search import (
     BaseSearch,

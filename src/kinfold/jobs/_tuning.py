@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from kinfold._caveat import Caveat
 from kinfold._checks import check_option
+from kinfold._flags import SCORINGS
 from kinfold._types import Estimator, Params
 from kinfold.inference import (
     Comparison,
@@ -22,7 +23,7 @@ from kinfold.inference import (
     set_aside,
 )
 from kinfold.jobs._model import Model
-from kinfold.jobs._options import SCORINGS, TuneOptions
+from kinfold.jobs._options import TuneOptions
 from kinfold.jobs._pipeline import PREFIX, make_model
 from kinfold.jobs._search_space import make_grids, make_search, splitters
 from kinfold.jobs._tuned import KNN, Tuned
