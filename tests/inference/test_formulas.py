@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from kinfold.inference import _formulas as formulas
-from kinfold.inference._formulas import Spread
+from kinfold.inference._formulas import Estimate
 from kinfold.inference._scales import scale_of
+from kinfold.scoring import METRICS
 
 SCORES = np.array([1.0, 2, 3, 6])  # mean 3, sample variance 14/3, population variance 7/2
 
@@ -68,24 +69,32 @@ def test_p_values():
         stats.ttest_1samp(SCORES, 0).pvalue
     )
     assert formulas.mcnemar(1, 9) == pytest.approx(22 / 1024)
-    assert formulas.mcnemar(0, 0) == formulas.mcnemar(4, 4) == Spread(0, 0).p_value() == 1
+    assert formulas.mcnemar(0, 0) == formulas.mcnemar(4, 4) == Estimate(0, 0).p_value() == 1
     assert_allclose(formulas.holm([0.01, 0.04, 0.03, 0.9]), [0.04, 0.09, 0.09, 0.9])
 
 
 def test_shaped_ends():
     level = 2 * stats.norm.cdf(2) - 1
-    loss = scale_of("neg_mean_squared_error").shaped(Spread(-4, 1), level, 50)
+    loss = scale_of(METRICS["neg_mean_squared_error"], None, np.zeros(1)).shaped(
+        Estimate(-4, 1), level, 50
+    )
     assert_allclose(loss, [-4 * np.exp(0.5), -4 / np.exp(0.5)])
     assert_allclose(
-        scale_of("r2").shaped(Spread(0.5, 0.25), level, 50), [1 - np.e / 2, 1 - 0.5 / np.e]
+        scale_of(METRICS["r2"], None, np.zeros(1)).shaped(Estimate(0.5, 0.25), level, 50),
+        [1 - np.e / 2, 1 - 0.5 / np.e],
     )
-    assert scale_of("neg_log_loss").shaped(Spread(-1, 5), level, 3)[0] == pytest.approx(
-        -9 * np.e**2
-    )
+    assert scale_of(METRICS["neg_log_loss"], None, np.zeros(1)).shaped(Estimate(-1, 5), level, 3)[
+        0
+    ] == pytest.approx(-9 * np.e**2)
     # An F1 of 0 on three positive rows is worth three rows.
-    few = scale_of("make_scorer(f1_score)", np.arange(50) < 3).shaped(Spread(0, 0), level, 50)
+    few = scale_of(METRICS["f1"], np.arange(50) < 3, np.zeros(1)).shaped(Estimate(0, 0), level, 50)
     assert_allclose(few, stats.binomtest(0, 3).proportion_ci(level, "wilson"), atol=1e-12)
     # A standard error of 0.04 at a rate of 0.8 is worth 100 rows, but never more than there are.
     for n_rows, hits, worth in ((500, 80, 100), (50, 40, 50)):
         expected = stats.binomtest(hits, worth).proportion_ci(level, "wilson")
-        assert_allclose(scale_of("accuracy").shaped(Spread(0.8, 0.04), level, n_rows), expected)
+        assert_allclose(
+            scale_of(METRICS["accuracy"], None, np.zeros(1)).shaped(
+                Estimate(0.8, 0.04), level, n_rows
+            ),
+            expected,
+        )

@@ -3,19 +3,19 @@
 from kinfold.inference._compare import Comparison, compare_on
 from kinfold.inference._design import default_repeats
 from kinfold.inference._evaluate import evaluate_on
+from kinfold.inference._evaluator import Evaluator, Setup
 from kinfold.inference._holdout import evaluate_model, set_aside
 from kinfold.inference._result import Evaluation, Printable, figures, to_plain
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
-from kinfold.inference._subject import Setup, Subject
 
 __all__ = [
     "Comparison",
     "Evaluation",
+    "Evaluator",
     "ForwardFolds",
     "Printable",
     "Setup",
     "ShuffledFolds",
-    "Subject",
     "compare_on",
     "default_repeats",
     "evaluate_model",

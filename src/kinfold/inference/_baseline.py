@@ -16,8 +16,10 @@ def baseline_scores(
         return None
     if not (criterion.label or criterion.reads_only_predictions):
         return None
-    responses = _guesses(criterion.label or "", problem, classifier, splits)
-    metric = criterion.sweep_metric(problem, classifier)
+    responses = _guesses(
+        criterion.metric.constant if criterion.metric else "mean", problem, classifier, splits
+    )
+    metric = criterion.sweep_of_kept(problem, classifier)
     predictions = None if metric is None else criterion.read(metric, responses, problem)
     if metric is not None and predictions is not None and not pooled:
         truth = criterion.truth(problem, classifier, splits.cell_rows, splits.cell_splits)
@@ -38,20 +40,20 @@ def baseline_scores(
     return scores if np.isfinite(scores).all() else None
 
 
-def _guesses(label: str, problem: Problem, classifier: bool, splits: Splits) -> Responses:
+def _guesses(constant: str, problem: Problem, classifier: bool, splits: Splits) -> Responses:
     if not classifier:
         assert problem.targets is not None
-        guess = _medians if "absolute" in label else _means
+        guess = _medians if constant == "median" else _means
         values = np.vstack([guess(problem.targets.T, fold) for fold in splits.folds])
         values = values[splits.cell_splits]
         return {"predict": values if np.ndim(problem.y) == 2 else values[:, 0]}
     assert problem.encoded is not None
     classes, labels = problem.encoded
     totals = splits.train_totals(labels, len(classes), np.ones(problem.n_rows))
-    if label.startswith("roc_auc"):
-        totals[:] = 1  # pooled, the small differences between splits' priors would rank the rows
-    shares = (totals / totals.sum(axis=1, keepdims=True))[splits.cell_splits]
-    return {"predict": classes[shares.argmax(axis=1)], "predict_proba": shares}
+    if constant == "even odds":
+        totals[:] = 1
+    proba = (totals / totals.sum(axis=1, keepdims=True))[splits.cell_splits]
+    return {"predict": classes[proba.argmax(axis=1)], "predict_proba": proba}
 
 
 def _means(targets: Floats, fold: Fold) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 from kinfold._types import Floats
 from kinfold.inference._bootstrap import defined_only, draw_counts
 from kinfold.inference._design import Design
+from kinfold.inference._evaluator import Evaluator
 from kinfold.inference._splitters import number_groups
-from kinfold.inference._subject import Subject
 from kinfold.runtime import Progress
 from kinfold.scoring import Scoring
 from kinfold.search import GridSearchCV, RandomizedSearchCV, Trial, run_trials
@@ -22,7 +22,7 @@ class Corrected(NamedTuple):
     design: Design
 
 
-def correct_search(subject: Subject, progress: Progress) -> Corrected:
+def correct_search(subject: Evaluator, progress: Progress) -> Corrected:
     search, setup, problem = subject.validator.search, subject.setup, subject.problem
     criterion = subject.criterion
     metric = criterion.sweep_metric(problem, subject.classifier)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kinfold._types import Floats, Ints
-from kinfold.inference._measured import Measured
+from kinfold.inference._scores import Scores
 
 DRAWS = 999
 
@@ -21,7 +21,7 @@ def draw_counts(units: Ints, seed: int) -> Iterator[Ints]:
         yield np.bincount(rng.integers(n, size=n), minlength=n)[places]
 
 
-def bootstrap_scores(measured: Measured, units: Ints, seed: int) -> Floats:
+def bootstrap_scores(measured: Scores, units: Ints, seed: int) -> Floats:
     """The metric on each draw, less those on which it is undefined, such as AUC on one class."""
     assert measured.rescore is not None
     cells, scores = np.arange(len(units)), []

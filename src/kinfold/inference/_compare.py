@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from kinfold._checks import check_between, check_option
@@ -14,12 +13,12 @@ from kinfold.inference import _formulas
 from kinfold.inference._bootstrap import bootstrap_scores
 from kinfold.inference._design import Design
 from kinfold.inference._evaluate import evaluate_on, make_subject
-from kinfold.inference._formulas import Spread
+from kinfold.inference._evaluator import Evaluator, Setup, seed_from
+from kinfold.inference._formulas import Estimate
 from kinfold.inference._holdout import HeldOut, hold_out
 from kinfold.inference._intervals import METHODS, Evidence
 from kinfold.inference._result import Evaluation, Printable, figures, to_plain
-from kinfold.inference._scales import Scale, scale_of
-from kinfold.inference._subject import Setup, Subject, seed_from
+from kinfold.inference._scales import Scale
 from kinfold.runtime import Progress
 
 
@@ -110,7 +109,7 @@ class Comparison(Printable):
         return [*lines, ("not shown worse", ", ".join(map(str, self.contenders)))]
 
 
-_Test = tuple[Spread, float, str]  # the difference, its p-value and the method's name
+_Test = tuple[Estimate, float, str, Scale]  # the difference, its p-value, the method, the range
 
 
 def compare(
@@ -148,7 +147,7 @@ def compare(
 
 
 def compare_on(
-    subjects: dict[str, Subject], design: Design, interval: str, level: float, progress: Progress
+    subjects: dict[str, Evaluator], design: Design, interval: str, level: float, progress: Progress
 ) -> Comparison:
     evaluations, evidence = {}, {}
     for name, subject in subjects.items():
@@ -164,8 +163,8 @@ def compare_on(
             a.measured.minus(b.measured),
             lambda splits: a.measure(splits).minus(b.measure(splits)),
         )
-        spread = METHODS[name].limits(paired, Scale(), level)[0]
-        return spread, spread.p_value(), name
+        spread = METHODS[name].spread(paired)
+        return spread, spread.p_value(), name, paired.measured.scale
 
     return _assemble(evaluations, {pair: test(*pair) for pair in combinations(subjects, 2)}, level)
 
@@ -204,12 +203,17 @@ def _paired_test(first: HeldOut, second: HeldOut, seed: int) -> _Test:
     gains = paired.row_scores
     if method == "bootstrap" or gains is None:
         error = float(bootstrap_scores(paired, first.units, seed).std(ddof=1))
-        spread = Spread(paired.estimate, error, int(first.units.max()))
-        return spread, spread.p_value(), "paired_bootstrap"
+        spread = Estimate(paired.estimate, error, int(first.units.max()))
+        return spread, spread.p_value(), "paired_bootstrap", paired.scale
     spread = _formulas.scaled_t(gains, 1 / len(gains))
     if method == "wilson":
-        return spread, _formulas.mcnemar(int((gains > 0).sum()), int((gains < 0).sum())), "mcnemar"
-    return spread, spread.p_value(), "paired_t"
+        return (
+            spread,
+            _formulas.mcnemar(int((gains > 0).sum()), int((gains < 0).sum())),
+            "mcnemar",
+            paired.scale,
+        )
+    return spread, spread.p_value(), "paired_t", paired.scale
 
 
 def _assemble(
@@ -218,18 +222,15 @@ def _assemble(
     differences = []
     # Two routes to one model differ by rounding, with almost no variance. That is no evidence.
     rounding = 1e-9 * max(abs(result.estimate) for result in evaluations.values())
-    raw = [1.0 if abs(spread.centre) <= rounding else p for spread, p, _ in tests.values()]
-    for (pair, (spread, _, method)), unadjusted, p_value in zip(
+    raw = [1.0 if abs(spread.centre) <= rounding else p for spread, p, *_ in tests.values()]
+    for (pair, (spread, _, method, scale)), unadjusted, p_value in zip(
         tests.items(), raw, _formulas.holm(raw), strict=True
     ):
         a, b = (evaluations[name] for name in pair)
         verdict = (
             "inconclusive" if p_value >= 1 - level else "better" if spread.centre > 0 else "worse"
         )
-        scale = scale_of(a.metric)
-        low, high = np.clip(
-            spread.limits(level), scale.lowest - scale.highest, scale.highest - scale.lowest
-        )
+        low, high = scale.clip(*spread.limits(level))
         overlap = a.low <= b.high and b.low <= a.high
         differences.append(
             Difference(

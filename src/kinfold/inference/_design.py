@@ -54,7 +54,7 @@ class Design:
         return "group" if self.grouped else "row"
 
     @property
-    def test_share(self) -> float:
+    def test_fraction(self) -> float:
         tested = self.splits.test_sizes.mean()
         return float(tested / (tested + self.splits.train_sizes.mean()))
 

@@ -14,13 +14,13 @@ from kinfold._types import Data, Estimator, Floats, Folder, Params
 from kinfold.inference import _bbc, _warnings
 from kinfold.inference._baseline import baseline_scores
 from kinfold.inference._design import Design
+from kinfold.inference._evaluator import Evaluator, Setup, seed_from
 from kinfold.inference._formulas import corrected_t
 from kinfold.inference._intervals import METHODS, Evidence, choose_method, require_evidence
-from kinfold.inference._measured import unbounded_losses
 from kinfold.inference._refitting_intervals import SUBSAMPLES
 from kinfold.inference._result import Evaluation, prediction_frame
+from kinfold.inference._scores import unbounded_losses
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
-from kinfold.inference._subject import Setup, Subject, seed_from
 from kinfold.runtime import Progress
 from kinfold.scoring import Responses
 from kinfold.search import uses_groups
@@ -93,7 +93,7 @@ def evaluate(
         return evaluate_on(subject, subject.design(), interval, level, progress)[0]
 
 
-def make_subject(estimator: Estimator, setup: Setup, interval: str) -> Subject:
+def make_subject(estimator: Estimator, setup: Setup, interval: str) -> Evaluator:
     """Two published intervals come with splits of their own, for when the user gives none."""
     cv = None
     if setup.cv is None and not setup.forward and interval == "bates":
@@ -101,21 +101,21 @@ def make_subject(estimator: Estimator, setup: Setup, interval: str) -> Subject:
     elif setup.cv is None and not setup.forward and interval == "conservative_z":
         splitter = ShuffleSplit if setup.groups is None else GroupShuffleSplit
         cv = splitter(SUBSAMPLES, test_size=0.1, random_state=setup.seed)
-    return Subject(estimator, setup, cv)
+    return Evaluator(estimator, setup, cv)
 
 
 def evaluate_on(
-    subject: Subject, design: Design, interval: str, level: float, progress: Progress
+    subject: Evaluator, design: Design, interval: str, level: float, progress: Progress
 ) -> tuple[Evaluation, Evidence]:
     pooled = subject.pools(design, interval)
-    name = choose_method(interval, design, subject.criterion.label, pooled)
+    name = choose_method(interval, design, subject.criterion, pooled)
     method, share = METHODS[name], 0.2 if name in ("bates", "conservative_z") else 1.0
     measured = subject.measure(design.splits, progress.part(share), pooled)
     require_evidence(name, measured)
     evidence = Evidence(
         design, measured, partial(subject.measure, progress=progress.part(1 - share))
     )
-    _, estimate, low, high = method.limits(evidence, subject.scale, level)
+    _, estimate, low, high = method.limits(evidence, level)
     run = subject.runs[design.splits]
     best_scores = np.array(run.best_scores)
     comparable = len(best_scores) and np.isfinite(best_scores).all() and subject.chooses_by_metric
@@ -139,7 +139,7 @@ def evaluate_on(
     return replace(result, protocol=nested + design.describe()), evidence
 
 
-def _evaluate_by_bbc(subject: Subject, level: float, progress: Progress) -> Evaluation:
+def _evaluate_by_bbc(subject: Evaluator, level: float, progress: Progress) -> Evaluation:
     scores, trial, design = _bbc.correct_search(subject, progress)
     search, [scored] = subject.validator.search, trial.history.rounds
     assert search is not None
@@ -166,7 +166,7 @@ def _evaluate_by_bbc(subject: Subject, level: float, progress: Progress) -> Eval
 
 
 def _describe(
-    subject: Subject,
+    subject: Evaluator,
     design: Design,
     responses: Responses,
     tried: list[Params],
@@ -204,7 +204,7 @@ def _describe(
 
 
 def _doubts_about_the_data(
-    subject: Subject, design: Design, responses: Responses
+    subject: Evaluator, design: Design, responses: Responses
 ) -> Iterator[Caveat]:
     problem, rows, search = subject.problem, design.splits.cell_rows, subject.validator.search
     yield from _warnings.duplicates_across_splits(problem, design.splits)
@@ -214,7 +214,7 @@ def _doubts_about_the_data(
     )
     yield from _warnings.groups_across_splits(design, inner_differs)
     if subject.classifier and problem.encoded is not None:
-        n_folds = 2 if design.kind == "leave-one-out" else round(1 / design.test_share)
+        n_folds = 2 if design.kind == "leave-one-out" else round(1 / design.test_fraction)
         classes, labels = problem.encoded
         names = subject.setup.class_names
         shown = [names[place] for place in classes] if names else classes.tolist()
@@ -227,5 +227,5 @@ def _doubts_about_the_data(
 def _beats(result: Evaluation, baseline: Floats, design: Design) -> bool:
     if result.pooled or result.method == "bbc_cv" or design.kind == "single":
         return bool(result.low > baseline.mean())
-    gain = corrected_t(result.split_scores - baseline, design.test_share, floor=1)
+    gain = corrected_t(result.split_scores - baseline, design.test_fraction, floor=1)
     return gain.limits(result.level)[0] > 0

@@ -8,7 +8,7 @@ from scipy.special import bdtr, ndtr, ndtri, stdtr, stdtrit
 from kinfold._types import Floats
 
 
-class Spread(NamedTuple):
+class Estimate(NamedTuple):
     """An estimate whose error follows Student's t, or with infinite `freedom` the normal law."""
 
     centre: float
@@ -31,33 +31,33 @@ class Spread(NamedTuple):
         return 2 * float(ndtr(tail) if np.isinf(self.freedom) else stdtr(self.freedom, tail))
 
 
-def scaled_t(scores: Floats, factor: float) -> Spread:
+def scaled_t(scores: Floats, factor: float) -> Estimate:
     """The mean of scores, with their sample variance times `factor` as its variance."""
-    return Spread(
+    return Estimate(
         float(scores.mean()), float(np.sqrt(scores.var(ddof=1) * factor)), len(scores) - 1
     )
 
 
-def corrected_t(scores: Floats, test_share: float, floor: float = 0.0) -> Spread:
+def corrected_t(scores: Floats, test_fraction: float, floor: float = 0.0) -> Estimate:
     """Nadeau and Bengio. The 1/J term is not allowed below `floor` times the test share.
 
     With `floor=1`, repeating K-fold leaves it at 1/K: the fold-floor variant.
     """
     return scaled_t(
-        scores, max(1 / len(scores), floor * test_share) + test_share / (1 - test_share)
+        scores, max(1 / len(scores), floor * test_fraction) + test_fraction / (1 - test_fraction)
     )
 
 
-def row_wald(scores: Floats, inflation: float = 1.0) -> Spread:
-    return Spread(float(scores.mean()), float(np.sqrt(inflation * scores.var() / len(scores))))
+def row_wald(scores: Floats, inflation: float = 1.0) -> Estimate:
+    return Estimate(float(scores.mean()), float(np.sqrt(inflation * scores.var() / len(scores))))
 
 
-def conservative_z(estimate: float, halves: Floats) -> Spread:
+def conservative_z(estimate: float, halves: Floats) -> Estimate:
     """`halves` holds the estimate within each half of each halving, as (halvings, 2)."""
-    return Spread(estimate, float(np.sqrt(np.mean(np.diff(halves) ** 2) / 2)))
+    return Estimate(estimate, float(np.sqrt(np.mean(np.diff(halves) ** 2) / 2)))
 
 
-def bates(outer: list[Floats], inner: list[Floats], n_folds: int, n_rows: int) -> Spread:
+def bates(outer: list[Floats], inner: list[Floats], n_folds: int, n_rows: int) -> Estimate:
     """Per-row scores on each fold, and those of cross-validation within the other folds."""
     excess = [
         (within.mean() - held_out.mean()) ** 2 - held_out.var(ddof=1) / len(held_out)
@@ -67,18 +67,18 @@ def bates(outer: list[Floats], inner: list[Floats], n_folds: int, n_rows: int) -
     least = everything.std(ddof=1) / np.sqrt(n_rows)
     error = np.sqrt(max(0.0, (n_folds - 1) / n_folds * float(np.mean(excess))))
     bias = (1 + (n_folds - 2) / n_folds) * (everything.mean() - np.concatenate(outer).mean())
-    return Spread(
+    return Estimate(
         float(everything.mean() - bias), float(np.clip(error, least, least * n_folds**0.5))
     )
 
 
-def newey_west(scores: Floats, lags: int) -> Spread:
+def newey_west(scores: Floats, lags: int) -> Estimate:
     """For a mean of scores in time order."""
     centred, n = scores - scores.mean(), len(scores)
     variance = centred @ centred / n
     for lag in range(1, lags + 1):
         variance += 2 * (1 - lag / (lags + 1)) * (centred[lag:] @ centred[:-lag]) / n
-    return Spread(float(scores.mean()), float(np.sqrt(max(variance, 0.0) / n)))
+    return Estimate(float(scores.mean()), float(np.sqrt(max(variance, 0.0) / n)))
 
 
 def wilson(rate: float, n: float, quantile: float) -> tuple[float, float]:

@@ -14,13 +14,12 @@ from kinfold._types import Data, Estimator, Ints, Params
 from kinfold.inference import _formulas, _warnings
 from kinfold.inference._baseline import baseline_scores
 from kinfold.inference._bootstrap import DRAWS, bootstrap_scores
-from kinfold.inference._formulas import Spread
-from kinfold.inference._measured import Measured, measured_from, unbounded_losses
+from kinfold.inference._evaluator import require_variety, seed_from
+from kinfold.inference._formulas import Estimate
 from kinfold.inference._result import Evaluation, prediction_frame
-from kinfold.inference._scales import scale_of
+from kinfold.inference._scores import Scores, scores_from, unbounded_losses
 from kinfold.inference._splitters import number_groups
-from kinfold.inference._subject import require_variety, seed_from
-from kinfold.scoring import Fold, Problem, Splits, make_criteria, respond
+from kinfold.scoring import Fold, Metric, Problem, Splits, make_criteria, respond
 from kinfold.search import BaseSearch, as_kinfold, require_one_metric
 
 _INTERVALS = ("auto", "wilson", "bootstrap_t", "bootstrap", "normal")
@@ -29,7 +28,7 @@ _INTERVALS = ("auto", "wilson", "bootstrap_t", "bootstrap", "normal")
 @dataclass(frozen=True)
 class HeldOut:
     evaluation: Evaluation
-    measured: Measured
+    measured: Scores
     units: Ints
 
 
@@ -84,7 +83,8 @@ def hold_out(
     if len(units) != len(rows) or units.max() < 1:
         raise ValueError(f"An interval needs at least 2 test {unit}s, and one {unit} for each row.")
 
-    if criterion.label == "r2":
+    criterion = criterion.recognised(problem)
+    if criterion.metric and criterion.metric.relative_to_fold:
         require_variety(problem)
     classes = problem.encoded[0] if classifier and problem.encoded else None
     methods = [name for name in criterion.methods(problem, classifier) if hasattr(model, name)]
@@ -98,7 +98,7 @@ def hold_out(
             f"{criterion.title} is undefined on these test rows, as AUC is on a single class. Use "
             "more rows or another metric."
         )
-    measured = measured_from(
+    measured = scores_from(
         criterion, responses, problem, classifier, rows, np.array([score]), False
     )
     if measured.rescore is None:  # a plain function, which has to be given the model itself
@@ -110,9 +110,8 @@ def hold_out(
 
         measured = replace(measured, rescore=rescore)
 
-    method = _choose(interval, measured, criterion.label, groups is not None)
-    scale = scale_of(criterion.title, None if classes is None else np.arange(len(classes)))
-    low, high = scale.clip(*_limits(method, measured, units, level, seed))
+    method = _choose(interval, measured, criterion.metric, groups is not None)
+    low, high = measured.scale.clip(*_limits(method, measured, units, level, seed))
     # The best constant for these very rows: a stricter bar than one learnt elsewhere.
     itself = Splits([Fold(rows, rows)])
     baseline = baseline_scores(criterion, problem, classifier, itself, pooled=False)
@@ -142,10 +141,10 @@ def hold_out(
     return HeldOut(evaluation, measured, units)
 
 
-def _choose(interval: str, measured: Measured, label: str | None, grouped: bool) -> str:
+def _choose(interval: str, measured: Scores, metric: Metric | None, grouped: bool) -> str:
     by_row, rate = (
         measured.row_scores is not None and not grouped,
-        label in ("accuracy", "f1_micro"),
+        metric is not None and metric.counts_hits,
     )
     valid = {"wilson": by_row and rate, "bootstrap_t": by_row, "normal": by_row, "bootstrap": True}
     if interval == "auto":
@@ -159,12 +158,12 @@ def _choose(interval: str, measured: Measured, label: str | None, grouped: bool)
     return interval
 
 
-def _limits(method: str, measured: Measured, units: Ints, level: float, seed: int) -> list[float]:
+def _limits(method: str, measured: Scores, units: Ints, level: float, seed: int) -> list[float]:
     scores = measured.row_scores
     if method == "bootstrap" or scores is None:
         draws = bootstrap_scores(measured, units, seed)
         return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
-    normal = Spread(float(scores.mean()), float(scores.std(ddof=1) / np.sqrt(len(scores))))
+    normal = Estimate(float(scores.mean()), float(scores.std(ddof=1) / np.sqrt(len(scores))))
     if method == "wilson":
         limits = _formulas.wilson(normal.centre, len(scores), normal.quantile(level))
     elif method == "bootstrap_t":

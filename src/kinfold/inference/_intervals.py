@@ -11,10 +11,9 @@ from kinfold._types import Floats, Ints
 from kinfold.inference import _formulas, _refitting_intervals
 from kinfold.inference._bootstrap import bootstrap_scores
 from kinfold.inference._design import Design, Kind
-from kinfold.inference._formulas import Spread
-from kinfold.inference._measured import ROW_MEANS, Measured
-from kinfold.inference._scales import Scale
-from kinfold.scoring import Splits
+from kinfold.inference._formulas import Estimate
+from kinfold.inference._scores import Scores, is_row_mean
+from kinfold.scoring import Criterion, Splits
 
 # The default's 1/J term stops at this share of 1/K; docs/which-number.md has the study.
 DEFAULT_FLOOR = 0.7
@@ -27,37 +26,37 @@ _FUTURE = "the score on the next stretch of time, if the future resembles the pa
 
 class Evidence(NamedTuple):
     design: Design
-    measured: Measured
-    measure: Callable[[Splits], Measured]  # the same subject on further splits
+    measured: Scores
+    measure: Callable[[Splits], Scores]  # the same subject on further splits
 
 
 @dataclass(frozen=True)
 class Method:
-    spread: Callable[[Evidence], Spread]
+    spread: Callable[[Evidence], Estimate]
     target: str
     kinds: tuple[Kind, ...]
     reads: str = "splits"  # or "rows", or "predictions"
     shaped: bool = False
-    ours: bool = False
-    approximate: bool = False
+    corrects_bias: bool = False
     takes_groups: bool = True
 
-    def limits(
-        self, evidence: Evidence, scale: Scale, level: float
-    ) -> tuple[Spread, float, float, float]:
+    def limits(self, evidence: Evidence, level: float) -> tuple[Estimate, float, float, float]:
         """The spread, then the estimate and its limits in the metric's own units and range."""
         spread, measured = self.spread(evidence), evidence.measured
+        scale = measured.scale
         n_tested = len(np.unique(evidence.design.splits.cell_rows))
         ends = scale.shaped(spread, level, n_tested) if self.shaped else spread.limits(level)
         values = (spread.centre, *ends)
         if self.reads == "rows":
             values = tuple(map(measured.from_row_scale, values))  # type: ignore[assignment]
-        estimate, low, high = scale.clip(*values)
+        estimate, (low, high) = values[0], scale.clip(*values[1:])
+        if self.corrects_bias:  # a correction stops at the end of the range
+            [estimate] = scale.clip(estimate)
         return spread, estimate, min(low, estimate), max(high, estimate)
 
 
-def _t_with_floor(floor: float) -> Callable[[Evidence], Spread]:
-    return lambda e: _formulas.corrected_t(e.measured.split_scores, e.design.test_share, floor)
+def _t_with_floor(floor: float) -> Callable[[Evidence], Estimate]:
+    return lambda e: _formulas.corrected_t(e.measured.split_scores, e.design.test_fraction, floor)
 
 
 def _unit_means(evidence: Evidence) -> Floats:
@@ -68,7 +67,7 @@ def _unit_means(evidence: Evidence) -> Floats:
     return np.bincount(units, evidence.measured.row_scores)[counts > 0] / counts[counts > 0]
 
 
-def _row_wald(evidence: Evidence) -> Spread:
+def _row_wald(evidence: Evidence) -> Estimate:
     """Under repeats, the variance is that of one pass: averaging a row's scores would shrink it."""
     scores = evidence.measured.row_scores
     assert scores is not None
@@ -78,37 +77,42 @@ def _row_wald(evidence: Evidence) -> Spread:
     return _formulas.row_wald(scores, inflation=len(scores) / n_tested)
 
 
-def _doubled_bootstrap(evidence: Evidence) -> Spread:
+def _doubled_bootstrap(evidence: Evidence) -> Estimate:
     design, measured = evidence.design, evidence.measured
     units: Ints = design.units[design.splits.cell_rows]
     if design.kind == "forward":
         units = design.splits.cell_splits  # whole stretches, since neighbours in time are alike
     scores = bootstrap_scores(measured, units, design.seed)
     error = float(np.sqrt(2 * scores.var(ddof=1)))
-    return Spread(measured.estimate, error, len(np.unique(units)) - 1)
+    return Estimate(measured.estimate, error, len(np.unique(units)) - 1)
 
 
-def _newey_west(evidence: Evidence) -> Spread:
+def _newey_west(evidence: Evidence) -> Estimate:
     scores = evidence.measured.row_scores
     assert scores is not None
     return _formulas.newey_west(scores, lags=min(len(scores) - 1, int(np.sqrt(len(scores)))))
 
 
-def _forward_t(evidence: Evidence) -> Spread:
+def _forward_t(evidence: Evidence) -> Estimate:
     scores = evidence.measured.split_scores
     return _formulas.scaled_t(scores, 1 / len(scores))
 
 
 _SHUFFLED: tuple[Kind, ...] = ("k-fold", "resampled", "leave-one-out")
 METHODS = {
-    "shaped_t": Method(_t_with_floor(DEFAULT_FLOOR), _EXPECTED, _SHUFFLED, shaped=True, ours=True),
+    "shaped_t": Method(_t_with_floor(DEFAULT_FLOOR), _EXPECTED, _SHUFFLED, shaped=True),
     "corrected_t": Method(_t_with_floor(0), _EXPECTED, _SHUFFLED),
-    "fold_floor_t": Method(_t_with_floor(1), _EXPECTED, _SHUFFLED, ours=True),
+    "fold_floor_t": Method(_t_with_floor(1), _EXPECTED, _SHUFFLED),
     "conservative_z": Method(
         _refitting_intervals.conservative_z, _EXPECTED, ("k-fold", "resampled")
     ),
     "bates": Method(
-        _refitting_intervals.bates, _THIS_MODEL, ("k-fold",), "rows", takes_groups=False
+        _refitting_intervals.bates,
+        _THIS_MODEL,
+        ("k-fold",),
+        "rows",
+        takes_groups=False,
+        corrects_bias=True,
     ),
     "row_wald": Method(_row_wald, _FOLD_MODELS, ("k-fold", "leave-one-out", "single"), "rows"),
     "doubled_wald": Method(
@@ -117,7 +121,6 @@ METHODS = {
         ("leave-one-out",),
         "rows",
         shaped=True,
-        ours=True,
     ),
     "doubled_bootstrap": Method(
         _doubled_bootstrap,
@@ -125,16 +128,13 @@ METHODS = {
         (*_SHUFFLED, "forward", "single"),
         "predictions",
         shaped=True,
-        ours=True,
     ),
-    "forward_t": Method(
-        _forward_t, _FUTURE, ("forward",), shaped=True, ours=True, approximate=True
-    ),
-    "newey_west": Method(_newey_west, _FUTURE, ("forward",), "rows", approximate=True),
+    "forward_t": Method(_forward_t, _FUTURE, ("forward",), shaped=True),
+    "newey_west": Method(_newey_west, _FUTURE, ("forward",), "rows"),
 }
 
 
-def choose_method(name: str, design: Design, label: str | None, pooled: bool) -> str:
+def choose_method(name: str, design: Design, criterion: Criterion, pooled: bool) -> str:
     """Resolve "auto", and refuse a method that is not valid here, before any work is done."""
     check_option("interval", name, ("auto", *METHODS, "bbc_cv"))
     if design.n_units < 3:
@@ -142,14 +142,14 @@ def choose_method(name: str, design: Design, label: str | None, pooled: bool) ->
             f"{design.n_units} {design.unit}s are too few for an interval. It takes at least 3."
         )
     if name == "auto":
-        if design.kind == "leave-one-out" and label in ROW_MEANS and not design.grouped:
+        if design.kind == "leave-one-out" and is_row_mean(criterion) and not design.grouped:
             return "doubled_wald"
         if pooled or design.kind == "single":
             return "doubled_bootstrap"
         return "forward_t" if design.kind == "forward" else "shaped_t"
-    if reason := _objection(METHODS[name], design, label, pooled):
+    if reason := _objection(METHODS[name], design, criterion, pooled):
         valid = [
-            n for n, method in METHODS.items() if not _objection(method, design, label, pooled)
+            n for n, method in METHODS.items() if not _objection(method, design, criterion, pooled)
         ]
         raise ValueError(
             f"interval={name!r} is not valid here: {reason}. Use 'auto' or one of {valid}."
@@ -157,19 +157,19 @@ def choose_method(name: str, design: Design, label: str | None, pooled: bool) ->
     return name
 
 
-def _objection(method: Method, design: Design, label: str | None, pooled: bool) -> str | None:
+def _objection(method: Method, design: Design, criterion: Criterion, pooled: bool) -> str | None:
     if design.kind not in method.kinds:
         return f"it is for {' or '.join(method.kinds)} splits, and these are {design.kind}"
     if design.grouped and not method.takes_groups:
         return "it assumes independent rows, and these come in groups"
-    if method.reads == "rows" and label not in ROW_MEANS:
-        return f"it needs a metric that is a mean over rows, which {label or 'this scorer'} is not"
+    if method.reads == "rows" and not is_row_mean(criterion):
+        return f"it needs a metric that is a mean over rows, which {criterion.title} is not"
     if method.reads == "splits" and pooled:
         return "it needs a score for each split, and this metric is pooled over them (see `pool`)"
     return None
 
 
-def require_evidence(name: str, measured: Measured) -> None:
+def require_evidence(name: str, measured: Scores) -> None:
     reads = METHODS[name].reads
     if reads == "rows" and measured.row_scores is None:
         raise ValueError(

@@ -9,7 +9,7 @@ import numpy as np
 from kinfold._types import Floats, Ints
 from kinfold.inference import _formulas
 from kinfold.inference._design import Design
-from kinfold.inference._formulas import Spread
+from kinfold.inference._formulas import Estimate
 from kinfold.scoring import Fold, Splits
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ SUBSAMPLES = 15
 _HALVINGS = 10
 
 
-def conservative_z(evidence: "Evidence") -> Spread:
+def conservative_z(evidence: "Evidence") -> Estimate:
     design = evidence.design
     if "halves" not in design.extras:
         design.extras["halves"] = Splits(_splits_within_halves(design))
@@ -30,7 +30,7 @@ def conservative_z(evidence: "Evidence") -> Spread:
 
 def _splits_within_halves(design: Design) -> Iterator[Fold]:
     """Random splits of each half, whose test sets are as large as the design's own."""
-    n_test, half = max(1, round(design.test_share * design.n_units)), design.n_units // 2
+    n_test, half = max(1, round(design.test_fraction * design.n_units)), design.n_units // 2
     if half - n_test < max(2, n_test // 2):
         raise ValueError(
             f"interval='conservative_z' tests {n_test} {design.unit}s within halves of {half}, "
@@ -49,7 +49,7 @@ def _rows_of(design: Design, units: Ints) -> Ints:
     return np.flatnonzero(np.isin(design.units, units))
 
 
-def bates(evidence: "Evidence") -> Spread:
+def bates(evidence: "Evidence") -> Estimate:
     design, splits, n_folds = evidence.design, evidence.design.splits, evidence.design.n_folds
     if n_folds is None or n_folds < 3 or splits.test_sizes.min() < 2:
         raise ValueError(

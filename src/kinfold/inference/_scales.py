@@ -1,26 +1,28 @@
 """A metric's range, and interval ends that suit it."""
 
-import re
 from typing import Literal, NamedTuple
 
 import numpy as np
-from sklearn import metrics
 
-from kinfold._types import Ints
-from kinfold.inference._formulas import Spread, wilson
+from kinfold._types import Floats, Ints
+from kinfold.inference._formulas import Estimate, wilson
+from kinfold.scoring import Metric
+
+_ROUNDING = 1e-9
 
 
 class Scale(NamedTuple):
+    """Where a score can lie. The defaults assume nothing."""
+
     lowest: float = -np.inf
     highest: float = np.inf
-    # A "shortfall" is a positive loss below `highest`, whose errors grow with its size.
     shape: Literal["rate", "shortfall", "plain"] = "plain"
     rarest: int | None = None  # the rows of the smallest class, if the metric hinges on them
 
     def clip(self, *values: float) -> tuple[float, ...]:
         return tuple(float(np.clip(value, self.lowest, self.highest)) for value in values)
 
-    def shaped(self, spread: Spread, level: float, n_rows: int) -> tuple[float, float]:
+    def shaped(self, spread: Estimate, level: float, n_rows: int) -> tuple[float, float]:
         """Limits that lean away from the end of the range."""
         centre, error, quantile = spread.centre, spread.error, spread.quantile(level)
         if self.shape == "rate":
@@ -40,30 +42,17 @@ class Scale(NamedTuple):
         return spread.limits(level)
 
 
-_SCALES = {
-    r"(balanced_|top_k_)?accuracy|(f1|precision|recall|jaccard|roc_auc|average_precision).*": Scale(
-        0, 1, "rate"
-    ),
-    r"r2|explained_variance|d2_.*": Scale(highest=1, shape="shortfall"),
-    r"neg_brier_score": Scale(-2, 0, "shortfall"),
-    r"neg_.*": Scale(highest=0, shape="shortfall"),
-    r"matthews_corrcoef|cohen_kappa|adjusted_.*": Scale(-1, 1),
-    r"(completeness|homogeneity|v_measure|rand|fowlkes_mallows|normalized_.*)(_score)?": Scale(
-        0, 1
-    ),
-    r"mutual_info_score|positive_likelihood_ratio": Scale(lowest=0),
-}
-
-
-def scale_of(metric: str, labels: Ints | None = None) -> Scale:
-    """From a scorer's name or, for one that `make_scorer` made, its function's."""
-    if made := re.match(r"make_scorer\((\w+)(, greater_is_better=False)?", metric):
-        function = made[1] if hasattr(metrics, made[1]) else ""
-        metric = f"neg_{function}" if made[2] and function else function.removesuffix("_score")
+def scale_of(metric: Metric | None, labels: Ints | None, scores: Floats) -> Scale:
+    """`labels` are the rows' class numbers, if there are classes; `scores` are those observed."""
+    if metric is None:
+        return Scale()
     sizes = np.zeros(0, int) if labels is None else np.unique(labels, return_counts=True)[1]
-    if metric == "neg_brier_score" and len(sizes) == 2:
-        return Scale(-1, 0, "shortfall")
-    found = (scale for pattern, scale in _SCALES.items() if re.fullmatch(pattern, metric))
-    scale = next(found, Scale())
-    by_class = len(sizes) and metric not in ("accuracy", "f1_micro")
-    return scale._replace(rarest=int(sizes.min())) if by_class else scale
+    lowest = metric.lowest
+    if len(sizes) == 2 and metric.lowest_of_two_classes is not None:
+        lowest = metric.lowest_of_two_classes
+    if scores.min() < lowest - _ROUNDING or scores.max() > metric.highest + _ROUNDING:
+        return Scale()  # negative row weights can do this
+    hinges_on_classes = len(sizes) and not metric.counts_hits
+    return Scale(
+        lowest, metric.highest, metric.shape, int(sizes.min()) if hinges_on_classes else None
+    )

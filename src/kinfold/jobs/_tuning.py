@@ -15,8 +15,8 @@ from kinfold._flags import SCORINGS
 from kinfold._types import Estimator, Params
 from kinfold.inference import (
     Comparison,
+    Evaluator,
     Setup,
-    Subject,
     compare_on,
     evaluate_model,
     evaluate_on,
@@ -71,14 +71,14 @@ def tune_table(source: Any, target: Any, options: TuneOptions, compare: bool = F
         options.n_jobs,
         data.schema.classes,
     )
-    subject = Subject(make_search(data, options, grids, scoring, inner), setup)
+    subject = Evaluator(make_search(data, options, grids, scoring, inner), setup)
     design, comparison = subject.design(), None
     label = "Comparing" if compare else "Tuning"
     with setup.running(label, options.checkpoint, subject.estimator, compare) as progress:
         nested = progress.part(1 - 2 / (len(design.splits) + 2))
         if compare:
             rivals = {
-                name: Subject(model, setup)
+                name: Evaluator(model, setup)
                 for name, model in _rivals(data, options, scoring).items()
             }
             comparison = compare_on({KNN: subject} | rivals, design, "auto", options.level, nested)
@@ -154,7 +154,7 @@ def _fewest_training_rows(data: Dataset, outer: Any, inner: Any) -> int:
 
 
 def _final_search(
-    subject: Subject, grids: list[Params], options: TuneOptions, progress: Progress
+    subject: Evaluator, grids: list[Params], options: TuneOptions, progress: Progress
 ) -> tuple[Params, pd.DataFrame]:
     """Search all the rows, on the graph that nesting built. Returns the winner and the curves."""
     search, engine = subject.validator.search, subject.validator.engine

@@ -1,8 +1,7 @@
 """What is being measured, and whether it means anything on the folds at hand."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Number
 from typing import Any
 
@@ -15,36 +14,50 @@ from sklearn.pipeline import Pipeline
 
 from kinfold._checks import check_option
 from kinfold._rows import take_params, take_rows
-from kinfold._types import Array, Estimator, Ints, Params
+from kinfold._types import Array, Bools, Estimator, Ints, Params
+from kinfold.scoring._metrics import METRICS, Metric, Need
 from kinfold.scoring._problem import Problem
 from kinfold.scoring._replay import METHODS, Replay, Responses
+from kinfold.scoring._scorers import DEFAULT_POSITIVE, SKLEARN_SCORER, MetricScorer, recognise
 from kinfold.scoring._splits import Splits
-from kinfold.scoring._tallies import SWEEP_METRICS, SweepMetric, Truth
-
-_MADE_SCORER = type(get_scorer("accuracy"))
-_NEEDS_TWO_ROWS = re.compile(
-    r"r2|explained_variance|d2_.*|balanced_accuracy|matthews_corrcoef"
-    r"|(f1|precision|recall|jaccard)_(macro|weighted)"
-)
-_NEEDS_EVERY_CLASS = re.compile(
-    r"roc_auc.*|average_precision|top_k_accuracy|d2_(brier|log_loss)_score|.*likelihood_ratio"
-)
-_NEEDS_A_POSITIVE = re.compile(r"f1|precision|recall|jaccard")
+from kinfold.scoring._tallies import SweepMetric, Truth
 
 
 @dataclass(frozen=True)
 class Criterion:
-    """One metric."""
+    """One thing to measure: a scorer, and the record of its metric where that is known."""
 
     name: str  # its key in the results
     scorer: Callable[..., Any]
     label: str | None  # scikit-learn's name for it, where that is known
     is_default: bool = False  # the estimator's own `score`
     params: Params = field(default_factory=dict)  # for the scorer, such as row weights
+    twin: MetricScorer | None = None  # what a scorer from `make_scorer` was shown to equal
+
+    @property
+    def metric(self) -> Metric | None:
+        known = self._known_scorer
+        return METRICS.get((self.label or "") if known is None else known.name)
+
+    @property
+    def positive(self) -> Any:
+        """The label that a metric of one class is about."""
+        return DEFAULT_POSITIVE if self._known_scorer is None else self._known_scorer.positive
+
+    @property
+    def _known_scorer(self) -> MetricScorer | None:
+        return self.scorer if type(self.scorer) is MetricScorer else self.twin
+
+    def recognised(self, problem: Problem) -> "Criterion":
+        """With its `twin`, if it has one. Drop-ins do not ask, and keep scikit-learn's scores."""
+        if self.metric is not None:
+            return self
+        classes = problem.encoded[0].tolist() if problem.encoded else []
+        return replace(self, twin=recognise(self.scorer, classes))
 
     @property
     def reads_only_predictions(self) -> bool:
-        return isinstance(self.scorer, _MADE_SCORER)
+        return isinstance(self.scorer, SKLEARN_SCORER) or type(self.scorer) is MetricScorer
 
     @property
     def owns(self) -> str | None:
@@ -53,24 +66,43 @@ class Criterion:
 
     @property
     def title(self) -> str:
+        if type(self.scorer) is MetricScorer:
+            return self.scorer.name
         return self.label or getattr(self.scorer, "__name__", None) or repr(self.scorer)
 
     def methods(self, problem: Problem, classifier: bool) -> tuple[str, ...]:
         """The methods whose output this metric may read."""
-        metric = self.sweep_metric(problem, classifier)
-        if metric is None or self.label == "roc_auc":
+        sweep = self.sweep_metric(problem, classifier)
+        if sweep is None or self._ranks:
             return METHODS
-        return ("predict_proba",) if metric.reads == "proba" else ("predict",)
+        return ("predict_proba",) if sweep.reads == "proba" else ("predict",)
+
+    @property
+    def _ranks(self) -> bool:
+        return self.metric is not None and self.metric.ranks
 
     def sweep_metric(self, problem: Problem, classifier: bool) -> SweepMetric | None:
-        metric = SWEEP_METRICS.get(self.label or "")
-        if metric is None or set(self.params) - {"sample_weight"}:
+        """The way for a route to score many candidates at once, if there is one."""
+        if self.label and self.metric is not None and self.metric.called_by_name:
             return None
+        return self.sweep_of_kept(problem, classifier)
+
+    def sweep_of_kept(self, problem: Problem, classifier: bool) -> SweepMetric | None:
+        """The same for predictions already made, where no checkpoint is at stake."""
+        metric = self.metric
+        if metric is None or metric.sweep is None or self.twin is not None:
+            return None
+        if set(self.params) - {"sample_weight"}:
+            return None
+        sweep = metric.sweep
         if not classifier:
-            return metric if metric.reads == "values" and problem.targets is not None else None
-        if metric.reads == "values" or problem.encoded is None:
+            return sweep if sweep.reads == "values" and problem.targets is not None else None
+        if sweep.reads == "values" or problem.encoded is None:
             return None
-        return metric if metric.suits(problem.encoded[0]) else None
+        classes = problem.encoded[0]
+        if metric.has_positive and (len(classes) > 2 or self.positive not in classes.tolist()):
+            return None
+        return sweep if sweep.suits(classes) else None
 
     def sums(self, problem: Problem, classifier: bool) -> bool:
         metric = self.sweep_metric(problem, classifier)
@@ -82,7 +114,7 @@ class Criterion:
         if classifier:
             assert problem.encoded is not None
             classes, labels = problem.encoded
-            return Truth(labels[rows], weights, splits, classes)
+            return Truth(labels[rows], weights, splits, classes, self.positive)
         assert problem.targets is not None
         return Truth(problem.targets.T.take(rows, axis=0), weights, splits, np.empty(0))
 
@@ -98,7 +130,7 @@ class Criterion:
         self, responses: Responses, problem: Problem, classifier: bool, rows: Ints
     ) -> dict[str, float]:
         """Score kept predictions of some rows as one set."""
-        metric = self.sweep_metric(problem, classifier)
+        metric = self.sweep_of_kept(problem, classifier)
         predictions = None if metric is None else self.read(metric, responses, problem)
         if metric is not None and predictions is not None:
             truth = self.truth(problem, classifier, rows, np.zeros(len(rows), np.int64))
@@ -112,7 +144,7 @@ class Criterion:
 
     def read(self, metric: SweepMetric, responses: Responses, problem: Problem) -> Array | None:
         """One candidate's responses in the shape that a sweep metric takes."""
-        if self.label == "roc_auc" and "decision_function" in responses:
+        if self._ranks and "decision_function" in responses:
             margins = np.ravel(responses["decision_function"])
             return np.stack([-margins, margins], axis=1)[:, None]
         if metric.reads == "proba":
@@ -128,23 +160,51 @@ class Criterion:
 
     def undefined_on(self, splits: Splits, problem: Problem) -> bool:
         """Whether some split's test rows are too few or too alike for this metric."""
-        label = self.label or ""
-        if _NEEDS_TWO_ROWS.fullmatch(label) and splits.test_sizes.min() < 2:
-            return True
-        every = _NEEDS_EVERY_CLASS.fullmatch(label)
-        if not (every or _NEEDS_A_POSITIVE.fullmatch(label)) or problem.encoded is None:
+        return self.metric is not None and self._lacks(self.metric.defined_with, splits, problem)
+
+    def misleads_on(self, splits: Splits, problem: Problem) -> bool:
+        """Whether some split's score would be about something else, as with one class of two."""
+        return self.metric is not None and self._lacks(self.metric.sound_with, splits, problem)
+
+    def _lacks(self, need: Need, splits: Splits, problem: Problem) -> bool:
+        if need == "nothing":
+            return False
+        if need == "two rows":
+            return bool(splits.test_sizes.min() < 2)
+        if need == "varied targets":
+            if problem.targets is None:
+                return False
+            values, starts = problem.targets[:, splits.cell_rows], splits.cell_starts[:-1]
+            lowest, highest = (end.reduceat(values, starts, 1) for end in (np.minimum, np.maximum))
+            return bool((lowest == highest).any())
+        if problem.encoded is None:
             return False
         classes, labels = problem.encoded
-        tested = np.zeros((len(splits), len(classes)), bool)
-        tested[splits.cell_splits, labels[splits.cell_rows]] = True
-        if every:
+        tested = classes_tested(splits, problem)
+        if need == "every class":
+            return not tested.all()
+        if need == "every class, trained on too":
             trained = splits.train_totals(labels, len(classes), np.ones(problem.n_rows))
             return not (tested.all() and trained.all())
-        return 1 in classes.tolist() and not tested[:, classes.tolist().index(1)].all()
+        if self.positive not in classes.tolist():
+            return False
+        is_positive = classes == self.positive
+        return not tested[:, is_positive if need == "a positive" else ~is_positive].all()
+
+
+def classes_tested(splits: Splits, problem: Problem) -> Bools:
+    """Which classes each split tests, as (splits, classes)."""
+    assert problem.encoded is not None
+    classes, labels = problem.encoded
+    tested = np.zeros((len(splits), len(classes)), bool)
+    tested[splits.cell_splits, labels[splits.cell_rows]] = True
+    return tested
 
 
 @dataclass(frozen=True)
 class Scoring:
+    """What to measure on some splits, and what to keep."""
+
     criteria: tuple[Criterion, ...]
     pool: bool | str = "auto"
     error_score: Any = np.nan

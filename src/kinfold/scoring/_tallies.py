@@ -1,13 +1,13 @@
 """Metrics computed for all candidates and splits at once. They equal scikit-learn's scorers.
 
-All but AUC are functions of sums, so a block of predictions is reduced to a *tally*, of shape
-(splits, sums, candidates), and then dropped.
+All but those that rank rows are functions of sums, so a block of predictions is reduced to a
+*tally*, of shape (splits, sums, candidates), and then dropped.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,15 @@ class Truth(NamedTuple):
     weights: Floats
     splits: Ints  # to finish, they must ascend from 0
     classes: Array  # empty for regression
+    positive: Any = 1  # the label that a metric of one class is about
 
     def of(self, cells: Ints, splits: Ints) -> "Truth":
-        return Truth(self.targets.take(cells, axis=0), self.weights[cells], splits, self.classes)
+        targets = self.targets.take(cells, axis=0)
+        return Truth(targets, self.weights[cells], splits, self.classes, self.positive)
+
+    @property
+    def positive_place(self) -> int:
+        return self.classes.tolist().index(self.positive)
 
     @property
     def n_splits(self) -> int:
@@ -68,7 +74,7 @@ class SweepMetric:
 
 
 @compiled
-def _add_gaps(
+def _add_errors(
     values: Floats, targets: Floats, weights: Floats, splits: Ints, squared: bool, out: Floats
 ) -> None:
     for cell in range(len(values)):
@@ -76,8 +82,8 @@ def _add_gaps(
             row, sums = values[cell, output], out[splits[cell], output]
             target, weight = targets[cell, output], weights[cell]
             for i in range(len(row)):
-                gap = abs(row[i] - target)
-                sums[i] += weight * (gap * gap if squared else gap)
+                error = abs(row[i] - target)
+                sums[i] += weight * (error * error if squared else error)
 
 
 @compiled
@@ -91,7 +97,7 @@ def _add_classes(winners: Ints, labels: Ints, weights: Floats, splits: Ints, out
 
 
 def _errors(values: Floats, truth: Truth, out: Floats, squared: bool) -> None:
-    _add_gaps(values, truth.targets, truth.weights, truth.splits.astype(np.int64), squared, out)
+    _add_errors(values, truth.targets, truth.weights, truth.splits.astype(np.int64), squared, out)
 
 
 def _losses(losses: Array, truth: Truth, out: Floats) -> None:
@@ -126,8 +132,8 @@ def log_losses(proba: Floats, truth: Truth) -> Floats:
 
 
 def brier_losses(proba: Floats, truth: Truth) -> Floats:
-    gaps = proba - (truth.targets[:, None] == np.arange(len(truth.classes)))[:, None]
-    return np.einsum("ijk,ijk->ij", gaps, gaps) * (0.5 if len(truth.classes) == 2 else 1)
+    errors = proba - (truth.targets[:, None] == np.arange(len(truth.classes)))[:, None]
+    return np.einsum("ijk,ijk->ij", errors, errors) * (0.5 if len(truth.classes) == 2 else 1)
 
 
 def _mean(sums: Floats, truth: Truth, sign: int = 1) -> Floats:
@@ -162,9 +168,51 @@ def _f1(counts: Floats, truth: Truth, average: str) -> Floats:
     correct, predicted = np.split(counts, 2, axis=1)
     scores = np.nan_to_num(2 * correct / (actual + predicted))
     if average == "binary":
-        return scores[:, truth.classes.tolist().index(1)]
+        return scores[:, truth.positive_place]
     weights = actual if average == "weighted" else actual + predicted > 0
     return (scores * weights).sum(axis=1) / weights.sum(axis=1)
+
+
+def _precision(counts: Floats, truth: Truth) -> Floats:
+    correct, predicted = np.split(counts, 2, axis=1)
+    return np.nan_to_num(correct / predicted)[:, truth.positive_place]
+
+
+def _recall(counts: Floats, truth: Truth, of_negative: bool = False) -> Floats:
+    place = 1 - truth.positive_place if of_negative else truth.positive_place
+    return np.nan_to_num(counts[:, place] / truth.class_totals()[:, place])
+
+
+def _matthews(counts: Floats, truth: Truth) -> Floats:
+    def unlike_pairs(totals: Floats) -> Floats:
+        return (totals * (totals.sum(axis=1, keepdims=True) - totals)).sum(axis=1)
+
+    actual = truth.class_totals()
+    correct, predicted = np.split(counts, 2, axis=1)
+    covariance = correct.sum(axis=1) * actual.sum(axis=1) - (actual * predicted).sum(axis=1)
+    variances = unlike_pairs(actual) * unlike_pairs(predicted)
+    return np.where(variances > 0, covariance / np.sqrt(variances), 0.0)
+
+
+def _average_precision(proba: Floats, truth: Truth) -> Floats:
+    """The mean over positive rows of the precision among the rows that score at least as high."""
+    starts = np.searchsorted(truth.splits, np.arange(truth.n_splits + 1))
+    scores = np.empty((truth.n_splits, proba.shape[1]))
+    for split in range(truth.n_splits):
+        cells = slice(starts[split], starts[split + 1])
+        weights = truth.weights[cells]
+        positive = weights * (truth.targets[cells] == truth.positive_place)
+        column = proba[cells, :, truth.positive_place].T
+        order = np.argsort(-column, axis=1)
+        ranked = np.take_along_axis(column, order, axis=1)
+        # Tied rows all take the precision at the last of them.
+        last = np.tile(np.arange(len(weights)), (len(column), 1))
+        last[:, :-1][ranked[:, :-1] == ranked[:, 1:]] = len(weights)
+        last = np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]
+        precision = np.nan_to_num(positive[order].cumsum(axis=1) / weights[order].cumsum(axis=1))
+        gained = positive[order] * np.take_along_axis(precision, last, axis=1)
+        scores[split] = gained.sum(axis=1) / positive.sum()
+    return scores
 
 
 def _area_under_roc(scores: Floats, positive: Floats, negative: Floats) -> Floats:
@@ -206,27 +254,26 @@ def _several(classes: Array) -> bool:
     return len(classes) > 1
 
 
-SWEEP_METRICS = {
-    "neg_mean_squared_error": SweepMetric("values", _squared, _negative_mean),
-    "neg_root_mean_squared_error": SweepMetric("values", _squared, _negative_root_mean),
-    "neg_mean_absolute_error": SweepMetric(
-        "values", partial(_errors, squared=False), _negative_mean
-    ),
-    "r2": SweepMetric("values", _squared, _r2),
-    "accuracy": SweepMetric("labels", _hits, _mean),
-    "balanced_accuracy": SweepMetric("labels", _class_counts, _balanced_accuracy),
-    "f1": SweepMetric(
-        "labels",
-        _class_counts,
-        partial(_f1, average="binary"),
-        suits=lambda classes: len(classes) <= 2 and 1 in classes.tolist(),
-    ),
-    "f1_micro": SweepMetric("labels", _hits, _mean),
-    "f1_macro": SweepMetric("labels", _class_counts, partial(_f1, average="macro")),
-    "f1_weighted": SweepMetric("labels", _class_counts, partial(_f1, average="weighted")),
-    "neg_log_loss": SweepMetric("proba", _log_losses, _negative_mean, _several),
-    "neg_brier_score": SweepMetric("proba", _brier_losses, _negative_mean, _several),
-    "roc_auc": SweepMetric("proba", None, _auc, suits=lambda classes: len(classes) == 2),
-    "roc_auc_ovr": SweepMetric("proba", None, _auc, _several),
-    "roc_auc_ovr_weighted": SweepMetric("proba", None, partial(_auc, weighted=True), _several),
-}
+def _two(classes: Array) -> bool:
+    return len(classes) == 2
+
+
+MSE = SweepMetric("values", _squared, _negative_mean)
+RMSE = SweepMetric("values", _squared, _negative_root_mean)
+MAE = SweepMetric("values", partial(_errors, squared=False), _negative_mean)
+R2 = SweepMetric("values", _squared, _r2)
+ACCURACY = SweepMetric("labels", _hits, _mean)
+BALANCED_ACCURACY = SweepMetric("labels", _class_counts, _balanced_accuracy)
+F1 = SweepMetric("labels", _class_counts, partial(_f1, average="binary"))
+F1_MACRO = SweepMetric("labels", _class_counts, partial(_f1, average="macro"))
+F1_WEIGHTED = SweepMetric("labels", _class_counts, partial(_f1, average="weighted"))
+PRECISION = SweepMetric("labels", _class_counts, _precision)
+RECALL = SweepMetric("labels", _class_counts, _recall)
+SPECIFICITY = SweepMetric("labels", _class_counts, partial(_recall, of_negative=True), _two)
+MATTHEWS = SweepMetric("labels", _class_counts, _matthews)
+LOG_LOSS = SweepMetric("proba", _log_losses, _negative_mean, _several)
+BRIER = SweepMetric("proba", _brier_losses, _negative_mean, _several)
+AVERAGE_PRECISION = SweepMetric("proba", None, _average_precision, _two)
+AUC = SweepMetric("proba", None, _auc, _two)
+AUC_MACRO = SweepMetric("proba", None, _auc, _several)
+AUC_WEIGHTED = SweepMetric("proba", None, partial(_auc, weighted=True), _several)

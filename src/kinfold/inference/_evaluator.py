@@ -16,8 +16,7 @@ from sklearn.utils import check_random_state
 from kinfold._rows import count_rows
 from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.inference._design import Design, outer_splitter
-from kinfold.inference._measured import Measured, measured_from
-from kinfold.inference._scales import scale_of
+from kinfold.inference._scores import Scores, scores_from
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds, number_groups
 from kinfold.runtime import Progress, running
 from kinfold.scoring import Problem, Scoring, Splits, make_criteria
@@ -32,14 +31,14 @@ class Setup:
 
     X: Data
     y: Data
-    cv: Any
-    scoring: Any
-    groups: Data
-    time: Data
-    params: Params | None
-    pool: bool | str
-    seed: int
-    n_jobs: int | None
+    cv: Any = None
+    scoring: Any = None
+    groups: Data = None
+    time: Data = None
+    params: Params | None = None
+    pool: bool | str = "auto"
+    seed: int = 0
+    n_jobs: int | None = None
     class_names: Sequence[Any] = ()  # for messages, when y holds their places
 
     def __post_init__(self) -> None:
@@ -72,7 +71,7 @@ def seed_from(random_state: Any, checkpoint: Folder | None = None) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-class Subject:
+class Evaluator:
     def __init__(self, estimator: Estimator, setup: Setup, cv: Any = None) -> None:
         """`cv` stands in for the setup's, when an interval has its own default."""
         self.setup = setup
@@ -97,12 +96,10 @@ class Subject:
             params=setup.params,
             n_jobs=setup.n_jobs,
         )
-        [self.criterion] = self.validator.criteria
         self.problem, self.classifier = self.validator.problem, self.validator.classifier
-        encoded = self.problem.encoded if self.classifier else None
-        self.scale = scale_of(self.criterion.title, encoded[1] if encoded else None)
+        [self.criterion] = (c.recognised(self.problem) for c in self.validator.criteria)
         self.runs: dict[Splits, CrossRun] = {}
-        self._measured: dict[Splits, Measured] = {}
+        self._measured: dict[Splits, Scores] = {}
 
     @property
     def metric(self) -> str:
@@ -137,13 +134,14 @@ class Subject:
     def pools(self, design: Design, interval: str) -> bool:
         setup, scoring = self.setup, Scoring((self.criterion,), self.setup.pool)
         all_defaults = setup.pool == interval == "auto" and setup.cv is None
-        if all_defaults and self.criterion.label == "r2":
+        metric = self.criterion.metric
+        if all_defaults and metric and metric.relative_to_fold and not self.criterion.twin:
             # Our own folds may be small or each unlike the rest, and each has its own variance.
             small = int(design.splits.test_sizes.min()) < _SMALL_FOLD
             return design.grouped or design.forward or small
         return bool(scoring.pooled(design.splits, self.problem))
 
-    def measure(self, splits: Splits, progress: Progress, pool: bool = False) -> Measured:
+    def measure(self, splits: Splits, progress: Progress, pool: bool = False) -> Scores:
         if splits not in self._measured:
             criterion = self.criterion
             methods = ("predict", *criterion.methods(self.problem, self.classifier))
@@ -161,7 +159,7 @@ class Subject:
                     f"{len(scores)} splits. Use larger folds, pool=True or another metric."
                 )
             responses = run.table.responses() if keep else {}
-            self._measured[splits] = measured_from(
+            self._measured[splits] = scores_from(
                 criterion, responses, self.problem, self.classifier, splits.cell_rows, scores, pool
             )
         return self._measured[splits]
