@@ -36,7 +36,8 @@ def fingerprint(value: Any) -> Hashable:
 
 
 def configure(estimator: Estimator, params: Params) -> Estimator:
-    return clone(estimator).set_params(**clone(params, safe=False))
+    model = clone(estimator)  # a frozen estimator's set_params returns nothing
+    return model.set_params(**clone(params, safe=False)) if params else model
 
 
 def steps_of(estimator: Estimator, params: Params, fit_params: Params) -> list[Step]:

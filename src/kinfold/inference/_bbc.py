@@ -10,15 +10,14 @@ from kinfold.inference._design import Design
 from kinfold.inference._evaluator import Evaluator
 from kinfold.inference._splitters import number_groups
 from kinfold.runtime import Progress
-from kinfold.scoring import Scoring
-from kinfold.search import GridSearchCV, RandomizedSearchCV, Trial, run_trials
+from kinfold.search import GridSearchCV, RandomizedSearchCV, Selection
 
 TARGET = "the score on new {unit}s of the model that this search selects"
 
 
 class Corrected(NamedTuple):
     scores: Floats  # of each draw's winner, on the rows that the draw left out
-    trial: Trial
+    selection: Selection
     design: Design
 
 
@@ -26,6 +25,7 @@ def correct_search(subject: Evaluator, progress: Progress) -> Corrected:
     search, setup, problem = subject.validator.search, subject.setup, subject.problem
     criterion = subject.criterion
     metric = criterion.sweep_metric(problem, subject.classifier)
+    nested = subject.validator.nested
     objections = {
         "it needs a grid or random search, which scores every candidate on every row": (
             not isinstance(search, GridSearchCV | RandomizedSearchCV) or callable(search.refit)
@@ -34,22 +34,21 @@ def correct_search(subject: Evaluator, progress: Progress) -> Corrected:
         "it resamples rows as independent, which rows in time order are not": setup.forward,
         "scoring must be the metric that the search chooses by": not subject.chooses_by_metric,
         f"it needs a built-in metric, which {subject.metric} is not": metric is None,
+        "it needs a search that is not wrapped, subclassed or given callbacks": nested is None,
     }
     for reason, holds in objections.items():
         if holds:
             raise ValueError(f"interval='bbc_cv' is not valid here: {reason}. Use 'auto'.")
-    assert search is not None
+    assert nested is not None
     assert metric is not None
-    trial = subject.validator.trial(np.arange(problem.n_rows))
-    grouped = setup.groups is not None
-    units = number_groups(setup.groups) if grouped else trial.rows
-    design = Design(trial.splits, units, grouped, forward=False, seed=setup.seed)
+    selection = nested.select(
+        progress, ("predict", *criterion.methods(problem, subject.classifier))
+    )
+    run, grouped = selection.run, setup.groups is not None
+    units = number_groups(setup.groups) if grouped else run.rows
+    design = Design(run.splits, units, grouped, forward=False, seed=setup.seed)
 
-    keep = ("predict", *criterion.methods(problem, subject.classifier))
-    trial.scoring = Scoring(trial.scoring.criteria, search.pool, search.error_score, keep=keep)
-    run_trials([trial], search._strategy, progress)
-    search._choose(trial)  # raises if no candidate is usable
-    table, rows = trial.history.rounds[0].table, trial.splits.cell_rows
+    table, rows = run.history.rounds[0].table, run.splits.cell_rows
     usable = np.flatnonzero(~table.failed().any(axis=1)).tolist()
     parts: list[Any] = [criterion.read(metric, table.responses(i), problem) for i in usable]
     predictions = np.concatenate(parts, axis=2 if metric.reads == "values" else 1)
@@ -63,4 +62,4 @@ def correct_search(subject: Evaluator, progress: Progress) -> Corrected:
             winner = parts[int(np.nanargmax(drawn))]
             unseen = truth.of(left_out, truth.splits[left_out])
             scores.append(metric.score(winner[left_out], unseen)[0, 0])
-    return Corrected(defined_only(np.array(scores)), trial, design)
+    return Corrected(defined_only(np.array(scores)), selection, design)

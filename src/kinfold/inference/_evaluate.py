@@ -23,7 +23,7 @@ from kinfold.inference._scores import unbounded_losses
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
 from kinfold.runtime import Progress
 from kinfold.scoring import Responses
-from kinfold.search import uses_groups
+from kinfold.search import Part, uses_groups
 
 
 def evaluate(
@@ -135,15 +135,13 @@ def evaluate_on(
         chosen_params=run.chosen,
         optimism=float(best_scores.mean() - estimate) if comparable else None,
     )
-    nested = "nested " * (subject.validator.search is not None)
+    nested = "nested " if subject.validator.searches else ""
     return replace(result, protocol=nested + design.describe()), evidence
 
 
 def _evaluate_by_bbc(subject: Evaluator, level: float, progress: Progress) -> Evaluation:
-    scores, trial, design = _bbc.correct_search(subject, progress)
-    search, [scored] = subject.validator.search, trial.history.rounds
-    assert search is not None
-    best, metric = search._choose(trial), search._choosing_metric(trial.history.metrics)
+    scores, selection, design = _bbc.correct_search(subject, progress)
+    [scored], best, metric = selection.run.history.rounds, selection.best, selection.metric
     assert best is not None
     assert metric is not None
     low, high = np.quantile(scores, [(1 - level) / 2, (1 + level) / 2]).tolist()
@@ -206,12 +204,9 @@ def _describe(
 def _doubts_about_the_data(
     subject: Evaluator, design: Design, responses: Responses
 ) -> Iterator[Caveat]:
-    problem, rows, search = subject.problem, design.splits.cell_rows, subject.validator.search
+    problem, rows = subject.problem, design.splits.cell_rows
     yield from _warnings.duplicates_across_splits(problem, design.splits)
-    inner_differs = search is not None and (
-        (design.grouped and not uses_groups(search.cv))
-        or (design.forward and not isinstance(search.cv, ForwardFolds | TimeSeriesSplit))
-    )
+    inner_differs = any(_splits_otherwise(part, design) for part in subject.validator.searches)
     yield from _warnings.groups_across_splits(design, inner_differs)
     if subject.classifier and problem.encoded is not None:
         n_folds = 2 if design.kind == "leave-one-out" else round(1 / design.test_fraction)
@@ -222,6 +217,13 @@ def _doubts_about_the_data(
     losses = unbounded_losses(subject.criterion, responses, problem, subject.classifier, rows)
     if losses is not None:
         yield from _warnings.heavy_tail(losses, rows)
+
+
+def _splits_otherwise(search: Part, design: Design) -> bool:
+    cv = search.estimator.cv
+    if design.grouped and not (uses_groups(cv) and search.keyword("groups")):
+        return True
+    return design.forward and not isinstance(cv, ForwardFolds | TimeSeriesSplit)
 
 
 def _beats(result: Evaluation, baseline: Floats, design: Design) -> bool:

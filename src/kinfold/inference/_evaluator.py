@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -20,7 +20,13 @@ from kinfold.inference._scores import Scores, scores_from
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds, number_groups
 from kinfold.runtime import Progress, running
 from kinfold.scoring import Problem, Scoring, Splits, make_criteria
-from kinfold.search import BaseSearch, CrossRun, CrossValidator, as_kinfold, require_one_metric
+from kinfold.search import (
+    CrossRun,
+    as_kinfold,
+    make_validator,
+    require_one_metric,
+    with_inner_splits,
+)
 
 _SMALL_FOLD = 30  # rows, below which a fold's own R² is wild
 
@@ -86,15 +92,17 @@ class Evaluator:
             setup.seed,
         )
         self.estimator = _with_matching_inner_splits(as_kinfold(estimator), setup, stratify)
-        self.validator = CrossValidator(
+        self.validator = make_validator(
             self.estimator,
             setup.X,
             setup.y,
             cv=self._splitter,
             groups=setup.groups if setup.time is None else number_groups(setup.time, "time"),
+            time=setup.time,
             scoring=setup.scoring,
             params=setup.params,
             n_jobs=setup.n_jobs,
+            keep_choices=True,
         )
         self.problem, self.classifier = self.validator.problem, self.validator.classifier
         [self.criterion] = (c.recognised(self.problem) for c in self.validator.criteria)
@@ -176,11 +184,9 @@ def require_variety(problem: Problem) -> None:
 
 def _with_matching_inner_splits(estimator: Estimator, setup: Setup, stratify: bool) -> Estimator:
     """A search that gives only a number of folds gets folds that respect groups or time."""
-    if not isinstance(estimator, BaseSearch) or not isinstance(estimator.cv, Integral | None):
-        return estimator
-    n_folds = 5 if estimator.cv is None else int(estimator.cv)
     if setup.forward:
-        return copy(estimator).set_params(cv=ForwardFolds(n_folds))
+        return with_inner_splits(estimator, ForwardFolds, needs_groups=setup.time is not None)
     if setup.groups is not None:
-        return copy(estimator).set_params(cv=ShuffledFolds(n_folds, 1, stratify, setup.seed))
+        folds = partial(ShuffledFolds, stratify=stratify, seed=setup.seed)
+        return with_inner_splits(estimator, folds, needs_groups=True)
     return estimator

@@ -29,7 +29,7 @@ from kinfold.jobs._search_space import make_grids, make_search, splitters
 from kinfold.jobs._tuned import KNN, Tuned
 from kinfold.runtime import Progress
 from kinfold.scoring import Fold, Scoring, Splits
-from kinfold.search import grid_candidates, run_trials
+from kinfold.search import grid_candidates
 from kinfold.tables import MIN_ROWS, Dataset, make_dataset, read_table
 
 _TRAINING_SAMPLE = 20_000
@@ -157,24 +157,21 @@ def _final_search(
     subject: Evaluator, grids: list[Params], options: TuneOptions, progress: Progress
 ) -> tuple[Params, pd.DataFrame]:
     """Search all the rows, on the graph that nesting built. Returns the winner and the curves."""
-    search, engine = subject.validator.search, subject.validator.engine
-    assert search is not None
-    trial = subject.validator.trial(np.arange(subject.problem.n_rows))
-    run_trials([trial], search._strategy, progress.part(0.5))
-    best = search._choose(trial)
-    assert best is not None
+    assert subject.validator.nested is not None
+    selection = subject.validator.nested.select(progress.part(0.5))
+    run, engine = selection.run, subject.validator.engine
 
     candidates = grid_candidates(grids)
-    scored = trial.history.rounds[0].table
+    scored = run.history.rounds[0].table
     if options.search != "grid":
-        [scored] = engine.score(candidates, [trial.splits], trial.scoring, progress.part(0.4))
+        [scored] = engine.score(candidates, [run.splits], run.scoring, progress.part(0.4))
     # Training scores only show overfitting, and a sample of one split's rows is enough for that.
-    train = trial.splits[len(trial.splits) - 1].train
+    train = run.splits[len(run.splits) - 1].train
     sample = np.random.default_rng(options.seed).permutation(train)[:_TRAINING_SAMPLE]
     [own] = engine.score(
         candidates,
         [Splits([Fold(train, sample)])],
-        Scoring(trial.scoring.criteria),
+        Scoring(run.scoring.criteria),
         progress.part(0.1),
     )
     curves = pd.DataFrame(map(_unprefixed, candidates))
@@ -182,7 +179,7 @@ def _final_search(
         scored.test["score"].mean(axis=1),
         own.test["score"][:, 0],
     )
-    return trial.history.candidates[best], curves
+    return selection.params, curves
 
 
 def _rivals(data: Dataset, options: TuneOptions, scoring: str) -> dict[str, Estimator]:

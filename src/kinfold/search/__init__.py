@@ -1,13 +1,21 @@
-"""Strategies that propose candidates, and cross-validation built on them."""
+"""Strategies that propose candidates; choosing among them; nesting a search in cross-validation.
+
+A search only proposes candidates (`_grid`, `_random`, `_refined`, `_halving`). `_selection` has
+the engine score them and picks the winner, and `_nested` does that for every outer split at once.
+`_cross_validator` is the way in for any estimator, and `_parts` finds the searches inside one.
+"""
 
 from kinfold.search._base import BaseSearch
-from kinfold.search._cross_validator import CrossRun, CrossValidator, as_kinfold
+from kinfold.search._cross_validator import CrossValidator, make_validator
+from kinfold.search._drop_ins import as_kinfold
 from kinfold.search._grid import GridSearchCV, grid_candidates
 from kinfold.search._halving import HalvingGridSearchCV
+from kinfold.search._nested import CrossRun, NestedSearch
+from kinfold.search._parts import Part, is_search, searches_in, uses_groups, with_inner_splits
 from kinfold.search._random import RandomizedSearchCV
 from kinfold.search._refined import RefinedSearchCV
-from kinfold.search._routing import uses_groups
-from kinfold.search._trials import Trial, run_trials
+from kinfold.search._runs import SearchRun
+from kinfold.search._selection import Selection
 from kinfold.search._validation import require_one_metric
 
 __all__ = [
@@ -16,12 +24,18 @@ __all__ = [
     "CrossValidator",
     "GridSearchCV",
     "HalvingGridSearchCV",
+    "NestedSearch",
+    "Part",
     "RandomizedSearchCV",
     "RefinedSearchCV",
-    "Trial",
+    "SearchRun",
+    "Selection",
     "as_kinfold",
     "grid_candidates",
+    "is_search",
+    "make_validator",
     "require_one_metric",
-    "run_trials",
+    "searches_in",
     "uses_groups",
+    "with_inner_splits",
 ]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from kinfold._errors import InputError
 from kinfold.engine import fingerprint
 
 _TAIL = 1e-3  # where a grid on an unbounded distribution ends
@@ -64,14 +65,16 @@ class Window:
         first, last = self._value(low), self._value(high)
         if self._discrete and last - first < size:
             return [v for v in range(first, last + 1) if self.distribution.pmf(v) > 0]
-        return list(dict.fromkeys(self._value(share) for share in np.linspace(low, high, size)))
+        return list(
+            dict.fromkeys(self._value(quantile) for quantile in np.linspace(low, high, size))
+        )
 
-    def _value(self, share: float) -> Any:
+    def _value(self, quantile: float) -> Any:
         if not self._discrete:
-            return float(self.distribution.ppf(share))
+            return float(self.distribution.ppf(quantile))
         # The quantile at a window's lower edge is the last integer outside it.
         inset = (self.high - self.low) * 1e-9
-        return int(self.distribution.ppf(np.clip(share, self.low + inset, self.high - inset)))
+        return int(self.distribution.ppf(np.clip(quantile, self.low + inset, self.high - inset)))
 
 
 Axis: TypeAlias = Choices | Window
@@ -81,7 +84,7 @@ def make_axis(name: str, values: Any) -> Axis:
     if hasattr(values, "ppf"):
         return Window(values)
     if isinstance(values, str) or not np.iterable(values) or not len(listed := list(values)):
-        raise ValueError(
+        raise InputError(
             f"The values of {name} are {values!r}. Give a non-empty list, or a SciPy distribution."
         )
     ordered = all(isinstance(value, Real) and not isinstance(value, bool) for value in listed)

@@ -1,214 +1,188 @@
-"""Cross-validate an estimator. A search is nested, with all its levels on one engine."""
+"""Cross-validate any estimator. A search is nested on one engine if it can be, or else fitted."""
 
-from collections.abc import Iterator
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
-from kinfold._rows import count_rows, take_params, take_rows
-from kinfold._types import Data, Estimator, Ints, Params
+from kinfold._errors import InputError
+from kinfold._rows import count_rows
+from kinfold._types import Data, Estimator, Params
 from kinfold.engine import Engine
-from kinfold.runtime import Progress, budget
-from kinfold.scoring import (
-    Criterion,
-    Failure,
-    Problem,
-    ScoreTable,
-    Scoring,
-    Splits,
-    is_several,
-    make_criteria,
-    make_splits,
-)
-from kinfold.search._base import BaseSearch, refuse_inner_checkpoints
+from kinfold.runtime import Progress
+from kinfold.scoring import Criterion, Problem, Scoring, Splits, make_criteria, make_splits
+from kinfold.search._drop_ins import as_kinfold, as_kinfold_throughout
 from kinfold.search._failures import nothing_usable, warn_of_failures
-from kinfold.search._grid import GridSearchCV
-from kinfold.search._halving import HalvingGridSearchCV, HalvingRandomSearchCV
 from kinfold.search._history import Round
-from kinfold.search._random import RandomizedSearchCV
-from kinfold.search._routing import route, routing_is_on, uses_groups
-from kinfold.search._trials import Trial, run_trials
-
-_DROP_INS = {
-    search.__name__: search
-    for search in (GridSearchCV, RandomizedSearchCV, HalvingGridSearchCV, HalvingRandomSearchCV)
-}
-_SCORES_BYTES = 1600  # a split's scores and times, for a usual number of candidates
-
-
-def as_kinfold(estimator: Estimator) -> Estimator:
-    """scikit-learn's own searches become their drop-ins, so that they nest as well."""
-    kind = type(estimator)
-    if kind.__name__ in _DROP_INS and kind.__module__.startswith(model_selection.__name__):
-        return _DROP_INS[kind.__name__](**estimator.get_params(deep=False))
-    return estimator
+from kinfold.search._metadata import distribute
+from kinfold.search._nested import (
+    CrossRun,
+    NestedSearch,
+    acts_as_its_winner,
+    as_seen_through,
+    can_nest,
+)
+from kinfold.search._parts import Part, learners_in, refuse_inner_checkpoints, searches_in
 
 
-@dataclass
-class CrossRun:
-    table: ScoreTable  # one row
-    # For a search: each split's winner, and that winner's own score in the search.
-    chosen: list[Params] = field(default_factory=list)
-    best_scores: list[float] = field(default_factory=list)
-    tried: list[Params] = field(default_factory=list)  # in the last split
-
-
+@dataclass(frozen=True)
 class CrossValidator:
-    def __init__(
-        self,
-        estimator: Estimator,
-        X: Data,
-        y: Data,
-        *,
-        cv: Any,
-        groups: Data = None,
-        scoring: Any = None,
-        scored: bool = True,
-        params: Params | None = None,
-        n_jobs: int | None = None,
-        pre_dispatch: Any = "2*n_jobs",
-        keep_models: bool = False,
-    ) -> None:
-        refuse_inner_checkpoints(estimator)
-        self._keep_models = keep_models
-        estimator = estimator if keep_models else as_kinfold(estimator)
-        if groups is not None and count_rows(groups) != count_rows(X):
-            raise ValueError(
-                f"groups has {count_rows(groups)} entries and X has {count_rows(X)} rows. "
-                "Give one group for each row."
-            )
-        params = dict(params or {}) | ({} if groups is None else {"groups": groups})
-        criteria = make_criteria(estimator, scoring) if scored else ()
-        routed = route("cross-validation", estimator, cv, criteria, params, weigh_scores=False)
-        self.criteria, self._split_params, fit_params = routed.criteria, routed.split, routed.fit
-        inner_cv = estimator.cv if isinstance(as_kinfold(estimator), BaseSearch) else None
-        if "groups" in params and not routing_is_on() and uses_groups(inner_cv):
-            fit_params["groups"] = params["groups"]
+    """An estimator and its data, ready to be scored on any splits. `make_validator` builds it."""
 
-        self.search: BaseSearch | None = None
-        if isinstance(estimator, BaseSearch) and estimator.refit and not keep_models:
-            inner = estimator._route(fit_params)
-            outer = [_as_seen_through(estimator, inner.criteria, c) for c in self.criteria]
-            if all(outer):
-                self.search, self.criteria = estimator, tuple(filter(None, outer))
-                self._inner, fit_params = inner, inner.fit
-                n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
-                estimator = estimator.estimator
-        self.problem = Problem(X, y, fit_params)
-        self.engine = Engine(estimator, self.problem, n_jobs, pre_dispatch)
-        self.classifier = is_classifier(estimator)
+    engine: Engine
+    criteria: tuple[Criterion, ...]
+    split_params: Params
+    searches: list[Part]  # all that tune inside each split, wherever they lie in the estimator
+    nested: NestedSearch | None  # if the estimator is a search that need not really be fitted
+    keep_models: bool
+    keep_choices: bool
+
+    @property
+    def problem(self) -> Problem:
+        return self.engine.problem
+
+    @property
+    def classifier(self) -> bool:
+        return bool(is_classifier(self.engine.estimator))
+
+    @property
+    def search(self) -> Estimator | None:
+        """The search whose choices are reported, Kinfold's or scikit-learn's, if there is one."""
+        part = _outermost(self.searches)
+        return None if part is None else part.estimator
 
     def split(self, cv: Any) -> Splits:
         problem = self.problem
-        return make_splits(cv, self.engine.estimator, problem.X, problem.y, self._split_params)
+        return make_splits(cv, self.engine.estimator, problem.X, problem.y, self.split_params)
 
     def run(
-        self,
-        splits: Splits,
-        scoring: Scoring,
-        progress: Progress,
-        report: bool = True,
+        self, splits: Splits, scoring: Scoring, progress: Progress, report: bool = True
     ) -> CrossRun:
         """`report` warns of splits that failed, and raises if all did."""
-        if self.search is None:
-            table = self.engine.score_choices(None, splits, scoring, progress, self._keep_models)
-            run = CrossRun(table)
+        if self.nested is None:
+            run = self._fit_each_split(splits, scoring, progress)
         else:
-            run = self._nested(self.search, splits, scoring, progress)
-        if not report:
-            return run
-        rounds = [Round([{}], run.table, {})]
-        spoiled = np.logical_and.reduce(
-            [run.table.failed(name) for name in run.table.test or [None]]
-        )
-        if spoiled.all():
-            raise nothing_usable(rounds, "Every split failed.")
-        warn_of_failures(rounds)
+            run = self.nested.run(splits, scoring, progress)
+        if report:
+            rounds = [Round([{}], run.table, {})]
+            if all(run.table.failed(name).all() for name in run.table.test or [None]):
+                raise nothing_usable(rounds, "Every split failed.")
+            warn_of_failures(rounds)
         return run
 
-    def trial(self, rows: Ints, train_scores: bool = False) -> Trial:
-        """The search, ready to run on some rows as a fresh clone of it would."""
-        search, problem = self.search, self.problem
-        assert search is not None
-        X, y = take_rows(problem.X, rows), take_rows(problem.y, rows)
-        params = take_params(self._inner.split, rows, problem.n_rows)
-        splits = make_splits(deepcopy(search.cv), search.estimator, X, y, params)
-        scoring = Scoring(self._inner.criteria, search.pool, search.error_score, train_scores)
-        random_state = deepcopy(getattr(search, "random_state", None))
-        return Trial(self.engine, scoring, rows, splits.within(rows), random_state)
-
-    def _nested(
-        self,
-        search: BaseSearch,
-        splits: Splits,
-        scoring: Scoring,
-        progress: Progress,
-    ) -> CrossRun:
-        chosen: list[Params | ValueError] = []
-        best_scores, troubled = [], []
-        for wave in self._waves(search, splits):
-            run_trials(wave, search._strategy, progress.part(0.95 * len(wave) / len(splits)))
-            for trial in wave:
-                history = trial.history
-                troubled += [round_ for round_ in history.rounds if round_.table.failures]
-                try:
-                    best = search._choose(trial)
-                except ValueError as error:
-                    if scoring.error_score == "raise":
-                        raise
-                    chosen.append(error)
-                    best_scores.append(np.nan)
-                    continue
-                assert best is not None
-                metric = search._choosing_metric(history.metrics)
-                chosen.append(history.candidates[best])
-                best_scores.append(history.means(metric)[best] if metric else np.nan)
-
-        winners = [params for params in chosen if isinstance(params, dict)]
-        if not winners:
-            assert isinstance(chosen[0], ValueError)
-            raise chosen[0]
-        warn_of_failures(troubled)
-        # A split whose search failed is scored with a stand-in, and that score is then struck out.
-        choices = [params if isinstance(params, dict) else winners[0] for params in chosen]
-        table = self.engine.score_choices(choices, splits, scoring, progress.part(0.05))
-        for split, outcome in enumerate(chosen):
-            if isinstance(outcome, ValueError):
-                spoiled = np.arange(len(splits)) if table.pooled else np.array([split])
-                table.fail(Failure(0, spoiled, outcome, "fit"))
-        table.mark_failures()
-        return CrossRun(table, choices, best_scores, history.candidates)
-
-    def _waves(self, search: BaseSearch, splits: Splits) -> Iterator[list[Trial]]:
-        wave, held = [], 0
-        for split in splits:
-            wave.append(
-                self.trial(split.train, search.return_train_score and callable(search.refit))
-            )
-            folds = wave[-1].splits.folds
-            size = sum(f.train.nbytes + f.test.nbytes + _SCORES_BYTES * f.n_splits for f in folds)
-            held += size
-            if held + size > budget.allowance(budget.INNER_SPLITS):
-                yield wave
-                wave, held = [], 0
-        if wave:
-            yield wave
+    def _fit_each_split(self, splits: Splits, scoring: Scoring, progress: Progress) -> CrossRun:
+        part = _outermost(self.searches) if self.keep_choices else None
+        keep_models = self.keep_models or part is not None
+        table = self.engine.score_choices(None, splits, scoring, progress, keep_models)
+        if part is None:
+            return CrossRun(table)
+        fitted: list[Any] = [part.fitted_in(table.models.get(i)) for i in range(len(splits))]
+        if not self.keep_models:
+            table.models.clear()
+        if not all(hasattr(search, "best_params_") for search in fitted):
+            return CrossRun(table)
+        # Inside a wrapper such as a transformed target, a search's score is on another scale.
+        scores = [_best_score(search) if part.is_final else np.nan for search in fitted]
+        results = getattr(fitted[-1], "all_cv_results_", fitted[-1].cv_results_)
+        chosen = [search.best_params_ for search in fitted]
+        return CrossRun(table, chosen, scores, tried=list(results["params"]))
 
 
-def _as_seen_through(
-    search: BaseSearch, inner: tuple[Criterion, ...], outer: Criterion
-) -> Criterion | None:
-    """The same measure of the search's winner, or None if it needs the fitted search itself."""
-    if not outer.is_default:
-        return outer if outer.reads_only_predictions else None
-    if isinstance(search.refit, str):
-        inner = tuple(criterion for criterion in inner if criterion.name == search.refit)
-    elif is_several(search.scoring):
+def make_validator(
+    estimator: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    cv: Any,
+    groups: Data = None,
+    time: Data = None,
+    scoring: Any = None,
+    scored: bool = True,
+    params: Params | None = None,
+    n_jobs: int | None = None,
+    pre_dispatch: Any = "2*n_jobs",
+    keep_models: bool = False,
+    keep_choices: bool = False,
+) -> CrossValidator:
+    """`groups` and `time` are as in `distribute`.
+
+    `keep_choices` asks what a search chose in each split, even where it must really be fitted.
+    """
+    refuse_inner_checkpoints(estimator)
+    if learners_in(estimator):  # scikit-learn's searches would keep the groups from them
+        estimator = as_kinfold_throughout(estimator)
+    elif not keep_models:
+        estimator = as_kinfold(estimator)
+    outer = distribute(
+        with_groups(params, groups, X),
+        owner="cross-validation",
+        estimator=estimator,
+        cv=cv,
+        criteria=make_criteria(estimator, scoring) if scored else (),
+        time=time,
+    )
+    estimator, searches = outer.estimator, searches_in(outer.estimator)
+
+    nested, criteria = None, outer.criteria
+    if can_nest(estimator) and not keep_models:
+        inner = estimator._distribute(outer.fit)
+        seen = [as_seen_through(estimator, inner.criteria, c) for c in criteria]
+        if all(seen):
+            n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
+            engine = Engine(inner.estimator, Problem(X, y, inner.fit), n_jobs, pre_dispatch)
+            nested, criteria = NestedSearch(estimator, engine, inner), tuple(filter(None, seen))
+    if nested is None:
+        engine = Engine(estimator, Problem(X, y, outer.fit), n_jobs, pre_dispatch)
+        if keep_choices:
+            criteria = tuple(_named_after_search(c, _outermost(searches)) for c in criteria)
+    return CrossValidator(
+        engine=engine,
+        criteria=criteria,
+        split_params=outer.split,
+        searches=searches,
+        nested=nested,
+        keep_models=keep_models,
+        keep_choices=keep_choices,
+    )
+
+
+def with_groups(params: Params | None, groups: Data, X: Data) -> Params:
+    if groups is None:
+        return dict(params or {})
+    if count_rows(groups) != count_rows(X):
+        raise InputError(
+            f"groups has {count_rows(groups)} entries and X has {count_rows(X)} rows. "
+            "Give one group for each row."
+        )
+    return dict(params or {}) | {"groups": groups}
+
+
+def _outermost(searches: list[Part]) -> Part | None:
+    """The one search that holds any others. Searches side by side have no one winner."""
+    if not searches:
         return None
-    if not inner:
-        return None
-    return replace(inner[0], name=outer.name, params=inner[0].params if routing_is_on() else {})
+    first = searches[0]
+    inside = [any(w is first.estimator for w, _ in part.wrappers) for part in searches[1:]]
+    return first if all(inside) else None
+
+
+def _best_score(search: Estimator) -> float:
+    if hasattr(search, "best_score_"):
+        return search.best_score_
+    means = search.cv_results_.get("mean_test_score")  # a `refit` function sets no best_score_
+    return np.nan if means is None else means[search.best_index_]
+
+
+def _named_after_search(criterion: Criterion, part: Part | None) -> Criterion:
+    """A pipeline's own score is its last step's, so for a search it is the search's metric."""
+    if part is None or not criterion.is_default or not part.is_final:
+        return criterion
+    search = as_kinfold(part.estimator)
+    if not acts_as_its_winner(search) or any(type(w) is not Pipeline for w, _ in part.wrappers):
+        return criterion
+    own = as_seen_through(search, make_criteria(search.estimator, search.scoring), criterion)
+    if own is None or own.label is None:
+        return criterion
+    return replace(own, scorer=criterion.scorer, is_default=True, params=criterion.params)

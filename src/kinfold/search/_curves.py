@@ -7,14 +7,15 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.utils import check_random_state
 
+from kinfold._errors import InputError
 from kinfold._types import Data, Estimator, Floats, Ints, Params
 from kinfold.engine import Engine
 from kinfold.runtime import running
 from kinfold.scoring import Fold, Problem, Scoring, Splits, make_criteria, make_splits
-from kinfold.search._cross_validator import CrossValidator
+from kinfold.search._cross_validator import make_validator, with_groups
 from kinfold.search._failures import nothing_usable, warn_of_failures
 from kinfold.search._history import Round
-from kinfold.search._routing import route
+from kinfold.search._metadata import distribute
 from kinfold.search._validation import require_one_metric, warn_if_pooled
 
 
@@ -36,16 +37,20 @@ def validation_curve(
 ) -> tuple[Floats, Floats]:
     """Training and test scores, as (values, splits), for each value of one parameter."""
     require_one_metric(scoring)
-    params = dict(params or {}) | ({} if groups is None else {"groups": groups})
-    criteria = make_criteria(estimator, scoring)
-    routed = route("validation_curve", estimator, cv, criteria, params, weigh_scores=False)
-    problem = Problem(X, y, routed.fit)
-    splits = make_splits(cv, estimator, problem.X, problem.y, routed.split)
+    metadata = distribute(
+        with_groups(params, groups, X),
+        owner="validation_curve",
+        estimator=estimator,
+        cv=cv,
+        criteria=make_criteria(estimator, scoring),
+    )
+    problem = Problem(X, y, metadata.fit)
+    splits = make_splits(cv, estimator, problem.X, problem.y, metadata.split)
     candidates = [{param_name: value} for value in param_range]
     if not candidates:
-        raise ValueError("param_range is empty. Give it the values to try.")
-    engine = Engine(estimator, problem, n_jobs, pre_dispatch)
-    measures = Scoring(routed.criteria, error_score=error_score, train=True)
+        raise InputError("param_range is empty. Give it the values to try.")
+    engine = Engine(metadata.estimator, problem, n_jobs, pre_dispatch)
+    measures = Scoring(metadata.criteria, error_score=error_score, train=True)
     with running("Validation curve") as progress:
         [table] = engine.score(candidates, [splits], measures, progress)
     rounds = [Round(candidates, table, {})]
@@ -79,9 +84,26 @@ def learning_curve(
 ) -> tuple[Any, ...]:
     """The training sizes, then training and test scores as (sizes, splits)."""
     if exploit_incremental_learning:  # one model grows through the sizes, so nothing can be shared
-        return model_selection.learning_curve(**locals())
+        return model_selection.learning_curve(
+            estimator,
+            X,
+            y,
+            groups=groups,
+            train_sizes=train_sizes,
+            cv=cv,
+            scoring=scoring,
+            exploit_incremental_learning=exploit_incremental_learning,
+            n_jobs=n_jobs,
+            pre_dispatch=pre_dispatch,
+            verbose=verbose,
+            shuffle=shuffle,
+            random_state=random_state,
+            error_score=error_score,
+            return_times=return_times,
+            params=params,
+        )
     require_one_metric(scoring)
-    validator = CrossValidator(
+    validator = make_validator(
         estimator,
         X,
         y,
@@ -124,7 +146,7 @@ def _absolute_sizes(train_sizes: Any, available: int) -> Ints:
     given = np.asarray(train_sizes)
     fractions = given.dtype.kind == "f"
     if not given.size or given.min() <= 0 or given.max() > (1 if fractions else available):
-        raise ValueError(
+        raise InputError(
             f"train_sizes={train_sizes!r} is not valid. Use fractions in (0, 1], or whole numbers "
             f"from 1 to {available}."
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
+from kinfold._errors import InputError
 from kinfold._types import Params
 from kinfold.estimators import TooFewRowsError
 from kinfold.scoring import Failure
@@ -57,7 +58,7 @@ def warn_of_failures(rounds: list[Round]) -> None:
 
 def nothing_usable(rounds: list[Round], what: str) -> ValueError:
     causes = describe(rounds) or "The metric is NaN on these rows; try another, or pool=True."
-    return ValueError(f"{what}\n{causes}")
+    return InputError(f"{what}\n{causes}")
 
 
 def _name(params: Params) -> str:

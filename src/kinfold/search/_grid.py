@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
+from kinfold._errors import InputError
 from kinfold._types import Estimator, Folder, Params
 from kinfold.search._base import BaseSearch
-from kinfold.search._trials import Request, Strategy, Trial
+from kinfold.search._runs import Request, SearchRun, Strategy
 
 
 def grid_candidates(param_grid: Any) -> list[Params]:
     candidates = list(ParameterGrid(param_grid))
     if not candidates:
-        raise ValueError("param_grid holds no candidates. Give it a dict of lists of values.")
+        raise InputError("param_grid holds no candidates. Give it a dict of lists of values.")
     return candidates
 
 
@@ -72,8 +73,19 @@ refit_time_, multimetric_, classes_, n_features_in_, feature_names_in_
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
     ) -> None:
-        self._store(locals())
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.refit = refit
+        self.cv = cv
+        self.verbose = verbose
+        self.pre_dispatch = pre_dispatch
+        self.error_score = error_score
+        self.return_train_score = return_train_score
+        self.pool = pool
+        self.checkpoint = checkpoint
 
-    def _strategy(self, trial: Trial) -> Strategy:
+    def _strategy(self, run: SearchRun) -> Strategy:
         candidates = grid_candidates(self.param_grid)
-        trial.history.record(candidates, (yield Request(candidates, trial.splits)))
+        run.history.record(candidates, (yield Request(candidates, run.splits)))

@@ -9,13 +9,14 @@ from sklearn.base import is_classifier
 from sklearn.utils import resample
 
 from kinfold._checks import check_between, check_count, check_option
+from kinfold._errors import InputError
 from kinfold._types import Bools, Estimator, Folder, Params
 from kinfold.scoring import Fold, ScoreTable, Splits, is_several
 from kinfold.search._base import BaseSearch
 from kinfold.search._grid import grid_candidates
 from kinfold.search._history import History, Round
 from kinfold.search._random import draw_candidates
-from kinfold.search._trials import Request, Strategy, Trial
+from kinfold.search._runs import Request, SearchRun, Strategy
 
 _ROWS, _SPLITS = "n_samples", "splits"
 
@@ -29,50 +30,56 @@ class _Schedule(NamedTuple):
 
 
 class _HalvingSearch(BaseSearch):
-    def _candidates(self, trial: Trial, affordable: int) -> list[Params]:
+    factor: float
+    resource: str
+    max_resources: int | str
+    min_resources: int | str
+    aggressive_elimination: bool
+
+    def _candidates(self, run: SearchRun, affordable: int) -> list[Params]:
         raise NotImplementedError
 
     def _finalists(self, history: History) -> list[Round]:
         return history.rounds[-1:]
 
-    def _strategy(self, trial: Trial) -> Strategy:
-        least, most = self._limits(trial)
-        candidates = self._candidates(trial, most // least)
+    def _strategy(self, run: SearchRun) -> Strategy:
+        least, most = self._limits(run)
+        candidates = self._candidates(run, most // least)
         if any(self.resource in params for params in candidates):
-            raise ValueError(f"{self.resource} is the resource, so it cannot be searched as well.")
+            raise InputError(f"{self.resource} is the resource, so it cannot be searched as well.")
         schedule = self._schedule(len(candidates), least, most)
-        budgets, share = list(schedule.budgets), 1 / len(schedule.budgets)
+        budgets, fraction = list(schedule.budgets), 1 / len(schedule.budgets)
         waiting: list[Params] = []  # their k is too large for the subsamples so far
         earlier: ScoreTable | None = None
         while budgets:
             budget = budgets.pop(0)
             if self.resource == _SPLITS:
-                table = yield from self._more_splits(trial, candidates, budget, earlier, share)
+                table = yield from self._more_splits(run, candidates, budget, earlier, fraction)
             elif self.resource == _ROWS:
-                splits = _subsample(trial, budget)
+                splits = _subsample(run, budget)
                 candidates = candidates + waiting
-                waits = _must_wait(trial, candidates, splits) & (budget < len(trial.rows))
+                waits = _must_wait(run, candidates, splits) & (budget < len(run.rows))
                 waiting = [params for params, wait in zip(candidates, waits, strict=True) if wait]
                 candidates = [
                     params for params, wait in zip(candidates, waits, strict=True) if not wait
                 ]
                 if waiting and not budgets:
-                    budgets.append(most if budget < most else len(trial.rows))
+                    budgets.append(most if budget < most else len(run.rows))
                 if not candidates:
                     continue
-                table = yield Request(candidates, splits, share)
+                table = yield Request(candidates, splits, fraction)
             else:
                 candidates = [params | {self.resource: budget} for params in candidates]
-                table = yield Request(candidates, trial.splits, share)
-            number = len(trial.history.rounds)
-            scored = trial.history.record(candidates, table, iter=number, n_resources=budget)
+                table = yield Request(candidates, run.splits, fraction)
+            number = len(run.history.rounds)
+            scored = run.history.record(candidates, table, iter=number, n_resources=budget)
             means = scored.means("score")
             ascending = np.roll(np.argsort(means), np.count_nonzero(np.isnan(means)))
             survivors = ascending[-ceil(len(candidates) / self.factor) :].tolist()
             candidates, earlier = [candidates[i] for i in survivors], table.rows(survivors)
 
-        rounds = trial.history.rounds
-        trial.attributes = {
+        rounds = run.history.rounds
+        run.attributes = {
             "n_resources_": [round_.columns["n_resources"] for round_ in rounds],
             "n_candidates_": [len(round_.candidates) for round_ in rounds],
             "n_remaining_candidates_": len(candidates),
@@ -85,29 +92,29 @@ class _HalvingSearch(BaseSearch):
 
     def _more_splits(
         self,
-        trial: Trial,
+        run: SearchRun,
         candidates: list[Params],
         budget: int,
         earlier: ScoreTable | None,
-        share: float,
+        fraction: float,
     ) -> Generator[Request, ScoreTable, ScoreTable]:
         """Scores on the first `budget` splits, of which only the new ones are computed."""
-        if trial.scoring.pooled(trial.splits, trial.engine.problem):
+        if run.scoring.pooled(run.splits, run.engine.problem):
             earlier = None  # a pooled score cannot be extended
         done = 0 if earlier is None else earlier.shape[1]
         if earlier is not None and done == budget:
             return earlier
-        table = yield Request(candidates, trial.splits.part(done, budget), share)
+        table = yield Request(candidates, run.splits.part(done, budget), fraction)
         return table if earlier is None else earlier.beside(table)
 
-    def _limits(self, trial: Trial) -> tuple[int, int]:
+    def _limits(self, run: SearchRun) -> tuple[int, int]:
         """The smallest and the largest budget that a round may have."""
         if is_several(self.scoring):
-            raise ValueError("Halving ranks candidates by one metric. Give scoring a single one.")
+            raise InputError("Halving ranks candidates by one metric. Give scoring a single one.")
         check_between("factor", self.factor, 1)
-        whole = {_ROWS: len(trial.rows), _SPLITS: len(trial.splits)}.get(self.resource)
+        whole = {_ROWS: len(run.rows), _SPLITS: len(run.splits)}.get(self.resource)
         if whole is None and self.resource not in self.estimator.get_params():
-            raise ValueError(
+            raise InputError(
                 f"resource={self.resource!r} is not valid. Use 'n_samples', 'splits' or a "
                 f"parameter of {type(self.estimator).__name__}."
             )
@@ -115,7 +122,7 @@ class _HalvingSearch(BaseSearch):
             most = check_count("max_resources", self.max_resources)
             most = min(most, whole or most)
         elif whole is None:
-            raise ValueError(f"resource={self.resource!r} needs max_resources to be a number.")
+            raise InputError(f"resource={self.resource!r} needs max_resources to be a number.")
         else:
             most = whole
 
@@ -125,15 +132,13 @@ class _HalvingSearch(BaseSearch):
         else:
             check_option("min_resources", self.min_resources, ("exhaust", "smallest"), "an integer")
             if self.resource == _ROWS:
-                least = 2 * len(trial.splits)
-                encoded = trial.engine.problem.encoded if is_classifier(self.estimator) else None
-                least *= len(np.unique(encoded[1][trial.rows])) if encoded else 1
-            elif self.resource == _SPLITS and trial.scoring.pooled(
-                trial.splits, trial.engine.problem
-            ):
+                least = 2 * len(run.splits)
+                encoded = run.engine.problem.encoded if is_classifier(self.estimator) else None
+                least *= len(np.unique(encoded[1][run.rows])) if encoded else 1
+            elif self.resource == _SPLITS and run.scoring.pooled(run.splits, run.engine.problem):
                 least = ceil(most / 4)  # too few splits would leave even the pooled score undefined
         if least > most:
-            raise ValueError(
+            raise InputError(
                 f"min_resources_={least} is greater than max_resources_={most}. Lower "
                 "min_resources, use fewer splits, or use resource='splits'."
             )
@@ -154,21 +159,21 @@ class _HalvingSearch(BaseSearch):
         return _Schedule(budgets, least, most, required, possible)
 
 
-def _subsample(trial: Trial, budget: int) -> Splits:
+def _subsample(run: SearchRun, budget: int) -> Splits:
     """Shrink both sides of every split, with scikit-learn's draws."""
-    fraction = budget / len(trial.rows)
+    fraction = budget / len(run.rows)
 
     def shrink(rows: Any) -> Any:
         size = max(1, int(fraction * len(rows)))
-        return resample(rows, replace=False, n_samples=size, random_state=trial.random_state)
+        return resample(rows, replace=False, n_samples=size, random_state=run.random_state)
 
-    return Splits(Fold(shrink(split.train), shrink(split.test)) for split in trial.splits)
+    return Splits(Fold(shrink(split.train), shrink(split.test)) for split in run.splits)
 
 
-def _must_wait(trial: Trial, candidates: list[Params], splits: Splits) -> Bools:
+def _must_wait(run: SearchRun, candidates: list[Params], splits: Splits) -> Bools:
     """Candidates whose k fits the full training sets, and not these."""
-    ks = np.array([trial.engine.rows_needed(params) for params in candidates])
-    return (ks > splits.train_sizes.min()) & (ks <= trial.splits.train_sizes.min())
+    ks = np.array([run.engine.rows_needed(params) for params in candidates])
+    return (ks > splits.train_sizes.min()) & (ks <= run.splits.train_sizes.min())
 
 
 class HalvingGridSearchCV(_HalvingSearch):
@@ -208,9 +213,25 @@ class HalvingGridSearchCV(_HalvingSearch):
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
     ) -> None:
-        self._store(locals())
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.factor = factor
+        self.resource = resource
+        self.max_resources = max_resources
+        self.min_resources = min_resources
+        self.aggressive_elimination = aggressive_elimination
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+        self.error_score = error_score
+        self.return_train_score = return_train_score
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.pool = pool
+        self.checkpoint = checkpoint
 
-    def _candidates(self, trial: Trial, affordable: int) -> list[Params]:
+    def _candidates(self, run: SearchRun, affordable: int) -> list[Params]:
         return grid_candidates(self.param_grid)
 
 
@@ -243,12 +264,29 @@ class HalvingRandomSearchCV(_HalvingSearch):
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
     ) -> None:
-        self._store(locals())
+        self.estimator = estimator
+        self.param_distributions = param_distributions
+        self.n_candidates = n_candidates
+        self.factor = factor
+        self.resource = resource
+        self.max_resources = max_resources
+        self.min_resources = min_resources
+        self.aggressive_elimination = aggressive_elimination
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+        self.error_score = error_score
+        self.return_train_score = return_train_score
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.pool = pool
+        self.checkpoint = checkpoint
 
-    def _candidates(self, trial: Trial, affordable: int) -> list[Params]:
+    def _candidates(self, run: SearchRun, affordable: int) -> list[Params]:
         count = affordable
         if self.n_candidates != "exhaust":
             count = check_count("n_candidates", self.n_candidates)
         elif self.min_resources == "exhaust":
-            raise ValueError("n_candidates and min_resources cannot both be 'exhaust'. Set one.")
-        return draw_candidates(self.param_distributions, count, trial.random_state, unique=False)
+            raise InputError("n_candidates and min_resources cannot both be 'exhaust'. Set one.")
+        return draw_candidates(self.param_distributions, count, run.random_state, unique=False)

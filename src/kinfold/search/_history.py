@@ -48,6 +48,9 @@ class History:
     def means(self, metric: str, side: Side = "test") -> Floats:
         return np.concatenate([round_.means(metric, side) for round_ in self.rounds])
 
+    def usable(self, metric: str) -> Bools:
+        return np.concatenate([round_.usable(metric) for round_ in self.rounds])
+
     def results(self) -> dict[str, Any]:
         """scikit-learn's `cv_results_`, with its keys in its order."""
         rounds, candidates = self.rounds, self.candidates

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kinfold._checks import check_option
+from kinfold._errors import InputError
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class OneStandardError:
             scores.append(results[key][best])
         scores = [score for score in scores if not np.isnan(score)]
         if len(scores) < 2 or np.isnan(results.get(f"std_test_{self.metric}", means)[best]):
-            raise ValueError(
+            raise InputError(
                 "The one-standard-error rule needs a score for each of several splits. Use more "
                 "splits, or a metric that need not be pooled, such as MSE or accuracy."
             )

@@ -13,7 +13,7 @@ from kinfold._checks import check_count
 from kinfold._types import Estimator, Folder, Params
 from kinfold.engine import fingerprint
 from kinfold.search._base import BaseSearch
-from kinfold.search._trials import Request, Strategy, Trial
+from kinfold.search._runs import Request, SearchRun, Strategy
 
 _PATIENCE = 1000  # repeats in a row, after which the distributions count as used up
 
@@ -83,11 +83,23 @@ class RandomizedSearchCV(BaseSearch):
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
     ) -> None:
-        self._store(locals())
+        self.estimator = estimator
+        self.param_distributions = param_distributions
+        self.n_iter = n_iter
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.refit = refit
+        self.cv = cv
+        self.verbose = verbose
+        self.pre_dispatch = pre_dispatch
+        self.random_state = random_state
+        self.error_score = error_score
+        self.return_train_score = return_train_score
+        self.unique = unique
+        self.pool = pool
+        self.checkpoint = checkpoint
 
-    def _strategy(self, trial: Trial) -> Strategy:
+    def _strategy(self, run: SearchRun) -> Strategy:
         count = check_count("n_iter", self.n_iter)
-        candidates = draw_candidates(
-            self.param_distributions, count, trial.random_state, self.unique
-        )
-        trial.history.record(candidates, (yield Request(candidates, trial.splits)))
+        candidates = draw_candidates(self.param_distributions, count, run.random_state, self.unique)
+        run.history.record(candidates, (yield Request(candidates, run.splits)))

@@ -9,11 +9,13 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from kinfold._checks import check_between, check_count
+from kinfold._errors import InputError
 from kinfold._types import Estimator, Folder, Params
 from kinfold.engine import fingerprint
 from kinfold.search._axes import Axis, make_axis
 from kinfold.search._base import BaseSearch
-from kinfold.search._trials import Request, Strategy, Trial
+from kinfold.search._runs import Request, SearchRun, Strategy
+from kinfold.search._selection import choosing_metric
 
 _Region: TypeAlias = dict[str, Axis]
 _Drawn: TypeAlias = tuple[int, Params]  # a region's number, and a candidate from it
@@ -36,7 +38,7 @@ class RefinedSearchCV(BaseSearch):
         Candidates in each random round.
     n_rounds : int, default=2
     keep : float, default=0.2
-        The share of a round's size that counts as the best.
+        The fraction of a round's size that counts as the best.
     grid_size : int, default=60
         The most candidates in the final grid.
     random_state : int or RandomState, optional
@@ -66,16 +68,32 @@ class RefinedSearchCV(BaseSearch):
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
     ) -> None:
-        self._store(locals())
+        self.estimator = estimator
+        self.param_distributions = param_distributions
+        self.n_iter = n_iter
+        self.n_rounds = n_rounds
+        self.keep = keep
+        self.grid_size = grid_size
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.refit = refit
+        self.cv = cv
+        self.verbose = verbose
+        self.pre_dispatch = pre_dispatch
+        self.random_state = random_state
+        self.error_score = error_score
+        self.return_train_score = return_train_score
+        self.pool = pool
+        self.checkpoint = checkpoint
 
-    def _strategy(self, trial: Trial) -> Strategy:
+    def _strategy(self, run: SearchRun) -> Strategy:
         n_iter, n_rounds = (
             check_count("n_iter", self.n_iter),
             check_count("n_rounds", self.n_rounds),
         )
         grid_size = check_count("grid_size", self.grid_size)
         n_best = ceil(check_between("keep", self.keep, 0, 1) * n_iter)
-        rng, regions = check_random_state(trial.random_state), self._regions()
+        rng, regions = check_random_state(run.random_state), self._regions()
         scored: dict[Hashable, _Drawn] = {}
         for number in range(n_rounds + 1):
             last = number == n_rounds
@@ -87,10 +105,10 @@ class RefinedSearchCV(BaseSearch):
             fresh = list(islice(_unseen(proposed, scored), grid_size if last else n_iter))
             if not fresh:
                 continue
-            share = (grid_size if last else n_iter) / (n_rounds * n_iter + grid_size)
-            table = yield Request(fresh, trial.splits, share)
-            trial.history.record(fresh, table, iter=number)
-            means = trial.history.means(self._guiding_metric(trial.history.metrics))
+            fraction = (grid_size if last else n_iter) / (n_rounds * n_iter + grid_size)
+            table = yield Request(fresh, run.splits, fraction)
+            run.history.record(fresh, table, iter=number)
+            means = run.history.means(self._guiding_metric(run.history.metrics))
             best = [i for i in np.argsort(-means, kind="stable")[:n_best] if not np.isnan(means[i])]
             if best and not last:
                 drawn = list(scored.values())
@@ -100,14 +118,14 @@ class RefinedSearchCV(BaseSearch):
         given = self.param_distributions
         grids = given if isinstance(given, list) else [given]
         if not grids or not all(isinstance(grid, dict) for grid in grids):
-            raise ValueError(f"param_distributions={given!r} is not a dict or a list of dicts.")
+            raise InputError(f"param_distributions={given!r} is not a dict or a list of dicts.")
         return {
             number: {name: make_axis(name, grid[name]) for name in sorted(grid)}
             for number, grid in enumerate(grids)
         }
 
     def _guiding_metric(self, metrics: list[str]) -> str:
-        return self._choosing_metric(metrics) or getattr(self.refit, "metric", metrics[0])
+        return choosing_metric(self.refit, metrics) or getattr(self.refit, "metric", metrics[0])
 
 
 def _unseen(proposed: Iterable[_Drawn], seen: dict[Hashable, _Drawn]) -> Iterable[Params]:

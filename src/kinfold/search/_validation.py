@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from kinfold._errors import InputError
 from kinfold._types import Data, Estimator, Floats, Folder, Params
 from kinfold.runtime import running
 from kinfold.scoring import ScoreTable, Scoring, is_several
-from kinfold.search._cross_validator import CrossValidator
+from kinfold.search._cross_validator import make_validator
 
 
 def cross_validate(
@@ -35,7 +36,7 @@ def cross_validate(
     A search is nested on one graph, and `groups` reaches its splitter too. `pool` and
     `checkpoint` are as in `GridSearchCV`: a pooled metric has the same value for every split.
     """
-    validator = CrossValidator(
+    validator = make_validator(
         estimator,
         X,
         y,
@@ -91,9 +92,23 @@ def cross_val_score(
     checkpoint: Folder | None = None,
 ) -> Floats:
     """`cross_validate`'s test scores for one metric; a drop-in for scikit-learn's."""
-    arguments = dict(locals())
     require_one_metric(scoring)
-    return cross_validate(**arguments)["test_score"]
+    results = cross_validate(
+        estimator,
+        X,
+        y,
+        groups=groups,
+        scoring=scoring,
+        cv=cv,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        params=params,
+        pre_dispatch=pre_dispatch,
+        error_score=error_score,
+        pool=pool,
+        checkpoint=checkpoint,
+    )
+    return results["test_score"]
 
 
 def cross_val_predict(
@@ -112,7 +127,7 @@ def cross_val_predict(
     """Predict each row by the model that did not see it; a drop-in for scikit-learn's."""
     if not hasattr(estimator, method):
         raise AttributeError(f"method={method!r} is not a method of {type(estimator).__name__}.")
-    validator = CrossValidator(
+    validator = make_validator(
         estimator,
         X,
         y,
@@ -126,7 +141,7 @@ def cross_val_predict(
     splits = validator.split(cv)
     order = np.argsort(splits.cell_rows)
     if not np.array_equal(splits.cell_rows[order], np.arange(validator.problem.n_rows)):
-        raise ValueError(
+        raise InputError(
             "cross_val_predict only works for partitions: every row must be tested exactly once, "
             "as with KFold."
         )
@@ -144,7 +159,7 @@ def cross_val_predict(
 
 def require_one_metric(scoring: Any) -> None:
     if is_several(scoring):
-        raise ValueError(
+        raise InputError(
             f"scoring={scoring!r} names several metrics. Give one, or use cross_validate."
         )
 

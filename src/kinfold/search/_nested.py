@@ -1,0 +1,167 @@
+"""Nested cross-validation with every level on one engine, and no search really fitted.
+
+Each outer split runs the search on its training rows. The runs go in step, so one pass of the
+engine serves them all. Then each split's winner is scored on that split's test rows.
+"""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from inspect import getattr_static
+
+import numpy as np
+
+from kinfold._rows import take_params, take_rows
+from kinfold._types import Estimator, Ints, Params
+from kinfold.engine import Engine, has_callbacks
+from kinfold.runtime import Progress, budget
+from kinfold.scoring import Criterion, Failure, ScoreTable, Scoring, Splits, is_several, make_splits
+from kinfold.search._base import BaseSearch
+from kinfold.search._failures import warn_of_failures
+from kinfold.search._history import Round
+from kinfold.search._metadata import Metadata
+from kinfold.search._parts import routing_is_on
+from kinfold.search._runs import SearchRun
+from kinfold.search._selection import Selection, select, select_each
+
+_SCORES_BYTES = 1600  # a split's scores and times, for a usual number of candidates
+_INNER_FRACTION = 0.95  # of the work, for the progress bar
+# Nesting calls none of these, so a subclass that changes one must really be fitted.
+_BYPASSED = (
+    "fit",
+    "_refit",
+    "score",
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score_samples",
+    "transform",
+    "inverse_transform",
+    "classes_",
+    "__sklearn_clone__",
+    "__sklearn_tags__",
+)
+
+
+@dataclass
+class CrossRun:
+    """The result of one cross-validation."""
+
+    table: ScoreTable  # one row
+    # For a search: each split's winner, and that winner's own score in the search.
+    chosen: list[Params] = field(default_factory=list)
+    best_scores: list[float] = field(default_factory=list)
+    tried: list[Params] = field(default_factory=list)  # in the last split
+
+
+def acts_as_its_winner(search: Estimator) -> bool:
+    """Whether this is Kinfold's search, and once fitted is just the best candidate, refitted."""
+    if not isinstance(search, BaseSearch) or not search.refit:
+        return False
+    kind = type(search)
+    return all(getattr_static(kind, name) is getattr_static(BaseSearch, name) for name in _BYPASSED)
+
+
+def can_nest(estimator: Estimator) -> bool:
+    return acts_as_its_winner(estimator) and not has_callbacks(estimator)
+
+
+def as_seen_through(
+    search: Estimator, inner: tuple[Criterion, ...], outer: Criterion
+) -> Criterion | None:
+    """The same measure of the search's winner, or None if it needs the fitted search itself."""
+    if not outer.is_default:
+        return outer if outer.reads_only_predictions else None
+    if isinstance(search.refit, str):
+        inner = tuple(criterion for criterion in inner if criterion.name == search.refit)
+    elif is_several(search.scoring):
+        return None
+    if not inner:
+        return None
+    return replace(inner[0], name=outer.name, params=inner[0].params if routing_is_on() else {})
+
+
+@dataclass(frozen=True)
+class NestedSearch:
+    """A search, and an engine for its estimator on the whole table."""
+
+    search: BaseSearch
+    engine: Engine
+    metadata: Metadata  # as the search's own `fit` would deal it out
+
+    def select(self, progress: Progress, keep: tuple[str, ...] = ()) -> Selection:
+        """Search all the rows. The outputs of the methods in `keep` stay in the score tables."""
+        return select(self.search, self._prepare(np.arange(self._n_rows), keep), progress)
+
+    def run(self, splits: Splits, scoring: Scoring, progress: Progress) -> CrossRun:
+        """Search each split's training rows, and score its winner on its test rows."""
+        winners: dict[int, Params] = {}
+        errors: dict[int, ValueError] = {}
+        best_scores = [np.nan] * len(splits)
+        tried: list[Params] = []
+        troubled: list[Round] = []
+        for split, (run, outcome) in enumerate(self._search(splits, progress)):
+            troubled += [round_ for round_ in run.history.rounds if round_.table.failures]
+            tried = run.history.candidates
+            if isinstance(outcome, Selection):
+                winners[split], best_scores[split] = outcome.params, outcome.score
+            elif scoring.error_score == "raise":
+                raise outcome
+            else:
+                errors[split] = outcome
+        if not winners:
+            raise errors[0]
+        warn_of_failures(troubled)
+
+        # A split whose search failed is scored with a stand-in, and that score is then struck out.
+        stand_in = next(iter(winners.values()))
+        choices = [winners.get(split, stand_in) for split in range(len(splits))]
+        outer = progress.part(1 - _INNER_FRACTION)
+        table = self.engine.score_choices(choices, splits, scoring, outer)
+        for split, error in errors.items():
+            spoiled = np.arange(len(splits)) if table.pooled else np.array([split])
+            table.fail(Failure(0, spoiled, error, "fit"))
+        table.mark_failures()
+        return CrossRun(table, choices, best_scores, tried)
+
+    @property
+    def _n_rows(self) -> int:
+        return self.engine.problem.n_rows
+
+    def _prepare(self, rows: Ints, keep: tuple[str, ...] = ()) -> SearchRun:
+        """The search, ready to run on some rows as a fresh clone of it would."""
+        search, problem = self.search, self.engine.problem
+        X, y = take_rows(problem.X, rows), take_rows(problem.y, rows)
+        params = take_params(self.metadata.split, rows, self._n_rows)
+        splits = make_splits(deepcopy(search.cv), search.estimator, X, y, params)
+        scoring = Scoring(
+            self.metadata.criteria,
+            pool=search.pool,
+            error_score=search.error_score,
+            train=search.return_train_score and callable(search.refit),  # else none reads them
+            keep=keep,
+        )
+        random_state = deepcopy(getattr(search, "random_state", None))
+        return SearchRun(self.engine, scoring, rows, splits.within(rows), random_state)
+
+    def _search(
+        self, splits: Splits, progress: Progress
+    ) -> Iterator[tuple[SearchRun, Selection | ValueError]]:
+        for wave in self._waves(splits):
+            part = progress.part(_INNER_FRACTION * len(wave) / len(splits))
+            yield from zip(wave, select_each(self.search, wave, part), strict=True)
+
+    def _waves(self, splits: Splits) -> Iterator[list[SearchRun]]:
+        """As many outer splits' runs at a time as the memory budget allows."""
+        wave, held = [], 0
+        for split in splits:
+            wave.append(self._prepare(split.train))
+            folds = wave[-1].splits.folds
+            size = sum(f.train.nbytes + f.test.nbytes + _SCORES_BYTES * f.n_splits for f in folds)
+            held += size
+            if held + size > budget.allowance(budget.INNER_SPLITS):
+                yield wave
+                wave, held = [], 0
+        if wave:
+            yield wave
