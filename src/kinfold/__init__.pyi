@@ -15,12 +15,12 @@ from .inference._result import Evaluation as Evaluation
 from .jobs._model import Model as Model
 from .jobs._model import load as load
 from .jobs._tuned import Tuned as Tuned
-from .report._plots import plot_choices as plot_choices
+from .report._knn_plots import plot_choices as plot_choices
+from .report._knn_plots import plot_sigma as plot_sigma
+from .report._knn_plots import plot_validation_curve as plot_validation_curve
 from .report._plots import plot_comparison as plot_comparison
 from .report._plots import plot_predictions as plot_predictions
-from .report._plots import plot_sigma as plot_sigma
 from .report._plots import plot_splits as plot_splits
-from .report._plots import plot_validation_curve as plot_validation_curve
 from .search._curves import learning_curve as learning_curve
 from .search._curves import validation_curve as validation_curve
 from .search._grid import GridSearchCV as GridSearchCV

@@ -6,6 +6,8 @@ from typing import Any
 
 from kinfold._errors import InputError, spell
 
+_HIGHEST_LEVEL = 0.999999999
+
 
 def check_option(name: str, value: Any, options: Collection[Any], besides: str = "") -> None:
     if not (isinstance(value, str | bool | None) and value in options):
@@ -14,9 +16,11 @@ def check_option(name: str, value: Any, options: Collection[Any], besides: str =
         raise InputError(f"{spell(name, value)} is not an option. Use one of {known}{extra}.")
 
 
-def check_count(name: str, value: Any, least: int = 1) -> int:
+def check_count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{spell(name, value)} is not valid. Use an integer of at least {least}.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{spell(name, value)} is too large. The limit is {most:,}.")
     return int(value)
 
 
@@ -25,4 +29,11 @@ def check_between(name: str, value: Any, low: float, high: float = float("inf"))
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
         span = f"above {low:g}" if high == float("inf") else f"between {low:g} and {high:g}"
         raise InputError(f"{spell(name, value)} is not valid. Use a finite number {span}.")
+    return float(value)
+
+
+def check_level(value: Any, name: str = "level") -> float:
+    """Nearer to 1, the tails that are left would be lost in rounding."""
+    if check_between(name, value, 0, 1) > _HIGHEST_LEVEL:
+        raise InputError(f"{spell(name, value)} is too near 1. The limit is {_HIGHEST_LEVEL}.")
     return float(value)

@@ -138,6 +138,7 @@ KNN_SEARCH = [
 ]
 ESTIMATE = [
     Flag("scoring", str, _SCORE, "; ".join(map(_any_of, SCORINGS.values())) + ".", "NAME"),
+    Flag("positive", str, _SCORE, "Of two classes, the one to be found.", "LABEL"),
     Flag(
         "folds",
         str,

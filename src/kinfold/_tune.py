@@ -1,28 +1,19 @@
 """`kinfold.tune`: tune a table, and write the report, the result and the model."""
 
-import os
-from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
-from sklearn import config_context
-
-from kinfold._atomic import replacing
-from kinfold.jobs import Tuned, TuneOptions, tune_table, write_model_file
-from kinfold.runtime import connect
-
-OUTPUTS = ("report.html", "result.json", "model.kinfold")
+from kinfold._outputs import check_folder, resources, write_outputs
+from kinfold._types import Folder
+from kinfold.jobs import Tuned, TuneOptions, make_options, tune_table
 
 
 def tune(
-    table: Any,
-    target: Any,
-    *,
-    out: str | os.PathLike[str] | None = None,
-    compare: bool = False,
-    **options: Any,
+    table: Any, target: Any, *, out: Folder | None = None, compare: bool = False, **options: Any
 ) -> Tuned:
     """Tune k-NN on a table, and estimate its score by nested cross-validation.
+
+    Missing numbers are filled, numbers scaled and categories encoded inside every split. A search
+    then chooses k, the distance and the weighting.
 
     Parameters
     ----------
@@ -30,12 +21,69 @@ def tune(
     target : str
         The column to predict.
     out : path, optional
-        A folder for report.html, result.json and model.kinfold.
+        A folder for report.html, result.json and model.kinfold. If they cannot be written, the
+        `OSError` has the finished work as its `result`.
     compare : bool, default=False
         Also score a constant guess, a linear model and gradient boosting on the same splits.
     **options
-        The command's flags, as docs/command.md lists them: `task`, `scoring`, `group`, `time`,
-        `drop`, `search`, `seed` and the rest.
+        Any of the following.
+
+    Other Parameters
+    ----------------
+    task : {"regression", "classification"}, optional
+        By default, as the target suggests.
+    scoring : str, optional
+        "rmse" (the default), "mse", "mae" or "r2"; for classes, "accuracy" (the default),
+        "balanced_accuracy", "f1", "f1_macro", "roc_auc", "log_loss" or "brier".
+    positive : label, optional
+        Of two classes, the one that F1 is about. By default, the later one in sorted order.
+    group, time : str, optional
+        A column whose rows stay together in every split, or one by which splits run forward.
+    drop : list of str, optional
+        Columns to leave out.
+    types : dict, optional
+        From a column to "number", "category", "boolean", "date" or "clock".
+    search : {"grid", "random", "refined", "halving"}, default="grid"
+    k : list of int, optional
+        By default, up to 28 values from 1 to 2.5 times the root of the number of rows.
+    distance : list of {"euclidean", "manhattan", "chebyshev", "cosine"}, optional
+        By default, the first two.
+    weights : list of {"uniform", "distance", "gaussian"}, optional
+        By default, all.
+    sigma : list of float, optional
+        Widths of Gaussian weights, in scaled units.
+    scaling : {"standard", "minmax", "maxabs", "robust", "none"}, default="standard"
+    folds : int or "loo", default=10
+        For both levels.
+    repeats : int, optional
+        Of the outer folds. By default, fewer as tables grow.
+    level : float, default=0.95
+        Of the interval.
+    test_size : float, optional
+        A share of the rows to set aside first, and to test the model on.
+    seed : int, default=0
+    n_jobs : int, optional
+        Threads; by default, every core.
+    memory : int, default=1024
+        Working memory besides the table, in MB.
+    checkpoint : path, optional
+        A folder for finished work. A job that was killed continues from it.
+    scheduler : str, optional
+        The address of a Dask scheduler.
+    header : bool, optional
+        With False, a file's columns are named "1", "2" and so on.
+    sheet, encoding, separator, decimal : str, optional
+        In place of those detected.
+    dates : {"day-first", "month-first"}, optional
+    missing : list of str, optional
+        Further codes for a missing value.
+    skip_lines, keep_lines : list of int, optional
+        Lines to leave out, and doubted lines to read.
+
+    Returns
+    -------
+    Tuned
+        The score with its interval, and the model, which is fitted on all the rows.
 
     Examples
     --------
@@ -44,24 +92,10 @@ def tune(
     >>> result.task, result.estimate > 0.9
     ('classification', True)
     """
-    settings = TuneOptions(**options)
+    settings = make_options(TuneOptions, options, "tune")
+    check_folder(out)
+    with resources(settings):
+        result = tune_table(table, target, settings, compare=compare)
     if out is not None:
-        _check_folder(Path(out))
-    cluster = connect(settings.scheduler) if settings.scheduler else nullcontext()
-    with cluster, config_context(working_memory=settings.memory):
-        result = tune_table(table, target, settings, compare)
-    if out is not None:
-        from kinfold.report import render_report  # Matplotlib is slow to import
-
-        with replacing(*(Path(out, name) for name in OUTPUTS)) as (report, summary, model):
-            report.write_text(render_report(result), "utf-8")
-            summary.write_text(result.to_json() + "\n", "utf-8")
-            write_model_file(result.model._contents, model)
+        write_outputs(result, out)
     return result
-
-
-def _check_folder(folder: Path) -> None:
-    """Before the work, so that none is lost."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise ValueError(f"Cannot write to {folder}: {existing} is not a writable folder.")

@@ -1,10 +1,14 @@
 import csv
+import errno
 import io
 import json
+import re
 import shlex
 import signal
 import subprocess
 import sys
+from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +16,9 @@ from support import people
 from typer.testing import CliRunner
 
 import kinfold
+from kinfold._flags import READING, TUNING
 from kinfold.cli._app import app
+from kinfold.jobs import TuneOptions
 from kinfold.runtime import _progress
 from kinfold.tables import _new_rows
 
@@ -60,13 +66,22 @@ def test_compare():
     [
         ("tune absent.csv --target size", "no file absent.csv"),
         ("tune people.csv --target weight", "no column 'weight'"),
-        ("tune people.csv --target size --scoring rmse", "scoring='rmse' is not an option"),
+        ("tune people.csv --target size --scoring rmse", "--scoring rmse is not an option"),
         ("tune people.csv --target size --search bayes", "--search bayes is not"),
         ("tune people.csv --target size --k many", "--k 1-30,50"),
         ("tune people.csv --target size --sigma 0", "--sigma 0.0 is not"),
         ("tune people.csv --target size --task regression", "Line 2, column 'size'"),
         ("tune people.csv --target size --group member", "at least 4 groups"),
         ("tune people.csv --target size --out people.csv/out", "not a writable folder"),
+        ("tune people.csv --target size --k 1-99999999999999999999", "at most 100,000"),
+        ("tune people.csv --target size --k 99999999999999999999", "--k 99999999999999999999 is"),
+        ("tune people.csv --target size --level 0.9999999999999999", "too near 1"),
+        ("tune people.csv --target size --folds 99999999999999999999", "too large"),
+        ("tune people.csv --target size --repeats 99999999999999999999", "too large"),
+        ("tune people.csv --target size --jobs 99999999999999999999", "too large"),
+        ("tune people.csv --target size --jobs 0", "--jobs 0 is not valid"),
+        ("tune people.csv --target size --sigma 1e300", "--sigma 1e+300 is not valid"),
+        ("tune people.csv --target city --positive Lima", "one class of two, and there are 3"),
         ("predict people.csv people.csv", "not a Kinfold model"),
     ],
 )
@@ -74,6 +89,39 @@ def test_bad_input_exits_with_2(command, message):
     result = run(command, code=2)
     assert message in result.stderr
     assert result.stdout == ""
+
+
+def test_a_huge_seed_is_a_seed():
+    assert "Chosen" in run(f"tune people.csv --target size --search random --seed {10**20}").stdout
+
+
+def test_a_bug_is_not_passed_off_as_bad_input(monkeypatch):
+    monkeypatch.setattr(kinfold, "tune", lambda *_, **__: int([]))
+    assert "KINFOLD_TRACEBACK=1" in run("tune people.csv --target size", code=1).stderr
+    monkeypatch.setenv("KINFOLD_TRACEBACK", "1")
+    with pytest.raises(TypeError, match="argument must be"):
+        run("tune people.csv --target size")
+
+
+def test_on_a_full_disk_the_result_is_printed_and_the_path_is_named(monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run(f"tune people.csv --target size {QUICK} --k 3 --out model")
+    monkeypatch.setattr(Path, "write_text", full)
+    result = run(f"tune people.csv --target size {QUICK} --k 3 --out results", code=2)
+    assert "95% interval" in result.stdout
+    assert "Saved" not in result.stdout
+    assert "results: No space left on device" in result.stderr
+    monkeypatch.setattr(kinfold.jobs, "write_predictions", full)
+    assert "p.csv: No space" in run("predict model people.csv --out p.csv", code=2).stderr
+
+
+def test_the_flags_are_the_options_and_the_docstring_has_each():
+    keywords = {option.name for option in fields(TuneOptions)}
+    assert {flag.keyword for flag in READING + TUNING} == keywords
+    documented = re.findall(r"^ *([\w, ]+) : ", kinfold.tune.__doc__, re.MULTILINE)
+    assert keywords <= set(", ".join(documented).split(", "))
 
 
 def test_predict_in_chunks_keeps_the_input_and_disarms_formulas(folder, monkeypatch):

@@ -1,27 +1,29 @@
-import json
-import zipfile
-from base64 import b64decode
+import errno
+import re
 from pathlib import Path
-from xml.etree import ElementTree
 
 import naive
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import people
 
 import kinfold
-from kinfold import _tune
+from kinfold import _outputs
+from kinfold._errors import InputError
+from kinfold.families import for_model
+from kinfold.jobs import _tuning, terminal_lines
+from kinfold.jobs._advice import edge_warnings
+from kinfold.jobs._search_space import make_search
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 QUICK = {"folds": 3, "repeats": 1}
 
 
@@ -111,114 +113,138 @@ def test_compare_says_when_knn_is_the_wrong_model(tmp_path):
     )
     result = kinfold.tune(frame, "y", compare=True, folds=5, repeats=1, out=tmp_path)
     assert result.to_dict()["comparison"]["linear model"]["minus_knn"]["high"] < 0
-    assert "linear model did clearly better" in (tmp_path / "report.html").read_text("utf-8")
-
-
-def test_predictions_match_columns_by_name_and_keep_label_types(tuned):
-    fresh = people(seed=1)
-    expected = tuned.predict(fresh)
-    assert set(expected) == {"tall", "short"}
-    shuffled = fresh.iloc[:, -2::-1].rename(columns=str.upper).assign(extra="x")
-    assert_array_equal(tuned.predict(shuffled), expected)
-    assert_allclose(tuned.model.predict_proba(fresh).sum(axis=1), 1)
-    with pytest.raises(ValueError, match="needs the column 'mass'"):
-        tuned.predict(fresh.drop(columns="mass"))
-    assert kinfold.tune(people(), "member", **QUICK).predict(fresh).dtype == bool
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"mass": lambda f: f["mass"] / 1000}, "'mass' is far outside the training range"),
-        ({"city": "Quito"}, "60 of 60 rows, 'city' has a category .* 'Quito' at row 0"),
-        ({"city": np.nan}, "'city' is missing in every row"),
-    ],
-)
-def test_rows_unlike_the_training_rows_are_warned_of(tuned, change, message):
-    with pytest.warns(UserWarning, match=message):
-        assert len(tuned.predict(people().assign(**change))) == 60
-
-
-@pytest.mark.parametrize("weights", ["uniform", "distance", "gaussian"])
-def test_explanations_add_up_to_the_prediction(weights):
-    frame = people()[["city", "member", "height"]]  # so that most neighbours tie
-    model = kinfold.tune(frame, "height", k=14, weights=weights, **QUICK).model
-    found = model.explain(frame[:9])
-    assert_array_equal(found["target"], frame["height"][found["training_line"]])
-    assert_allclose(
-        np.bincount(found["row"], found["target"] * found["weight"]), model.predict(frame[:9])
-    )
-
-
-def test_a_saved_model_predicts_the_same(tuned, tmp_path):
-    tuned.model.save(tmp_path / "m")
-    fresh = people(seed=1)
-    assert (
-        kinfold.load(tmp_path / "m").predict_proba(fresh).equals(tuned.model.predict_proba(fresh))
-    )
-
-
-@pytest.mark.parametrize("task", ["classification", "regression"])
-def test_version_1_model_files_still_open(task):
-    expected = pd.read_csv(FIXTURES / "v1-predictions.csv")
-    model = kinfold.load(FIXTURES / f"v1-{task}.kinfold")
-    assert model.predict(expected).tolist() == pytest.approx(expected[task].tolist())
-
-
-def test_damaged_and_newer_model_files_are_refused(tuned, tmp_path):
-    path = tmp_path / "m"
-    tuned.model.save(path)
-    whole = path.read_bytes()
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    for broken in (b"", whole[:-30], whole[:900] + bytes(20) + whole[920:]):
-        path.write_bytes(broken)
-        with pytest.raises(ValueError, match="damaged"):
-            kinfold.load(path)
-    for edit, message in (
-        ({"version": 2}, "format version 2.*Upgrade"),
-        ({"params": {}}, "damaged"),
-    ):
-        members["model.json"] = json.dumps(
-            json.loads(members["model.json"]) | {"version": 1} | edit
-        )
-        with zipfile.ZipFile(path, "w") as archive:
-            for name, data in members.items():
-                archive.writestr(name, data)
-        with pytest.raises(ValueError, match=message):
-            kinfold.load(path)
+    assert "Linear model did clearly better" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_an_interrupted_run_leaves_earlier_output_whole(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    for name in _tune.OUTPUTS:
+    for name in _outputs.OUTPUTS:
         (tmp_path / name).write_text("earlier")
-    monkeypatch.setattr(_tune, "write_model_file", interrupt)
+    monkeypatch.setattr(kinfold.Model, "save", interrupt)
     with pytest.raises(KeyboardInterrupt):
         kinfold.tune(people(), "size", out=tmp_path, k=3, weights="uniform", **QUICK)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 3
 
 
-def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path):
-    nasty = "<script>$\\frac{$ 猫\x1b"
-    frame = people().replace({"tall": nasty}).rename(columns={"size": "<img src=x>"})
-    result = kinfold.tune(frame, "<img src=x>", out=tmp_path, **QUICK)
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert f"&lt;img src=x&gt; correctly about {result.estimate:.1%} of the time" in page
-    assert not any(text in page for text in ("<script", "<img src=x", "http:", "https:"))
-    pictures = [part.partition('"')[0] for part in page.split("data:image/svg+xml;base64,")[1:]]
-    assert len(pictures) == 7
-    assert "<script>$\\frac{" in "".join(ElementTree.fromstring(b64decode(pictures[-1])).itertext())
-
-
-def test_plots_draw_on_the_axes_given(tuned):
-    ax = Figure().subplots()
-    assert kinfold.plot_validation_curve(tuned, "euclidean", ax=ax) is ax
-    uniform = tuned.curves.query("metric == 'euclidean' and weights == 'uniform'")
-    assert_array_equal(
-        [line.get_ydata() for line in ax.lines[:2]], uniform[["training", "validation"]].T
+@pytest.mark.parametrize(
+    ("search", "kind"),
+    [
+        ("grid", kinfold.GridSearchCV),
+        ("random", kinfold.RandomizedSearchCV),
+        ("refined", kinfold.RefinedSearchCV),
+        ("halving", kinfold.HalvingGridSearchCV),
+    ],
+)
+def test_each_search_gives_what_that_search_gives_when_fitted_split_by_split(
+    search, kind, monkeypatch
+):
+    made = []
+    monkeypatch.setattr(
+        _tuning, "make_search", lambda *a, **k: made.append(make_search(*a, **k)) or made[0]
     )
-    ax = kinfold.plot_predictions(tuned, ax=Figure().subplots())
-    assert sum(int(text.get_text()) for text in ax.texts) == 60
+    frame = people()[["mass", "city", "height"]]
+    result = kinfold.tune(frame, "height", search=search, scoring="mae", **QUICK)
+    assert type(made[0]) is kind
+
+    X, y, errors = result.job.data.X, frame["height"].to_numpy(), []
+    for _, tested in result.evaluation.predictions.groupby("split")["row"]:
+        train = np.setdiff1d(np.arange(60), tested)
+        predicted = clone(made[0]).fit(X[train], y[train]).predict(X[tested])
+        errors.append(np.abs(predicted - y[tested]).mean())
+    assert result.estimate == pytest.approx(np.mean(errors))
+    assert result.best_params == for_model(clone(made[0]).fit(X, y).best_params_)
+
+
+def fraud():
+    rng = np.random.default_rng(0)
+    amount = rng.normal(size=200)
+    return pd.DataFrame(
+        {"amount": amount, "kind": np.where(amount + rng.normal(size=200) > 1.5, "fraud", "legit")}
+    )
+
+
+@pytest.mark.parametrize("asked", [None, "legit", "fraud", "FRAUD"])
+def test_f1_names_its_class_and_warns_of_the_common_one(asked, tmp_path):
+    frame, label = fraud(), (asked or "legit").lower()
+    result = kinfold.tune(frame, "kind", scoring="f1", positive=asked, k=[3, 5], **QUICK)
+    scores = [
+        f1_score(frame["kind"][part["row"]] == label, part["prediction"] == int(label == "legit"))
+        for _, part in result.evaluation.predictions.groupby("split")
+    ]
+    assert result.estimate == pytest.approx(np.mean(scores))
+    assert result.to_dict()["positive"] == label
+    assert f"F1 for {label}" in str(result)
+    assert ("pass positive='fraud'" in str(result)) == (label == "legit")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": [1000]}, "^k=1000 is more than"),
+        ({"group": "city", "time": "joined"}, "Give group= or time=, not both"),
+        ({"test_size": 0.99}, "^test_size=0.99 leaves"),
+        ({"scoring": "rmse"}, "^scoring='rmse' is not an option for classification"),
+        ({"positive": "giant"}, "^positive='giant' is not a class"),
+        ({"level": 1 - 1e-16}, "too near 1"),
+    ],
+)
+def test_python_callers_are_answered_in_keywords(options, message):
+    with pytest.raises(InputError, match=message):
+        kinfold.tune(people(), "size", **options)
+
+
+def test_a_misspelt_option_names_the_function_and_the_nearest_option(tuned):
+    with pytest.raises(TypeError, match=r"^tune\(\) has no option 'fold'. Did you mean 'folds'"):
+        kinfold.tune(people(), "size", fold=3)
+    with pytest.raises(TypeError, match="Did you mean 'encoding'"):
+        tuned.predict(people(), encodng="utf-8")
+
+
+def test_the_order_of_distances_and_weights_does_not_choose_among_ties():
+    frame = people()[["mass", "height"]]  # with one feature and one neighbour, all are the same
+    names = {"distance": ["euclidean", "manhattan"], "weights": ["uniform", "distance"]}
+    backwards = {option: values[::-1] for option, values in names.items()}
+    for given in (names, backwards):
+        chosen = kinfold.tune(frame, "height", k=1, **given, **QUICK).best_params
+        assert chosen == {"metric": "euclidean", "n_neighbors": 1, "weights": "uniform"}
+
+
+def test_the_edge_warning_is_about_the_chosen_k_and_says_how_to_go_further():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=["a", "b", "y"])
+    result = kinfold.tune(noise, "y", k=[1, 2, 3], weights="uniform", **QUICK)
+    [edge] = [caveat for caveat in result.warnings if caveat.code == "winner_on_edge"]
+    assert "chosen k = 3 is the largest tried" in edge.message
+    assert "Try k=[3, 6, 12]" in edge.message
+
+    general = [kinfold.Caveat("winner_on_edge", "The best n_neighbors is 3")]
+    assert list(edge_warnings(general, {"n_neighbors": 2}, result.curves, 100)) == []
+    assert list(edge_warnings(general, {"n_neighbors": 3}, result.curves, largest_k=3)) == []
+
+
+def test_compared_figures_add_up_and_the_gap_has_a_size():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(rng.normal(size=(80, 8)))
+    frame["y"] = 23_456 * (frame.sum(axis=1) + rng.normal(size=80))
+    result = kinfold.tune(frame, "y", compare=True, folds=5, repeats=1)
+    lines = dict(terminal_lines(result))
+
+    def first_number(text):
+        return float(text.split()[0].replace(",", ""))
+
+    for rival in ("Constant guess", "Linear model", "Gradient boosting"):
+        difference = first_number(lines[rival].partition("difference ")[2])
+        assert first_number(lines["k-NN"]) + difference == first_number(lines[rival])
+    gain = 1 - result.to_dict()["comparison"]["linear model"]["estimate"] / result.estimate
+    assert f"its RMSE is {gain:.1%} lower" in str(result)
+
+
+def test_a_full_disk_keeps_the_result_and_names_the_folder(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", full)
+    with pytest.raises(OSError, match=re.escape(tmp_path.name)) as caught:
+        kinfold.tune(people(), "size", out=tmp_path, k=3, weights="uniform", **QUICK)
+    assert caught.value.result.estimate > 0.6

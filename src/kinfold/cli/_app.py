@@ -2,8 +2,10 @@
 
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -11,6 +13,7 @@ import kinfold
 from kinfold._atomic import replacing
 from kinfold._errors import InputError
 from kinfold._flags import READING, TUNING
+from kinfold._text import printable
 from kinfold.cli._parameters import as_options, with_flags
 from kinfold.cli._session import running, show, tell
 
@@ -82,14 +85,20 @@ def _tune(
     compare: bool = False,
 ) -> None:
     with running():
-        result = kinfold.tune(table, target, out=out, compare=compare, **as_options(flags))
+        from kinfold._outputs import check_folder, write_outputs
+        from kinfold.jobs import terminal_lines
+
+        check_folder(out)
+        result = kinfold.tune(table, target, compare=compare, **as_options(flags))
+        # The result comes first, so that a full disk does not lose it.
         if json:
             print(result.to_json())
         else:
-            saved = (
-                [("Saved", f"report.html, result.json and model.kinfold in {out}")] if out else []
-            )
-            show(result._lines() + saved)
+            show(terminal_lines(result))
+        if out is not None:
+            *names, last = write_outputs(result, out)
+            if not json:
+                print(printable(f"Saved {', '.join(names)} and {last} in {out}"))
 
 
 @app.command()
@@ -106,20 +115,27 @@ def predict(
 ) -> None:
     """Predict for new rows. Writes CSV: the input's columns, then `prediction`."""
     with running():
-        from kinfold.jobs import write_predictions
+        from kinfold.jobs import MODEL_FILE, Extras, write_predictions
         from kinfold.tables import ReadOptions
 
-        arguments = kinfold.load(model), data, ReadOptions(**as_options(flags))
-        inputs = (model, model / "model.kinfold", data)
-        if out is None:
-            caveats = write_predictions(*arguments, sys.stdout, proba, explain)
-        elif out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        inputs = (model, model / MODEL_FILE, data)
+        if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
             raise InputError(f"--out {out} would overwrite an input. Choose another name.")
-        else:
-            with replacing(out) as [draft], draft.open("w", encoding="utf-8", newline="") as file:
-                caveats = write_predictions(*arguments, file, proba, explain)
+        loaded, options = kinfold.load(model), ReadOptions(**as_options(flags))
+        extras = Extras(proba=proba, explain=explain)
+        with _opened(out) as file:
+            caveats = write_predictions(loaded, data, file, options=options, extras=extras)
         for caveat in caveats:
             tell(f"Warning: {caveat}")
+
+
+@contextmanager
+def _opened(out: Path | None) -> Iterator[TextIO]:
+    if out is None:
+        yield sys.stdout
+    else:
+        with replacing(out) as [draft], draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """What surrounds every command: errors, warnings, exit codes and safe printing."""
 
+import os
 import shutil
 import sys
 import textwrap
@@ -13,7 +14,7 @@ import typer
 from kinfold._errors import called_from_command
 from kinfold._text import printable
 
-BAD_INPUT = 2
+BUG, BAD_INPUT = 1, 2
 
 
 def tell(message: object) -> None:
@@ -25,12 +26,42 @@ def show(lines: list[tuple[str, str]]) -> None:
     indent = max(len(heading) for heading, _ in lines) + 2
     width = max(shutil.get_terminal_size().columns, indent + 30) if sys.stdout.isatty() else 10_000
     for heading, text in lines:
-        first, later = heading.ljust(indent), " " * indent
+        first, later = printable(heading).ljust(indent), " " * indent
         print(textwrap.fill(printable(text), width, initial_indent=first, subsequent_indent=later))
 
 
 @contextmanager
 def running() -> Iterator[None]:
+    with warnings.catch_warnings(), _told_of_compiling(), called_from_command():
+        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        try:
+            yield
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise  # the reader, such as `head`, has had enough; Typer ends quietly
+        except Exception as error:
+            if os.environ.get("KINFOLD_TRACEBACK") == "1":
+                raise
+            message, code = _diagnosis(error)
+            tell(f"Error: {message}")
+            raise typer.Exit(code) from None
+
+
+def _diagnosis(error: Exception) -> tuple[str, int]:
+    if isinstance(error, ValueError):
+        return str(error), BAD_INPUT
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error), BAD_INPUT
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Take a sample of the rows, or drop columns.", BAD_INPUT
+    return (
+        f"{type(error).__name__}: {error}\nThis is a fault in Kinfold, and not in your input. To "
+        "see the traceback for a bug report, run the command again with KINFOLD_TRACEBACK=1.",
+        BUG,
+    )
+
+
+def _told_of_compiling() -> Any:
     from numba.core import event
 
     class FirstCompilation(event.Listener):
@@ -44,16 +75,4 @@ def running() -> Iterator[None]:
         def on_end(self, _: Any) -> None:
             pass
 
-    compiling = event.install_listener("numba:compile", FirstCompilation())
-    with warnings.catch_warnings(), compiling, called_from_command():
-        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
-        try:
-            yield
-        except BrokenPipeError:
-            raise  # the reader, such as `head`, has had enough; Typer ends quietly
-        except (ValueError, OSError) as error:
-            tell(f"Error: {error}")
-            raise typer.Exit(BAD_INPUT) from None
-        except MemoryError:
-            tell("Error: there is not enough memory. Take a sample of the rows, or a smaller --k.")
-            raise typer.Exit(BAD_INPUT) from None
+    return event.install_listener("numba:compile", FirstCompilation())

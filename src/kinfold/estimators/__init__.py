@@ -2,13 +2,15 @@
 
 from kinfold.estimators._base import NO_PREDICTION, TooFewRowsError, check_points
 from kinfold.estimators._classifier import KNeighborsClassifier
+from kinfold.estimators._influences import Influences, find_influences
 from kinfold.estimators._regressor import KNeighborsRegressor
-from kinfold.estimators._rules import Rule, Rules, influences, make_rule
+from kinfold.estimators._rules import Rule, Rules, make_rule
 from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights, class_factors
 
 __all__ = [
     "NO_PREDICTION",
+    "Influences",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "Rule",
@@ -18,7 +20,7 @@ __all__ = [
     "check_points",
     "check_row_weights",
     "class_factors",
+    "find_influences",
     "index_voters",
-    "influences",
     "make_rule",
 ]

@@ -1,6 +1,6 @@
 """Evaluation protocols, intervals, comparisons and warnings."""
 
-from kinfold.inference._compare import Comparison, compare_on
+from kinfold.inference._compare import Comparison, Difference, compare_on
 from kinfold.inference._design import default_repeats
 from kinfold.inference._evaluate import evaluate_on
 from kinfold.inference._evaluator import Evaluator, Setup
@@ -10,6 +10,7 @@ from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
 
 __all__ = [
     "Comparison",
+    "Difference",
     "Evaluation",
     "Evaluator",
     "ForwardFolds",

@@ -3,33 +3,24 @@
 import io
 import json
 import zipfile
-import zlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from kinfold import __version__
-from kinfold._checks import check_option
-from kinfold._flags import DISTANCES, SCALINGS
-from kinfold._types import Array, Floats, Ints, Params
+from kinfold._errors import InputError, in_callers_terms
+from kinfold._types import Array, Params
+from kinfold.families import Knn
 from kinfold.inference import to_plain
-from kinfold.jobs._pipeline import make_knn
-from kinfold.tables import KINDS, MAX_CELLS, Feature, Schema
+from kinfold.jobs._contents import Contents
+from kinfold.jobs._model_checks import check_rows, read_schema
+from kinfold.jobs._rows import rows_of
+from kinfold.tables import MAX_CELLS
 
+MODEL_FILE = "model.kinfold"
 FORMAT, VERSION = "kinfold-model", 1
-_ARRAYS = ("features.npy", "target.npy", "lines.npy")
 _MAX_BYTES = 24 * MAX_CELLS
-
-
-class Contents(NamedTuple):
-    schema: Schema
-    scaling: str
-    params: Params
-    X: Floats
-    y: Array
-    lines: Ints
 
 
 class _NewerError(Exception):
@@ -37,14 +28,16 @@ class _NewerError(Exception):
 
 
 def write_model_file(contents: Contents, path: Path) -> None:
+    predictor = contents.predictor
     description = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": __version__,
         "schema": asdict(contents.schema),
-        "scaling": contents.scaling,
-        "params": contents.params,
+        "scaling": predictor.scaling,
+        "params": predictor.params,
     }
+    arrays = {"features": predictor.rows.X, "target": predictor.rows.y, "lines": contents.lines}
     with zipfile.ZipFile(path, "w") as archive:
 
         def add(name: str, data: bytes) -> None:
@@ -52,61 +45,52 @@ def write_model_file(contents: Contents, path: Path) -> None:
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
         add("model.json", json.dumps(to_plain(description), indent=2).encode())
-        for name, array in zip(_ARRAYS, contents[3:], strict=True):
+        for name, array in arrays.items():
             buffer = io.BytesIO()
             np.save(buffer, array, allow_pickle=False)
-            add(name, buffer.getvalue())
+            add(f"{name}.npy", buffer.getvalue())
 
 
 def read_model_file(path: Path) -> Contents:
     if not path.is_file():
-        raise ValueError(f"There is no model file {path}. `kinfold tune --out FOLDER` writes one.")
-    try:
-        return _read(path)
-    except _NewerError as newer:
-        raise ValueError(
-            f"{path.name} has format version {newer}, and this Kinfold reads up to {VERSION}. "
-            "Upgrade Kinfold to open it."
-        ) from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        KeyError,
-        TypeError,
-        ValueError,
-        MemoryError,
-        OSError,
-        RuntimeError,
-    ) as error:
-        raise ValueError(f"{path.name} is damaged, or is not a Kinfold model: {error}") from None
+        writer = in_callers_terms(command="--out DIR", python="out=")
+        raise InputError(f"There is no model file {path}. A run with {writer} writes one.")
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _contents(*_unpack(archive))
+        except _NewerError as newer:
+            raise InputError(
+                f"{path.name} has format version {newer}, and this Kinfold reads up to {VERSION}. "
+                "Upgrade Kinfold to open it."
+            ) from None
+        except Exception as error:  # damage to a zip, JSON or an array shows as errors of any kind
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(
+                f"{path.name} is damaged, or is not a Kinfold model: {cause}"
+            ) from error
 
 
-def _read(path: Path) -> Contents:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
-            raise ValueError("it unpacks to more than any model can hold")
-        description = json.loads(archive.read("model.json"))
-        check_option("format", description["format"], (FORMAT,))
-        if description["version"] > VERSION:
-            raise _NewerError(description["version"])
-        X, y, lines = (
-            np.load(io.BytesIO(archive.read(name)), allow_pickle=False) for name in _ARRAYS
-        )
-    features = [Feature(**feature) for feature in description["schema"]["features"]]
-    schema = Schema(**description["schema"] | {"features": features})
-    scaling, params = description["scaling"], description["params"]
+def _unpack(archive: zipfile.ZipFile) -> tuple[Params, dict[str, Array]]:
+    if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
+        raise ValueError("it unpacks to more than any model can hold")
+    description = json.loads(archive.read("model.json"))
+    if description["format"] != FORMAT:
+        raise ValueError(f"its format is {description['format']!r}")
+    if description["version"] > VERSION:
+        raise _NewerError(description["version"])
+    arrays = {
+        name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+        for name in archive.namelist()
+        if name.endswith(".npy")
+    }
+    return description, arrays
 
-    check_option("scaling", scaling, SCALINGS)
-    check_option("metric", params["metric"], DISTANCES)
-    for feature in features:
-        check_option("kind", feature.kind, KINDS)
-    k = make_knn(schema, scaling, params)[-1]._rule().k
-    labelled = not schema.classes or (
-        y.dtype.kind == "i" and 0 <= y.min() <= y.max() < len(schema.classes)
-    )
-    if not (
-        X.shape == (len(y), len(features)) and y.shape == lines.shape and labelled and k <= len(y)
-    ):
-        raise ValueError("its arrays do not match its description")
-    return Contents(schema, scaling, params, X.astype(np.float64), y, lines)
+
+def _contents(description: Params, arrays: dict[str, Array]) -> Contents:
+    schema = read_schema(description["schema"])
+    X, y, lines = arrays["features"].astype(np.float64), arrays["target"], arrays["lines"]
+    check_rows(schema, X, y, lines)
+    predictor = Knn(rows_of(schema, X, y), description["params"], description["scaling"])
+    predictor.check()
+    return Contents(schema, predictor, lines)

@@ -1,23 +1,35 @@
-"""The options of tuning a table."""
+"""The options of a job on a table. Each has a flag in `_flags.py`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Any, TypeVar
 
-from kinfold._checks import check_between, check_count, check_option
+from kinfold._checks import check_between, check_count, check_level, check_option
+from kinfold._errors import InputError, spell
 from kinfold._flags import DISTANCES, SCALINGS, SEARCHES, WEIGHTS
-from kinfold._types import Folder
-from kinfold.tables import ColumnOptions
+from kinfold._types import Folder, Params
+from kinfold.tables import ColumnOptions, ReadOptions
+
+Options = TypeVar("Options", bound=ReadOptions)
+# Far past any use, and short of what would overflow or never end.
+_MOST = {"folds": 1_000_000, "repeats": 1000, "memory": 2**30, "n_jobs": 4096}
+_SIGMAS = (1e-150, 1e150)  # whose squares are finite and not 0
+
+
+def make_options(kind: type[Options], given: Params, caller: str) -> Options:
+    known = [option.name for option in fields(kind)]
+    for name in (name for name in given if name not in known):
+        close = get_close_matches(name, known, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"It takes {', '.join(known)}."
+        raise TypeError(f"{caller}() has no option {name!r}. {advice}")
+    return kind(**given)
 
 
 @dataclass(kw_only=True)
-class TuneOptions(ColumnOptions):
+class JobOptions(ColumnOptions):
     scoring: str | None = None
-    search: str = "grid"
-    k: Sequence[int] = ()
-    distance: Sequence[str] = ()
-    weights: Sequence[str] = ()
-    sigma: Sequence[float] = ()
-    scaling: str = "standard"
+    positive: Any = None
     folds: int | str = 10
     repeats: int | None = None
     level: float = 0.95
@@ -28,35 +40,61 @@ class TuneOptions(ColumnOptions):
     checkpoint: Folder | None = None
     scheduler: str | None = None
 
+    @property
+    def random_state(self) -> int:
+        """The seed, within the range that scikit-learn takes."""
+        return self.seed % 2**32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_level(self.level)
+        check_count("seed", self.seed, 0)
+        if self.folds != "loo":
+            check_count("folds", self.folds, 2, _MOST["folds"])
+        if self.repeats is not None:
+            check_count("repeats", self.repeats, 1, _MOST["repeats"])
+        if self.memory is not None:
+            check_count("memory", self.memory, 1, _MOST["memory"])
+        if self.n_jobs is not None:
+            # A negative number counts back from all the cores, as in scikit-learn.
+            negative = isinstance(self.n_jobs, int) and self.n_jobs < 0
+            check_count("n_jobs", 1 if negative else self.n_jobs, 1, _MOST["n_jobs"])
+        if self.test_size is not None:
+            check_between("test_size", self.test_size, 0, 1)
+        self._check_splits()
+
+    def _check_splits(self) -> None:
+        group, time, loo = spell("group"), spell("time"), spell("folds", "loo")
+        if self.group is not None and self.time is not None:
+            raise InputError(
+                f"Splits can keep groups whole or run forward in time. Give {group} or {time}, "
+                "not both."
+            )
+        if self.folds == "loo" and (self.group is not None or self.time is not None):
+            raise InputError(f"{loo} leaves out single rows, so it takes no {group} or {time}.")
+        if (self.repeats or 1) > 1 and (self.folds == "loo" or self.time is not None):
+            raise InputError(
+                f"{spell('repeats', self.repeats)} needs shuffled folds. With {time} or {loo}, "
+                "each repeat would be the same."
+            )
+
+
+@dataclass(kw_only=True)
+class TuneOptions(JobOptions):
+    search: str = "grid"
+    k: Sequence[int] = ()
+    distance: Sequence[str] = ()
+    weights: Sequence[str] = ()
+    sigma: Sequence[float] = ()
+    scaling: str = "standard"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_option("search", self.search, SEARCHES)
         check_option("scaling", self.scaling, SCALINGS)
-        check_between("level", self.level, 0, 1)
-        check_count("seed", self.seed, 0)
-        for name, values, known in (
-            ("distance", self.distance, DISTANCES),
-            ("weights", self.weights, WEIGHTS),
-        ):
-            for value in values:
-                check_option(name, value, known)
+        for distance in self.distance:
+            check_option("distance", distance, DISTANCES)
+        for weights in self.weights:
+            check_option("weights", weights, WEIGHTS)
         self.k = sorted({check_count("k", k) for k in self.k})
-        self.sigma = sorted({check_between("sigma", sigma, 0) for sigma in self.sigma})
-        if self.folds != "loo":
-            check_count("folds", self.folds, 2)
-        if self.repeats is not None:
-            check_count("repeats", self.repeats)
-        if self.memory is not None:
-            check_count("memory", self.memory)
-        if self.test_size is not None:
-            check_between("test_size", self.test_size, 0, 1)
-        if self.group is not None and self.time is not None:
-            raise ValueError(
-                "Splits can keep groups whole or run forward in time. Give --group or --time."
-            )
-        if self.folds == "loo" and (self.group is not None or self.time is not None):
-            raise ValueError("--folds loo leaves out single rows, which breaks --group and --time.")
-        if (self.repeats or 1) > 1 and (self.folds == "loo" or self.time is not None):
-            raise ValueError(
-                "--repeats needs shuffled folds; with --time or loo each would be the same."
-            )
+        self.sigma = sorted({check_between("sigma", sigma, *_SIGMAS) for sigma in self.sigma})

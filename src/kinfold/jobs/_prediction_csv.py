@@ -2,70 +2,88 @@
 
 import csv
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, TextIO
 
-import numpy as np
 import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._text import printable
-from kinfold._threads import blocks
 from kinfold._types import Floats
+from kinfold.jobs._contents import Contents
 from kinfold.jobs._model import Model
-from kinfold.tables import NewRows, ReadOptions, as_text
+from kinfold.tables import ReadOptions, as_text
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _HARMLESS = re.compile(r"\s*[+-]?[$€£]?[\d.,' ]*([eE][+-]?\d+)?%?\s*")
 _EXPLAINED = 5  # neighbours listed for each prediction
 
 
-def write_predictions(
-    model: Model, source: Any, options: ReadOptions, out: TextIO, proba: bool, explain: bool
-) -> list[Caveat]:
-    reader = NewRows(model._contents.schema, model._contents.X, options)
-    writer, on_screen = csv.writer(out, lineterminator="\n"), out.isatty()
+@dataclass(frozen=True, kw_only=True)
+class Extras:
+    """What to write beside each prediction."""
 
-    def safe(value: Any) -> str:
+    proba: bool = False
+    explain: bool = False
+
+
+class SafeWriter:
+    """Writes CSV in which users' text stays text, in a spreadsheet or on a screen."""
+
+    def __init__(self, out: TextIO) -> None:
+        self._writer, self._on_screen = csv.writer(out, lineterminator="\n"), out.isatty()
+
+    def write_header(self, names: Sequence[str]) -> None:
+        self._writer.writerow(map(self._safe, names))
+
+    def write_columns(self, columns: Sequence[Sequence[Any]]) -> None:
+        self._writer.writerows(zip(*(map(self._safe, column) for column in columns), strict=True))
+
+    def _safe(self, value: Any) -> str:
         """A spreadsheet would run a cell that starts like a formula, so it is marked as text."""
         text = value if isinstance(value, str) else "" if pd.isna(value) else as_text(value)
         if _FORMULA.match(text) and not _HARMLESS.fullmatch(text):
             text = "'" + text
-        return printable(text) if on_screen else text.replace("\r\n", "\n").replace("\r", "\n")
+        if self._on_screen:
+            return printable(text)
+        return text.replace("\r\n", "\n").replace("\r", "\n")
 
+
+def write_predictions(
+    model: Model, source: Any, out: TextIO, *, options: ReadOptions, extras: Extras
+) -> list[Caveat]:
+    reader, writer = model._contents.reader(options), SafeWriter(out)
     for number, (table, X) in enumerate(reader.chunks(source)):
-        added = {"prediction": model._predict(X).tolist()}
-        if proba:
-            shares = model._probabilities(X).T.tolist()
-            added |= {
-                f"probability_{label}": p for label, p in zip(model.classes, shares, strict=True)
-            }
-        if explain:
-            added["neighbours"] = [
-                text for part in blocks(len(X), 2000) for text in _explanations(model, X[part])
-            ]
-        if not number:
-            writer.writerow(
-                [safe(name) for name in (*(_apart(n, added) for n in table.columns), *added)]
-            )
-        columns = [*(column.tolist() for column in table.columns.values()), *added.values()]
-        writer.writerows(zip(*(map(safe, column) for column in columns), strict=True))
+        added = _added_columns(model._contents, X, extras)
+        if number == 0:
+            given = [f"{name} (input)" if name in added else name for name in table.columns]
+            writer.write_header([*given, *added])
+        writer.write_columns(
+            [*(cells.tolist() for cells in table.columns.values()), *added.values()]
+        )
     return list(reader.caveats())
 
 
-def _apart(name: str, ours: dict[str, Any]) -> str:
-    return f"{name} (input)" if name in ours else name
+def _added_columns(contents: Contents, X: Floats, extras: Extras) -> dict[str, list[Any]]:
+    added = {"prediction": contents.predict(X).tolist()}
+    if extras.proba:
+        columns = contents.predict_proba(X).T.tolist()
+        for label, column in zip(contents.schema.classes, columns, strict=True):
+            added[f"probability_{label}"] = column
+    if extras.explain:
+        added["neighbours"] = _explanations(contents, X)
+    return added
 
 
-def _explanations(model: Model, X: Floats) -> list[str]:
-    found = model._explain(X)
+def _explanations(contents: Contents, X: Floats) -> list[str]:
+    listed, counts = contents.explain(X, _EXPLAINED)
     texts: list[list[str]] = [[] for _ in X]
-    for row, line, target, distance, weight in (
-        found.groupby("row").head(_EXPLAINED).itertuples(index=False)
-    ):
+    for row, line, target, distance, weight in listed.itertuples(index=False):
         texts[row].append(
             f"line {line}: {as_text(target)} (distance {distance:.3g}, weight {weight:.0%})"
         )
-    for row, count in enumerate(np.bincount(found["row"])):
+    for parts, count in zip(texts, counts, strict=True):
         if count > _EXPLAINED:
-            texts[row].append(f"and {count - _EXPLAINED} more")
+            parts.append(f"and {count - _EXPLAINED} more")
     return ["; ".join(parts) for parts in texts]

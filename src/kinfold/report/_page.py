@@ -11,9 +11,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from kinfold._text import printable
-from kinfold.inference import figures
-from kinfold.jobs import Tuned
-from kinfold.report import _plots
+from kinfold.jobs import Tuned, lay_out, score_headline
+from kinfold.report import _knn_plots, _plots
 
 # Text stays text in the SVG, so the browser's fonts cover any script.
 _STYLE: Any = {
@@ -21,6 +20,12 @@ _STYLE: Any = {
     "svg.hashsalt": "kinfold",
     "text.usetex": False,
     "font.size": 10,
+}
+_PLOTS = {
+    name: plot
+    for module in (_plots, _knn_plots)
+    for name, plot in vars(module).items()
+    if name.startswith("plot_")
 }
 
 
@@ -35,48 +40,23 @@ def render_report(result: Tuned) -> str:
         return "data:image/svg+xml;base64," + b64encode(buffer.getvalue()).decode()
 
     environment = Environment(
-        loader=PackageLoader("kinfold.report", "."),
+        loader=PackageLoader("kinfold.report", "templates"),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("report.html").render(
+    metric = result.job.metric
+    own_score, rivals = lay_out(result.comparison, metric) if result.comparison else ("", [])
+    return environment.get_template("tuned.html").render(
         result=result,
         facts=result.to_dict(),
-        answer=_answer(result),
-        settings=result._settings(),
-        metric=result._metric_title,
-        ranged=result._ranged,
-        rivals=result._rivals(),
+        answer=score_headline(result),
+        metric=metric,
+        own_score=own_score,
+        rivals=rivals,
         distances=list(result.curves["metric"].unique()),
-        figures=figures,
         picture=picture,
-        plots=_plots,
-    )
-
-
-def _answer(result: Tuned) -> tuple[str, str]:
-    """The headline, and the sentences that qualify it."""
-    evaluation, target = result.evaluation, result.model.target
-    target = f"column {target}" if target.isdigit() else target
-    baseline = None if evaluation.baseline is None else result._sign * evaluation.baseline
-    if result.scoring == "accuracy":
-        estimate, low, high, guess = (
-            f"{v:.1%}" for v in (*result._shown(evaluation), baseline or 0)
-        )
-        claim = f"predicts {target} correctly about {estimate} of the time"
-    else:
-        estimate, low, high = figures(*result._shown(evaluation))
-        guess = figures(baseline or 0)[0]
-        claim = f"predicts {target} with a score ({result._metric_title}) of about {estimate}"
-        if result.scoring in ("rmse", "mae"):
-            error = f"a typical error ({result._metric_title})"
-            claim = f"predicts {target} with {error} of about {estimate}"
-    where = "later rows" if evaluation.approximate else f"new {evaluation.unit}s"
-    confidence = f"{'roughly ' * evaluation.approximate}{evaluation.level * 100:g}% confidence"
-    detail = f"With {confidence}, the true figure is between {low} and {high}."
-    return f"On {where}, the model {claim}.", detail + f" A constant guess gets {guess}." * (
-        baseline is not None
+        **_PLOTS,
     )

@@ -1,0 +1,39 @@
+from base64 import b64decode
+from xml.etree import ElementTree
+
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_array_equal
+from support import people
+
+import kinfold
+
+QUICK = {"folds": 3, "repeats": 1}
+
+
+@pytest.fixture(scope="module")
+def tuned():
+    return kinfold.tune(people(), "size", **QUICK)
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path):
+    nasty = "<script>$\\frac{$ 猫\x1b"
+    frame = people().replace({"tall": nasty}).rename(columns={"size": "<img src=x>"})
+    result = kinfold.tune(frame, "<img src=x>", out=tmp_path, **QUICK)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert f"&lt;img src=x&gt; correctly about {result.estimate:.1%} of the time" in page
+    assert not any(text in page for text in ("<script", "<img src=x", "http:", "https:"))
+    pictures = [part.partition('"')[0] for part in page.split("data:image/svg+xml;base64,")[1:]]
+    assert len(pictures) == 7
+    assert "<script>$\\frac{" in "".join(ElementTree.fromstring(b64decode(pictures[-1])).itertext())
+
+
+def test_plots_draw_on_the_axes_given(tuned):
+    ax = Figure().subplots()
+    assert kinfold.plot_validation_curve(tuned, "euclidean", ax=ax) is ax
+    uniform = tuned.curves.query("metric == 'euclidean' and weights == 'uniform'")
+    assert_array_equal(
+        [line.get_ydata() for line in ax.lines[:2]], uniform[["training", "validation"]].T
+    )
+    ax = kinfold.plot_predictions(tuned, ax=Figure().subplots())
+    assert sum(int(text.get_text()) for text in ax.texts) == 60
