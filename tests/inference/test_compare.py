@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -40,7 +41,12 @@ def test_differences_are_paired_and_adjusted():
     )
     assert (comparison.best, comparison.contenders) == ("ridge", ["ridge", "knn"])
     assert len(comparison.to_frame()) == len(json.loads(comparison.to_json())["differences"]) == 3
-    assert "equal" not in str(comparison)
+    printed = dict(re.split(r"\s{2,}", line, maxsplit=1) for line in str(comparison).splitlines())
+    assert printed["ridge − knn"].endswith(f"p = {found.p_value:.2g}: inconclusive")
+    assert printed["knn − mean"].endswith(": better")
+    assert printed["not shown worse"] == "ridge, knn"
+    first, second, gap = (float(printed[k].split()[0]) for k in ("ridge", "knn", "ridge − knn"))
+    assert [first, second, gap] == pytest.approx([ridge.mean(), knn.mean(), gain.mean()], abs=0.006)
 
 
 @pytest.mark.parametrize(

@@ -235,7 +235,11 @@ def test_the_baseline_is_a_constant_fitted_in_each_split(cv, scoring):
         ({"groups": Y, "time": Y}, "Give only one"),
         ({"time": Y, "cv": ms.TimeSeriesSplit()}, "trains on rows that are later"),
         ({"level": 95}, "level=95 is not valid"),
-        ({"scoring": ["r2"]}, "several metrics"),
+        ({"scoring": lambda *_: {"a": 1, "b": 2}}, "several metrics"),
+        ({"scoring": ["r2", "r2"]}, "distinct names"),
+        ({"positive": 0}, "would be ignored"),
+        ({"score_by": "group"}, "needs groups"),
+        ({"level": 0.9999999999999999}, "cannot be told from 1"),
         ({"y": np.ones(120)}, "target is constant"),
         ({"X": X[:2], "y": Y[:2]}, "2 rows are too few"),
         ({"X": X[:5], "y": Y[:5]}, "largest usable k is 4"),
@@ -254,7 +258,7 @@ def test_each_warning_fires_on_its_cause_and_none_on_a_sound_problem():
 
     groups = np.arange(120) // 4
     assert found() == found(groups=groups) == []
-    assert found(search(ks=[1, 2, 3])) == ["winner_on_edge"]
+    assert found(search(ks=[1, 2, 3], scoring=MSE)) == ["winner_on_edge"]
     assert found(X=np.vstack([X, X[:9]]), y=np.r_[Y, Y[:9]]) == ["duplicate_rows"]
     assert "small_class" in found(KNeighborsClassifier(), y=np.r_[3, LABELS[1:]], scoring=None)
     perfect = {"X": LABELS[:, None], "y": LABELS, "scoring": None, "interval": "corrected_t"}

@@ -1,19 +1,33 @@
-"""Evaluation protocols, intervals, comparisons and warnings."""
+"""Evaluation protocols, intervals, comparisons and warnings.
 
-from kinfold.inference._compare import Comparison, Difference, compare_on
+A `Setup` holds the data and a `Design` its splits. An `Evaluator` runs an estimator on them, which
+gives `Predictions` and, for each metric, `Scores`. One of `_intervals` turns those into limits,
+and `_summary` adds the baseline and the warnings to make an `Evaluation`. `_compare` does the same
+for several learners, and hands the differences of their scores to `_paired`.
+"""
+
+from kinfold.inference._compare import compare_on
+from kinfold.inference._comparison import Comparison, Comparisons, Difference
 from kinfold.inference._design import default_repeats
 from kinfold.inference._evaluate import evaluate_on
-from kinfold.inference._evaluator import Evaluator, Setup
-from kinfold.inference._holdout import evaluate_model, set_aside
-from kinfold.inference._result import Evaluation, Printable, figures, to_plain
+from kinfold.inference._evaluator import Evaluator
+from kinfold.inference._holdout import evaluate_model
+from kinfold.inference._one_class import OneClassError
+from kinfold.inference._printing import Printable, figures, to_plain
+from kinfold.inference._result import Evaluation, Evaluations
+from kinfold.inference._setup import Setup
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
+from kinfold.inference._three_parts import set_aside
 
 __all__ = [
     "Comparison",
+    "Comparisons",
     "Difference",
     "Evaluation",
+    "Evaluations",
     "Evaluator",
     "ForwardFolds",
+    "OneClassError",
     "Printable",
     "Setup",
     "ShuffledFolds",

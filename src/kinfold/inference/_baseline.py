@@ -1,40 +1,28 @@
 """The constant guess that a model has to beat, made from each split's training rows."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
 from kinfold._types import Floats
+from kinfold.inference._predictions import Predictions
+from kinfold.inference._scores import needs_no_model
 from kinfold.scoring import Criterion, Fold, Problem, Responses, Splits
 
 
-def baseline_scores(
-    criterion: Criterion, problem: Problem, classifier: bool, splits: Splits, pooled: bool
-) -> Floats | None:
-    """The guess's score on each split, or None if this metric cannot score one."""
-    if (problem.encoded if classifier else problem.targets) is None:
+def baseline_scores(criterion: Criterion, model: Predictions, pooled: bool) -> Floats | None:
+    """The guess's score on each of the model's splits, or None if this metric cannot score one."""
+    problem, classifier = model.problem, model.classifier
+    if (problem.encoded if classifier else problem.targets) is None or not needs_no_model(
+        criterion
+    ):
         return None
-    if not (criterion.label or criterion.reads_only_predictions):
-        return None
-    responses = _guesses(
-        criterion.metric.constant if criterion.metric else "mean", problem, classifier, splits
-    )
-    metric = criterion.sweep_of_kept(problem, classifier)
-    predictions = None if metric is None else criterion.read(metric, responses, problem)
-    if metric is not None and predictions is not None and not pooled:
-        truth = criterion.truth(problem, classifier, splits.cell_rows, splits.cell_splits)
-        scores = metric.score(predictions, truth)[:, 0]
-        return scores if np.isfinite(scores).all() else None
-
-    def score(cells: slice) -> float:
-        some = {method: response[cells] for method, response in responses.items()}
-        rows = splits.cell_rows[cells]
-        return criterion.score_responses(some, problem, classifier, rows)[criterion.name]
-
-    parts = [slice(None)] if pooled else map(splits.cells, range(len(splits)))
+    constant = criterion.metric.constant if criterion.metric else "mean"
+    guess = replace(model, responses=_guesses(constant, problem, classifier, model.splits))
     try:
         with warnings.catch_warnings(action="ignore"):  # a constant upsets precision and its kin
-            scores = np.resize([score(cells) for cells in parts], len(splits))
+            scores = guess.split_scores(criterion, pooled)
     except (ValueError, AttributeError):
         return None
     return scores if np.isfinite(scores).all() else None

@@ -1,7 +1,8 @@
 """The splits of an evaluation, and what kind of splits they are."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from numbers import Integral
 from typing import Any, Literal
 
@@ -9,11 +10,13 @@ import numpy as np
 
 from kinfold._checks import check_count
 from kinfold._types import Ints
+from kinfold.inference._predictions import group_splits
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
 from kinfold.scoring import Splits
 
 Kind = Literal["single", "leave-one-out", "forward", "k-fold", "resampled"]
 DEFAULT_FOLDS = 10
+_SPLITS_CHECKED = 10
 
 
 def default_repeats(n_rows: int) -> int:
@@ -21,7 +24,7 @@ def default_repeats(n_rows: int) -> int:
     return 10 if n_rows <= 300 else 5 if n_rows <= 1000 else 3 if n_rows <= 10_000 else 1
 
 
-def outer_splitter(cv: Any, n_rows: int, stratify: bool, timed: bool, seed: int) -> Any:
+def outer_splitter(cv: Any, *, n_rows: int, stratify: bool, timed: bool, seed: int) -> Any:
     """What `cv` means in an evaluation. A number of folds is shuffled, unlike in scikit-learn."""
     if cv is not None and not isinstance(cv, Integral):
         return cv
@@ -33,13 +36,26 @@ def outer_splitter(cv: Any, n_rows: int, stratify: bool, timed: bool, seed: int)
 
 @dataclass(eq=False)
 class Design:
+    """Realised splits, and the independent units that an interval counts."""
+
     splits: Splits
     units: Ints  # each row's group, or its own number
     grouped: bool
     forward: bool
     seed: int
-    # Further splits that an interval drew, so that compared estimators get the same ones.
-    extras: dict[str, Splits] = field(default_factory=dict)
+    scores_groups: bool = False  # each group gets one prediction
+
+    @cached_property
+    def scored(self) -> "Design":
+        """The splits of what is scored: with `scores_groups`, its rows are the groups."""
+        if not self.scores_groups:
+            return self
+        splits, units = group_splits(self.splits, self.units), np.arange(self.n_units)
+        return Design(splits, units, grouped=False, forward=self.forward, seed=self.seed)
+
+    @cached_property
+    def divides_groups(self) -> bool:
+        return self.grouped and fraction_with_kin_in_training(self.units, self.splits, None) > 0
 
     @property
     def n_rows(self) -> int:
@@ -51,7 +67,8 @@ class Design:
 
     @property
     def unit(self) -> str:
-        return "group" if self.grouped else "row"
+        """What is new in a test set."""
+        return "group" if self.grouped and not self.divides_groups else "row"
 
     @property
     def test_fraction(self) -> float:
@@ -81,9 +98,11 @@ class Design:
         return "leave-one-out" if self.n_folds == self.n_rows else "k-fold"
 
     def describe(self) -> str:
-        n_splits, by = len(self.splits), " by group" * self.grouped
+        n_splits, by = len(self.splits), " by group" if self.unit == "group" else ""
+        if by and n_splits == self.n_folds == self.n_units:
+            return "leave-one-group-out cross-validation"
         if self.kind == "k-fold" and self.n_folds:
-            repeats = f"{n_splits // self.n_folds} × " * (n_splits > self.n_folds)
+            repeats = f"{n_splits // self.n_folds} × " if n_splits > self.n_folds else ""
             return f"{repeats}{self.n_folds}-fold cross-validation{by}"
         return {
             "single": "one held-out split",
@@ -91,3 +110,14 @@ class Design:
             "resampled": f"{n_splits} resampled splits{by}",
             "leave-one-out": "leave-one-out cross-validation",
         }[self.kind]
+
+
+def fraction_with_kin_in_training(
+    identities: Ints, splits: Splits, most: int | None = _SPLITS_CHECKED
+) -> float:
+    """Of the test rows of the first `most` folds, those whose identity a training row has too."""
+    found = []
+    for fold in islice(splits.folds, most):
+        trained = np.bincount(identities[fold.train], minlength=identities.max() + 1)
+        found.append(trained[identities[fold.test]] > fold.leave_one_out)
+    return float(np.concatenate(found).mean())

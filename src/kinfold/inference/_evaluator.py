@@ -1,102 +1,61 @@
-"""An estimator under evaluation, ready to be measured on any splits."""
+"""An estimator under evaluation, ready to be scored on any splits."""
 
 import warnings
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import TimeSeriesSplit
-from sklearn.utils import check_random_state
 
-from kinfold._rows import count_rows
-from kinfold._types import Data, Estimator, Folder, Params
+from kinfold._errors import InputError, in_callers_terms, spell
+from kinfold._types import Estimator, Floats
 from kinfold.inference._design import Design, outer_splitter
-from kinfold.inference._scores import Scores, scores_from
+from kinfold.inference._one_class import naming_one_class_splits
+from kinfold.inference._predictions import Predictions, group_problem
+from kinfold.inference._scores import Scores, needs_no_model, scores_from
+from kinfold.inference._setup import Setup, require_variety
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds, number_groups
-from kinfold.runtime import Progress, running
-from kinfold.scoring import Problem, Scoring, Splits, make_criteria
-from kinfold.search import (
-    CrossRun,
-    as_kinfold,
-    make_validator,
-    require_one_metric,
-    with_inner_splits,
-)
+from kinfold.runtime import Progress
+from kinfold.scoring import Criterion, Problem, Scoring, Splits, is_several, require_positive
+from kinfold.search import CrossRun, as_kinfold, make_validator, with_inner_splits
 
 _SMALL_FOLD = 30  # rows, below which a fold's own R² is wild
+_MOST_PROBABILITIES = 20_000_000  # kept although no metric reads them
 
 
 @dataclass(frozen=True)
-class Setup:
-    """The arguments that `evaluate` and `compare` share."""
+class Outcome:
+    """One cross-validation of one estimator."""
 
-    X: Data
-    y: Data
-    cv: Any = None
-    scoring: Any = None
-    groups: Data = None
-    time: Data = None
-    params: Params | None = None
-    pool: bool | str = "auto"
-    seed: int = 0
-    n_jobs: int | None = None
-    class_names: Sequence[Any] = ()  # for messages, when y holds their places
-
-    def __post_init__(self) -> None:
-        require_one_metric(self.scoring)
-        if self.groups is not None and self.time is not None:
-            raise ValueError("Splits can keep groups whole or run forward in time. Give only one.")
-        if self.time is not None and count_rows(self.time) != count_rows(self.X):
-            raise ValueError("time must have one value for each row of X.")
-
-    @property
-    def forward(self) -> bool:
-        return self.time is not None or isinstance(self.cv, TimeSeriesSplit | ForwardFolds)
-
-    def running(
-        self, label: str, checkpoint: Folder | None, *settings: Any
-    ) -> AbstractContextManager[Progress]:
-        data = self.X, self.y, self.groups, self.time, self.params
-        shared = self.cv, self.scoring, self.pool, self.seed
-        return running(label, checkpoint, data, (*settings, *shared))
-
-
-def seed_from(random_state: Any, checkpoint: Folder | None = None) -> int:
-    if random_state is None and checkpoint is not None:
-        raise ValueError(
-            "With random_state=None the splits would differ when the job resumes. With a "
-            "checkpoint, give it a random_state."
-        )
-    if isinstance(random_state, Integral) and int(random_state) >= 0:
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31))
+    run: CrossRun
+    predictions: Predictions  # of groups, if they are what is scored
+    scores: dict[str, Scores]  # by each criterion's name
 
 
 class Evaluator:
+    """Binds an estimator to a `Setup`. It keeps its engine's graphs, and no results."""
+
     def __init__(self, estimator: Estimator, setup: Setup, cv: Any = None) -> None:
         """`cv` stands in for the setup's, when an interval has its own default."""
         self.setup = setup
         problem = Problem(setup.X, setup.y)
         require_variety(problem)
         stratify = is_classifier(estimator) and problem.encoded is not None
-        self._splitter = outer_splitter(
+        self.splitter = outer_splitter(
             setup.cv if cv is None else cv,
-            problem.n_rows,
-            stratify,
-            setup.time is not None,
-            setup.seed,
+            n_rows=problem.n_rows,
+            stratify=stratify,
+            timed=setup.time is not None,
+            seed=setup.seed,
         )
         self.estimator = _with_matching_inner_splits(as_kinfold(estimator), setup, stratify)
         self.validator = make_validator(
             self.estimator,
             setup.X,
             setup.y,
-            cv=self._splitter,
+            cv=self.splitter,
             groups=setup.groups if setup.time is None else number_groups(setup.time, "time"),
             time=setup.time,
             scoring=setup.scoring,
@@ -105,80 +64,135 @@ class Evaluator:
             keep_choices=True,
         )
         self.problem, self.classifier = self.validator.problem, self.validator.classifier
-        [self.criterion] = (c.recognised(self.problem) for c in self.validator.criteria)
-        self.runs: dict[Splits, CrossRun] = {}
-        self._measured: dict[Splits, Scores] = {}
-
-    @property
-    def metric(self) -> str:
-        return self.criterion.title
-
-    @property
-    def chooses_by_metric(self) -> bool:
-        """Whether this is a search, which picks its winner by the metric being reported."""
-        search, scoring = self.validator.search, self.setup.scoring
-        if search is None or scoring is None or scoring == search.scoring:
-            return search is not None
-        inner = make_criteria(search.estimator, search.scoring)
-        labels = [c.label for c in inner if c.name in ("score", search.refit)]
-        return self.criterion.label is not None and labels == [self.criterion.label]
+        self.criteria = [c.recognised(self.problem) for c in self.validator.criteria]
+        for criterion in self.criteria:
+            require_scorable(criterion, self.problem, self.classifier)
+            if setup.score_by == "group" and (criterion.params or not needs_no_model(criterion)):
+                raise InputError(
+                    f"{spell('score_by', 'group')} needs an unweighted metric that is named, or "
+                    f"from make_scorer, which {criterion.title} is not."
+                )
 
     def design(self) -> Design:
         setup, grouped = self.setup, self.setup.groups is not None
-        units = number_groups(setup.groups) if grouped else np.arange(self.problem.n_rows)
         with warnings.catch_warnings():
             # Both are reported with the result, under their own codes.
             warnings.filterwarnings("ignore", "The least populated class|The groups parameter")
-            splits = self.validator.split(self._splitter)
+            splits = self.validator.split(self.splitter)
         if setup.time is not None:
             times = number_groups(setup.time, "time")
             if any(times[fold.train].max() > times[fold.test].min() for fold in splits.folds):
-                raise ValueError(
+                raise InputError(
                     "cv trains on rows that are later than those it tests. With `time`, leave cv "
                     "out or give it a number of splits."
                 )
-        return Design(splits, units, grouped, setup.forward, setup.seed)
-
-    def pools(self, design: Design, interval: str) -> bool:
-        setup, scoring = self.setup, Scoring((self.criterion,), self.setup.pool)
-        all_defaults = setup.pool == interval == "auto" and setup.cv is None
-        metric = self.criterion.metric
-        if all_defaults and metric and metric.relative_to_fold and not self.criterion.twin:
-            # Our own folds may be small or each unlike the rest, and each has its own variance.
-            small = int(design.splits.test_sizes.min()) < _SMALL_FOLD
-            return design.grouped or design.forward or small
-        return bool(scoring.pooled(design.splits, self.problem))
-
-    def measure(self, splits: Splits, progress: Progress, pool: bool = False) -> Scores:
-        if splits not in self._measured:
-            criterion = self.criterion
-            methods = ("predict", *criterion.methods(self.problem, self.classifier))
-            keep = () if self.problem.y is None else methods
-            scoring = Scoring((criterion,), pool, error_score="raise", keep=keep)
-            run = self.runs[splits] = self.validator.run(splits, scoring, progress)
-            if list(run.table.test) != [criterion.name]:
-                raise ValueError(
-                    "The scorer returns several metrics. Give one that returns a number."
-                )
-            scores = run.table.test[criterion.name][0]
-            if not np.isfinite(scores).all():
-                raise ValueError(
-                    f"{self.metric} is undefined on {np.count_nonzero(~np.isfinite(scores))} of "
-                    f"{len(scores)} splits. Use larger folds, pool=True or another metric."
-                )
-            responses = run.table.responses() if keep else {}
-            self._measured[splits] = scores_from(
-                criterion, responses, self.problem, self.classifier, splits.cell_rows, scores, pool
+        design = Design(
+            splits,
+            units=number_groups(setup.groups) if grouped else np.arange(self.problem.n_rows),
+            grouped=grouped,
+            forward=setup.forward,
+            seed=setup.seed,
+            scores_groups=setup.score_by == "group",
+        )
+        if design.scores_groups and design.divides_groups:
+            raise InputError(
+                f"{spell('score_by', 'group')} needs splits that keep each group whole. Leave cv "
+                "out, or use a group splitter."
             )
-        return self._measured[splits]
+        return design
+
+    def scored_problem(self, design: Design) -> Problem:
+        if design.scores_groups:
+            return group_problem(self.problem, self.classifier, design.units)
+        return self.problem
+
+    def pooled(self, design: Design, may_pool: bool = True, may_prefer: bool = True) -> list[str]:
+        """The criteria to compute once, on all the splits' predictions together.
+
+        Those that some split leaves undefined always are. `may_pool` adds those that would
+        mislead, and `may_prefer` those that are merely better so.
+        """
+        setup, problem, splits = self.setup, self.scored_problem(design), design.scored.splits
+        if setup.pool != "auto":
+            return [criterion.name for criterion in self.criteria if setup.pool]
+        # Our own folds may be small or each unlike the rest, and each has its own variance.
+        unlike = design.grouped or design.forward or splits.test_sizes.min() < _SMALL_FOLD
+        prefers = may_prefer and setup.cv is None and unlike
+        return [
+            c.name
+            for c in self.criteria
+            if len(splits) > 1
+            and (
+                c.undefined_on(splits, problem)
+                or (may_pool and c.misleads_on(splits, problem))
+                or (prefers and c.metric and c.metric.relative_to_fold and not c.twin)
+            )
+        ]
+
+    def run(self, design: Design, pooled: Collection[str], progress: Progress) -> Outcome:
+        splits = design.splits
+        scoring = Scoring(
+            tuple(c for c in self.criteria if not self._reads_off_predictions(c)),
+            pool=False,
+            error_score="raise",
+            keep=self._kept_methods(splits),
+            pooled_names=frozenset(pooled),
+        )
+        with naming_one_class_splits(
+            self.setup, self.validator.engine.estimator, splits, self.validator.search
+        ):
+            run = self.validator.run(splits, scoring, progress)
+        if set(run.table.test) != {criterion.name for criterion in scoring.criteria}:
+            raise InputError(
+                "The scorer returns several metrics. Give a list of names, or a dict of scorers "
+                "that each return a number."
+            )
+        responses = run.table.responses() if scoring.keep else {}
+        predictions = Predictions(responses, self.problem, self.classifier, splits)
+        if design.scores_groups:
+            predictions = predictions.by_group(design.units)
+        scores = {}
+        for criterion in self.criteria:
+            is_pooled = criterion.name in pooled
+            if self._reads_off_predictions(criterion):
+                split_scores = predictions.split_scores(criterion, is_pooled)
+            else:
+                split_scores = run.table.test[criterion.name][0]
+            _require_defined(criterion, split_scores)
+            scores[criterion.name] = scores_from(criterion, predictions, split_scores, is_pooled)
+        return Outcome(run, predictions, scores)
+
+    def _reads_off_predictions(self, criterion: Criterion) -> bool:
+        """In place of a call of each scorer in each split, which for several metrics is slow."""
+        if self.setup.score_by == "group":
+            return True
+        sweep = criterion.sweep_of_kept(self.problem, self.classifier)
+        return is_several(self.setup.scoring) and sweep is not None
+
+    def _kept_methods(self, splits: Splits) -> tuple[str, ...]:
+        setup, problem = self.setup, self.problem
+        if problem.y is None:
+            return ()
+        read = [name for c in self.criteria for name in c.methods(problem, self.classifier)]
+        wanted = setup.keep_probabilities or is_several(setup.scoring) or setup.score_by == "group"
+        if wanted and self.classifier and problem.encoded and "predict_proba" not in read:
+            size = len(splits.cell_rows) * len(problem.encoded[0])
+            if size <= _MOST_PROBABILITIES and hasattr(self.estimator, "predict_proba"):
+                read.append("predict_proba")
+        return tuple(dict.fromkeys(["predict", *read]))
 
 
-def require_variety(problem: Problem) -> None:
-    y = np.asarray(problem.y)
-    if y.ndim and problem.n_rows > 1 and (y == y[0]).all():
-        raise ValueError(
-            f"The target is constant: every row has {y[:1].tolist()[0]!r}. There is nothing to "
-            "predict, so check that it is the right column."
+def require_scorable(criterion: Criterion, problem: Problem, classifier: bool) -> None:
+    if criterion.metric and criterion.metric.has_positive and classifier and problem.encoded:
+        require_positive(criterion.metric.name, criterion.positive, problem.encoded[0].tolist())
+
+
+def _require_defined(criterion: Criterion, split_scores: Floats) -> None:
+    if undefined := np.count_nonzero(~np.isfinite(split_scores)):
+        remedy = in_callers_terms(command="fewer --folds", python="larger folds, pool=True")
+        raise InputError(
+            f"{criterion.title} is undefined on {undefined} of {len(split_scores)} splits. Use "
+            f"{remedy} or another metric."
         )
 
 

@@ -1,4 +1,4 @@
-"""The arithmetic of intervals and tests. docs/intervals.md gives the sources."""
+"""The arithmetic of intervals and tests."""
 
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ class Estimate(NamedTuple):
     freedom: float = np.inf
 
     def quantile(self, level: float) -> float:
-        share = (1 + level) / 2
-        return float(ndtri(share) if np.isinf(self.freedom) else stdtrit(self.freedom, share))
+        below = (1 + level) / 2
+        return float(ndtri(below) if np.isinf(self.freedom) else stdtrit(self.freedom, below))
 
     def limits(self, level: float) -> tuple[float, float]:
         margin = self.quantile(level) * self.error
@@ -39,7 +39,7 @@ def scaled_t(scores: Floats, factor: float) -> Estimate:
 
 
 def corrected_t(scores: Floats, test_fraction: float, floor: float = 0.0) -> Estimate:
-    """Nadeau and Bengio. The 1/J term is not allowed below `floor` times the test share.
+    """Nadeau and Bengio. The 1/J term is not allowed below `floor` times the test fraction.
 
     With `floor=1`, repeating K-fold leaves it at 1/K: the fold-floor variant.
     """

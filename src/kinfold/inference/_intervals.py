@@ -1,75 +1,72 @@
 """Intervals for cross-validation. Each says what it needs and what it estimates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from kinfold._checks import check_option
+from kinfold._errors import InputError
 from kinfold._types import Floats, Ints
 from kinfold.inference import _formulas, _refitting_intervals
 from kinfold.inference._bootstrap import bootstrap_scores
 from kinfold.inference._design import Design, Kind
+from kinfold.inference._evidence import Evidence
 from kinfold.inference._formulas import Estimate
 from kinfold.inference._scores import Scores, is_row_mean
-from kinfold.scoring import Criterion, Splits
+from kinfold.scoring import Criterion, Fold
 
-# The default's 1/J term stops at this share of 1/K; docs/which-number.md has the study.
+# The default's 1/J term stops at this fraction of 1/K. It was chosen in studies/intervals.py.
 DEFAULT_FLOOR = 0.7
 
-_EXPECTED = "the expected score of this procedure on new {unit}s, trained on {n_train} rows"
-_FOLD_MODELS = "the mean score on new {unit}s of the models fitted in these splits"
-_THIS_MODEL = "the score on new {unit}s of the model fitted on all {n_rows} rows"
+_EXPECTED = "the expected score of this procedure on {new}, trained on {n_train} rows"
+_FOLD_MODELS = "the mean score on {new} of the models fitted in these splits"
+_THIS_MODEL = "the score on {new} of the model fitted on all {n_rows} rows"
 _FUTURE = "the score on the next stretch of time, if the future resembles the past"
 
 
-class Evidence(NamedTuple):
-    design: Design
-    measured: Scores
-    measure: Callable[[Splits], Scores]  # the same subject on further splits
-
-
 @dataclass(frozen=True)
-class Method:
-    spread: Callable[[Evidence], Estimate]
-    target: str
+class Interval:
+    """One way from scores to limits."""
+
+    estimate: Callable[[Evidence], Estimate]
+    target: str  # what it is about, in words
     kinds: tuple[Kind, ...]
-    reads: str = "splits"  # or "rows", or "predictions"
+    reads: Literal["splits", "rows", "predictions"] = "splits"
     shaped: bool = False
     corrects_bias: bool = False
     takes_groups: bool = True
+    further_splits: Callable[[Design], Iterator[Fold]] | None = None  # to be scored as well
 
-    def limits(self, evidence: Evidence, level: float) -> tuple[Estimate, float, float, float]:
-        """The spread, then the estimate and its limits in the metric's own units and range."""
-        spread, measured = self.spread(evidence), evidence.measured
-        scale = measured.scale
+    def limits(self, evidence: Evidence, level: float) -> tuple[float, float, float]:
+        """The estimate and its limits, in the metric's own units."""
+        estimate, scores, scale = self.estimate(evidence), evidence.scores, evidence.scores.scale
         n_tested = len(np.unique(evidence.design.splits.cell_rows))
-        ends = scale.shaped(spread, level, n_tested) if self.shaped else spread.limits(level)
-        values = (spread.centre, *ends)
+        ends = scale.shaped(estimate, level, n_tested) if self.shaped else estimate.limits(level)
+        values = [estimate.centre, *ends]
         if self.reads == "rows":
-            values = tuple(map(measured.from_row_scale, values))  # type: ignore[assignment]
-        estimate, (low, high) = values[0], scale.clip(*values[1:])
+            values = [scores.from_row_scale(value) for value in values]
+        centre, (low, high) = values[0], scale.clip(*values[1:])
         if self.corrects_bias:  # a correction stops at the end of the range
-            [estimate] = scale.clip(estimate)
-        return spread, estimate, min(low, estimate), max(high, estimate)
+            [centre] = scale.clip(centre)
+        return centre, min(low, centre), max(high, centre)
 
 
 def _t_with_floor(floor: float) -> Callable[[Evidence], Estimate]:
-    return lambda e: _formulas.corrected_t(e.measured.split_scores, e.design.test_fraction, floor)
+    return lambda e: _formulas.corrected_t(e.scores.split_scores, e.design.test_fraction, floor)
 
 
 def _unit_means(evidence: Evidence) -> Floats:
     """Each tested row's or group's mean score, over all its cells."""
-    assert evidence.measured.row_scores is not None
+    assert evidence.scores.row_scores is not None
     units = evidence.design.units[evidence.design.splits.cell_rows]
     counts = np.bincount(units)
-    return np.bincount(units, evidence.measured.row_scores)[counts > 0] / counts[counts > 0]
+    return np.bincount(units, evidence.scores.row_scores)[counts > 0] / counts[counts > 0]
 
 
 def _row_wald(evidence: Evidence) -> Estimate:
     """Under repeats, the variance is that of one pass: averaging a row's scores would shrink it."""
-    scores = evidence.measured.row_scores
+    scores = evidence.scores.row_scores
     assert scores is not None
     if evidence.design.grouped:
         return _formulas.row_wald(_unit_means(evidence))
@@ -78,88 +75,96 @@ def _row_wald(evidence: Evidence) -> Estimate:
 
 
 def _doubled_bootstrap(evidence: Evidence) -> Estimate:
-    design, measured = evidence.design, evidence.measured
+    design, scores = evidence.design, evidence.scores
     units: Ints = design.units[design.splits.cell_rows]
     if design.kind == "forward":
         units = design.splits.cell_splits  # whole stretches, since neighbours in time are alike
-    scores = bootstrap_scores(measured, units, design.seed)
-    error = float(np.sqrt(2 * scores.var(ddof=1)))
-    return Estimate(measured.estimate, error, len(np.unique(units)) - 1)
+    drawn = bootstrap_scores(scores, units, design.seed)
+    error = float(np.sqrt(2 * drawn.var(ddof=1)))
+    return Estimate(scores.estimate, error, len(np.unique(units)) - 1)
 
 
 def _newey_west(evidence: Evidence) -> Estimate:
-    scores = evidence.measured.row_scores
+    scores = evidence.scores.row_scores
     assert scores is not None
     return _formulas.newey_west(scores, lags=min(len(scores) - 1, int(np.sqrt(len(scores)))))
 
 
 def _forward_t(evidence: Evidence) -> Estimate:
-    scores = evidence.measured.split_scores
+    scores = evidence.scores.split_scores
     return _formulas.scaled_t(scores, 1 / len(scores))
 
 
 _SHUFFLED: tuple[Kind, ...] = ("k-fold", "resampled", "leave-one-out")
-METHODS = {
-    "shaped_t": Method(_t_with_floor(DEFAULT_FLOOR), _EXPECTED, _SHUFFLED, shaped=True),
-    "corrected_t": Method(_t_with_floor(0), _EXPECTED, _SHUFFLED),
-    "fold_floor_t": Method(_t_with_floor(1), _EXPECTED, _SHUFFLED),
-    "conservative_z": Method(
-        _refitting_intervals.conservative_z, _EXPECTED, ("k-fold", "resampled")
+INTERVALS = {
+    "shaped_t": Interval(_t_with_floor(DEFAULT_FLOOR), _EXPECTED, _SHUFFLED, shaped=True),
+    "corrected_t": Interval(_t_with_floor(0), _EXPECTED, _SHUFFLED),
+    "fold_floor_t": Interval(_t_with_floor(1), _EXPECTED, _SHUFFLED),
+    "conservative_z": Interval(
+        _refitting_intervals.conservative_z,
+        _EXPECTED,
+        ("k-fold", "resampled"),
+        further_splits=_refitting_intervals.splits_within_halves,
     ),
-    "bates": Method(
+    "bates": Interval(
         _refitting_intervals.bates,
         _THIS_MODEL,
         ("k-fold",),
         "rows",
         takes_groups=False,
         corrects_bias=True,
+        further_splits=_refitting_intervals.splits_without_two_folds,
     ),
-    "row_wald": Method(_row_wald, _FOLD_MODELS, ("k-fold", "leave-one-out", "single"), "rows"),
-    "doubled_wald": Method(
+    "row_wald": Interval(_row_wald, _FOLD_MODELS, ("k-fold", "leave-one-out", "single"), "rows"),
+    "doubled_wald": Interval(
         lambda evidence: _formulas.row_wald(_unit_means(evidence), inflation=2),
         _EXPECTED,
         ("leave-one-out",),
         "rows",
         shaped=True,
     ),
-    "doubled_bootstrap": Method(
+    "doubled_bootstrap": Interval(
         _doubled_bootstrap,
         _EXPECTED,
         (*_SHUFFLED, "forward", "single"),
         "predictions",
         shaped=True,
     ),
-    "forward_t": Method(_forward_t, _FUTURE, ("forward",), shaped=True),
-    "newey_west": Method(_newey_west, _FUTURE, ("forward",), "rows"),
+    "forward_t": Interval(_forward_t, _FUTURE, ("forward",), shaped=True),
+    "newey_west": Interval(_newey_west, _FUTURE, ("forward",), "rows"),
 }
 
 
-def choose_method(name: str, design: Design, criterion: Criterion, pooled: bool) -> str:
+def choose_interval(name: str, design: Design, criterion: Criterion, pooled: bool) -> str:
     """Resolve "auto", and refuse a method that is not valid here, before any work is done."""
-    check_option("interval", name, ("auto", *METHODS, "bbc_cv"))
     if design.n_units < 3:
-        raise ValueError(
+        raise InputError(
             f"{design.n_units} {design.unit}s are too few for an interval. It takes at least 3."
         )
     if name == "auto":
+        design = design.scored
         if design.kind == "leave-one-out" and is_row_mean(criterion) and not design.grouped:
             return "doubled_wald"
         if pooled or design.kind == "single":
             return "doubled_bootstrap"
         return "forward_t" if design.kind == "forward" else "shaped_t"
-    if reason := _objection(METHODS[name], design, criterion, pooled):
+    if reason := _objection(INTERVALS[name], design, criterion, pooled):
         valid = [
-            n for n, method in METHODS.items() if not _objection(method, design, criterion, pooled)
+            n
+            for n, method in INTERVALS.items()
+            if not _objection(method, design, criterion, pooled)
         ]
-        raise ValueError(
+        raise InputError(
             f"interval={name!r} is not valid here: {reason}. Use 'auto' or one of {valid}."
         )
     return name
 
 
-def _objection(method: Method, design: Design, criterion: Criterion, pooled: bool) -> str | None:
-    if design.kind not in method.kinds:
-        return f"it is for {' or '.join(method.kinds)} splits, and these are {design.kind}"
+def _objection(method: Interval, design: Design, criterion: Criterion, pooled: bool) -> str | None:
+    if design.scored.kind not in method.kinds:
+        return f"it is for {' or '.join(method.kinds)} splits, and these are {design.scored.kind}"
+    if design.scores_groups and method.further_splits:
+        return "it scores rows, and these are scored by group"
     if design.grouped and not method.takes_groups:
         return "it assumes independent rows, and these come in groups"
     if method.reads == "rows" and not is_row_mean(criterion):
@@ -169,11 +174,11 @@ def _objection(method: Method, design: Design, criterion: Criterion, pooled: boo
     return None
 
 
-def require_evidence(name: str, measured: Scores) -> None:
-    reads = METHODS[name].reads
-    if reads == "rows" and measured.row_scores is None:
-        raise ValueError(
+def require_evidence(name: str, scores: Scores) -> None:
+    reads = INTERVALS[name].reads
+    if reads == "rows" and scores.row_scores is None:
+        raise InputError(
             f"interval={name!r} needs unweighted scores of single rows, with one target."
         )
-    if reads == "predictions" and measured.rescore is None:
-        raise ValueError(f"interval={name!r} needs a named metric or one from make_scorer.")
+    if reads == "predictions" and scores.rescore is None:
+        raise InputError(f"interval={name!r} needs a named metric or one from make_scorer.")

@@ -1,65 +1,21 @@
 """The result of every evaluation protocol."""
 
-import json
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from html import escape
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from kinfold._caveat import Caveat
-from kinfold._types import Estimator, Floats, Params
+from kinfold._types import Array, Estimator, Floats, Params
+from kinfold.inference._predictions import Predictions
+from kinfold.inference._printing import Printable, figures, to_plain
+from kinfold.inference._procedure import Procedure
+from kinfold.scoring import Criterion
 
-
-def to_plain(value: Any) -> Any:
-    """As JSON can hold it. What it cannot, such as an estimator, becomes its `repr`."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): to_plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [to_plain(item) for item in value]
-    if isinstance(value, float) and not np.isfinite(value):
-        return None if np.isnan(value) else str(value)
-    return value if isinstance(value, str | int | float | None) else repr(value)
-
-
-def figures(*values: float) -> list[str]:
-    """Numbers with equal decimals: enough for two significant digits of their range."""
-    span = max(values) - min(values) or abs(values[0]) / 10 or 1.0
-    digits = 1 - int(np.floor(np.log10(span)))
-    if max(map(abs, values)) <= 1:
-        digits = max(digits, 3)
-    if digits > 8:
-        return [f"{value:.3e}" for value in values]
-    return [f"{round(value, digits) + 0.0:,.{max(digits, 0)}f}" for value in values]
-
-
-class Printable:
-    """Prints its `_lines` in a terminal and in a notebook, and converts to JSON."""
-
-    def _lines(self) -> list[tuple[str, str]]:
-        raise NotImplementedError
-
-    def to_dict(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def to_json(self, indent: int | None = 2) -> str:
-        return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
-
-    def __repr__(self) -> str:
-        lines = self._lines()
-        width = max(len(heading) for heading, _ in lines)
-        return "\n".join(f"{heading:<{width}}  {text}" for heading, text in lines)
-
-    def _repr_html_(self) -> str:
-        style = 'style="text-align:left"'
-        rows = "".join(
-            f"<tr><th {style}>{escape(heading)}</th><td {style}>{escape(text)}</td></tr>"
-            for heading, text in self._lines()
-        )
-        return f"<table>{rows}</table>"
+_Result = TypeVar("_Result")
+_NOT_IN_JSON = ("predictions", "actual", "probabilities", "margins", "model", "procedure")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -70,6 +26,12 @@ class Evaluation(Printable):
     ----------
     estimate, low, high, level : float
     metric : str
+        The scorer's name.
+    title : str
+        The metric's name for people. If `is_loss`, it names minus the score.
+    is_loss : bool
+    positive : label or None
+        The class that the metric is about, if it is about one.
     method : str
         The interval's name, as `interval=` takes it.
     estimates : str
@@ -88,7 +50,14 @@ class Evaluation(Printable):
     baseline : float or None
         The score of a constant guess.
     predictions : DataFrame
-        Columns `split`, `row` and `prediction`, for rows that the model had not seen.
+        Columns `split`, `row` and `prediction`, for rows that the model had not seen. With
+        `score_by="group"`, `row` is a group's place among the sorted groups.
+    actual : ndarray or None
+        The true target of each line of `predictions`.
+    probabilities : DataFrame or None
+        For each line of `predictions`, a column for each class, if the model gives them.
+    margins : ndarray or None
+        Likewise `decision_function`, for two classes, if the metric read it.
     chosen_params : list of dict
         For a search, each split's winner.
     optimism : float or None
@@ -98,6 +67,16 @@ class Evaluation(Printable):
     route, route_reason : str
     model : estimator or None
         The fitted model that was scored, if there is just one.
+    procedure : object
+        What was run, as `methods_paragraph` words it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier, evaluate
+    >>> result = evaluate(KNeighborsClassifier(), *load_iris(return_X_y=True), cv=5)
+    >>> result.protocol, result.probabilities.shape
+    ('5-fold cross-validation', (150, 3))
     """
 
     estimate: float
@@ -105,6 +84,9 @@ class Evaluation(Printable):
     high: float
     level: float
     metric: str
+    title: str = ""
+    is_loss: bool = False
+    positive: Any = None
     method: str
     estimates: str
     approximate: bool = False
@@ -116,12 +98,16 @@ class Evaluation(Printable):
     pooled: bool = False
     baseline: float | None = None
     predictions: pd.DataFrame
+    actual: Array | None = None
+    probabilities: pd.DataFrame | None = None
+    margins: Floats | None = None
     chosen_params: list[Params] = field(default_factory=list)
     optimism: float | None = None
     warnings: list[Caveat] = field(default_factory=list)
     route: str = ""
     route_reason: str = ""
     model: Estimator = None
+    procedure: Procedure | None = None
 
     @property
     def mean(self) -> float:
@@ -144,20 +130,14 @@ class Evaluation(Printable):
         return frame
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but `predictions` and `model`, in types that JSON holds."""
-        skipped = ("predictions", "model", "warnings")
-        values = {name: value for name, value in vars(self).items() if name not in skipped}
+        """Everything but the predictions and the model, in types that JSON holds."""
+        values = {name: value for name, value in vars(self).items() if name not in _NOT_IN_JSON}
         values |= {name: getattr(self, name) for name in ("mean", "std", "standard_error")}
         return to_plain(values | {"warnings": [asdict(warning) for warning in self.warnings]})
 
     def _lines(self) -> list[tuple[str, str]]:
-        estimate, low, high = figures(self.estimate, self.low, self.high)
-        kind = f"{self.level * 100:g}% interval" + ", approximate" * self.approximate
-        lines = [
-            (self.metric, f"{estimate}  ({kind}: {low} to {high})"),
-            ("estimates", self.estimates),
-            ("from", f"{self.protocol}{', pooled' * self.pooled}; interval by {self.method}"),
-        ]
+        lines = [(self._heading(self.metric), self._headline()), ("estimates", self.estimates)]
+        lines.append(("from", f"{self.protocol}{self._how()}"))
         if self.baseline is not None:
             lines.append(("constant guess", f"{self.baseline:.4g}"))
         if self.optimism is not None:
@@ -165,9 +145,114 @@ class Evaluation(Printable):
             lines.append(("search's own best", f"{best}, which is not to be reported"))
         return lines + [("warning", str(warning)) for warning in self.warnings]
 
+    def _heading(self, name: str) -> str:
+        return name if self.positive is None else f"{name} for {self.positive!r}"
 
-def prediction_frame(splits: Any, rows: Any, predicted: Any) -> pd.DataFrame:
-    frame = pd.DataFrame({"split": splits, "row": rows})
-    if predicted is not None:
-        frame["prediction"] = predicted if np.ndim(predicted) == 1 else list(predicted)
-    return frame
+    def _kind(self) -> str:
+        return f"{self.level * 100:g}% interval" + (", approximate" if self.approximate else "")
+
+    def _headline(self) -> str:
+        estimate, low, high = figures(self.estimate, self.low, self.high)
+        return f"{estimate}  ({self._kind()}: {low} to {high})"
+
+    def _how(self) -> str:
+        return f"{', pooled' if self.pooled else ''}; interval by {self.method}"
+
+
+class ByMetric(Printable, Mapping[str, _Result]):
+    """One result for each metric of one run."""
+
+    def __init__(self, results: dict[str, _Result]) -> None:
+        self._results = results
+
+    def __getitem__(self, metric: str) -> _Result:
+        if metric not in self._results:
+            raise KeyError(f"{metric!r} was not measured. The metrics are {list(self)}.")
+        return self._results[metric]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    @property
+    def first(self) -> _Result:
+        """The result for the first metric, or the only one."""
+        return next(iter(self._results.values()))
+
+
+class Evaluations(ByMetric[Evaluation]):
+    """A mapping from each metric's name to its `Evaluation`, all from the same predictions.
+
+    Attributes
+    ----------
+    first : Evaluation
+    warnings : list
+        Those of all the metrics, each once.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier, evaluate
+    >>> X, y = load_iris(return_X_y=True)
+    >>> results = evaluate(KNeighborsClassifier(), X, y, scoring=["accuracy", "f1_macro"])
+    >>> results.to_frame().index.tolist(), results["f1_macro"].title
+    (['accuracy', 'f1_macro'], 'macro F1')
+    """
+
+    @property
+    def warnings(self) -> list[Caveat]:
+        return list(dict.fromkeys(w for result in self.values() for w in result.warnings))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each metric."""
+        columns = ("estimate", "low", "high", "baseline", "method", "pooled", "approximate")
+        rows = [{name: getattr(result, name) for name in columns} for result in self.values()]
+        return pd.DataFrame(rows, index=pd.Index(list(self), name="metric"))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: result.to_dict() for name, result in self.items()}
+
+    def _lines(self) -> list[tuple[str, str]]:
+        lines = [(r._heading(name), r._headline() + r._how()) for name, r in self.items()]
+        lines += [("estimates", self.first.estimates), ("from", self.first.protocol)]
+        return lines + warning_lines(self)
+
+
+def warning_lines(results: Mapping[str, Evaluation]) -> list[tuple[str, str]]:
+    """Each warning once, with the names of the results that have it, unless all do."""
+    lines = []
+    for warning in dict.fromkeys(w for result in results.values() for w in result.warnings):
+        names = [str(name) for name, result in results.items() if warning in result.warnings]
+        whose = "" if len(names) == len(results) else f"({', '.join(names)}) "
+        lines.append(("warning", f"{whose}{warning}"))
+    return lines
+
+
+def about_metric(criterion: Criterion, class_names: Any = ()) -> Params:
+    """An `Evaluation`'s fields that say what was measured."""
+    metric, positive = criterion.metric, None
+    if metric is not None and metric.has_positive:
+        positive = class_names[criterion.positive] if class_names else criterion.positive
+    return {
+        "metric": criterion.title,
+        "title": criterion.title if metric is None else metric.title,
+        "is_loss": metric is not None and metric.is_loss,
+        "positive": positive,
+    }
+
+
+def about_predictions(predictions: Predictions) -> Params:
+    """An `Evaluation`'s fields that hold its predictions."""
+    fields: Params = {"predictions": predictions.frame()}
+    responses, y = predictions.responses, predictions.problem.y
+    if np.ndim(y):
+        fields["actual"] = np.asarray(y)[predictions.rows]
+    if predictions.encoded is not None:
+        classes = predictions.encoded[0]
+        if np.shape(responses.get("predict_proba", ()))[1:] == classes.shape:
+            fields["probabilities"] = pd.DataFrame(responses["predict_proba"], columns=classes)
+        if np.ndim(responses.get("decision_function", 0)) == 1:
+            fields["margins"] = responses["decision_function"]
+    return fields

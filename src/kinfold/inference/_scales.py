@@ -22,9 +22,9 @@ class Scale(NamedTuple):
     def clip(self, *values: float) -> tuple[float, ...]:
         return tuple(float(np.clip(value, self.lowest, self.highest)) for value in values)
 
-    def shaped(self, spread: Estimate, level: float, n_rows: int) -> tuple[float, float]:
+    def shaped(self, estimate: Estimate, level: float, n_rows: int) -> tuple[float, float]:
         """Limits that lean away from the end of the range."""
-        centre, error, quantile = spread.centre, spread.error, spread.quantile(level)
+        centre, error, quantile = estimate.centre, estimate.error, estimate.quantile(level)
         if self.shape == "rate":
             centre = float(np.clip(centre, 0, 1))
             # Stratified folds can agree closely, yet no rate is surer than n coin flips.
@@ -39,7 +39,7 @@ class Scale(NamedTuple):
             exponent = quantile * error / loss
             stretch = np.exp(min(exponent, 2)) * max(1, exponent - 1)
             return self.highest - loss * stretch, self.highest - loss / stretch
-        return spread.limits(level)
+        return estimate.limits(level)
 
 
 def scale_of(metric: Metric | None, labels: Ints | None, scores: Floats) -> Scale:

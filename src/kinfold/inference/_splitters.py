@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold
 
+from kinfold._errors import InputError
 from kinfold._rows import count_rows
 from kinfold._types import Data, Ints
 
@@ -17,7 +18,7 @@ def number_groups(groups: Data, name: str = "groups") -> Ints:
     """Each row's place among the sorted distinct values."""
     numbers, _ = pd.factorize(np.asarray(groups).ravel(), sort=True)
     if (numbers < 0).any():
-        raise ValueError(f"{name} has no value at row {np.argmax(numbers < 0)}. Fill or drop it.")
+        raise InputError(f"{name} has no value at row {np.argmax(numbers < 0)}. Fill or drop it.")
     return numbers
 
 
@@ -52,7 +53,7 @@ class ShuffledFolds(_Splitter):
         sizes = np.bincount(units)
         if len(sizes) < 2:
             kind = "row" if groups is None else "group"
-            raise ValueError(f"There is only one {kind} to split. Cross-validation needs more.")
+            raise InputError(f"There is only one {kind} to split. Cross-validation needs more.")
         strata = np.zeros(len(sizes), int)
         if self.stratify:
             strata[units] = number_groups(y, "y")  # a mixed group counts as its last row's class
@@ -82,7 +83,7 @@ class ForwardFolds(_Splitter):
         times = np.arange(count_rows(X)) if groups is None else number_groups(groups, "time")
         n_times, order = times.max() + 1, np.argsort(times, kind="stable")
         if n_times < 2:
-            raise ValueError("There is only one distinct time to split. Forward splits need more.")
+            raise InputError("There is only one distinct time to split. Forward splits need more.")
         edges = np.unique(np.linspace((n_times + 1) // 2, n_times, self.n_folds + 1).round())
         cuts = np.searchsorted(times[order], edges)
         for start, stop in pairwise(cuts):

@@ -1,76 +1,76 @@
-"""Reasons to doubt a result. Codes are stable, and docs/warnings.md has a remedy for each."""
+"""Reasons to doubt a result. Their codes are stable."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 from math import ceil
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.model_selection import TimeSeriesSplit
 
 from kinfold._caveat import Caveat
-from kinfold._types import Floats, Ints, Params
-from kinfold.inference._design import Design
-from kinfold.scoring import Problem, Splits
+from kinfold._types import Ints
+from kinfold.inference._design import Design, fraction_with_kin_in_training
+from kinfold.inference._predictions import Predictions
+from kinfold.inference._splitters import ForwardFolds
+from kinfold.scoring import Criterion, Problem, Splits, classes_tested
+from kinfold.search import Part, uses_groups
 
-_SPLITS_CHECKED = 10
-_FEW_SHARE, _FEW_ROWS = 0.05, 30  # a few rows are no more than either
+_FEW_FRACTION, _FEW_ROWS = 0.05, 30  # a few rows are no more than either
 _NOTABLE_DUPLICATES = 0.01
-# Values that a parameter cannot usefully go beyond, or for which "beyond" means nothing.
-_NO_EDGE = ("p", "random_state", "leaf_size")
-
-
-def winner_on_edge(tried: list[Params], chosen: list[Params]) -> Iterator[Caveat]:
-    values: dict[str, set[float]] = defaultdict(set)
-    for params in tried:
-        for name, value in params.items():
-            if _is_number(value) and name.rpartition("__")[2] not in _NO_EDGE:
-                values[name].add(value)
-    for name, numbers in values.items():
-        won = np.array([params[name] for params in chosen if _is_number(params.get(name))])
-        low, high = min(numbers), max(numbers)
-        ends = {"largest": (high, won >= high)}
-        if low != 0 and not (low == 1 and isinstance(low, int | np.integer)):
-            ends["smallest"] = (low, won <= low)
-        for end, (value, at_end) in ends.items():
-            if len(numbers) > 2 and at_end.sum() * 2 > len(chosen):
-                yield Caveat(
-                    "winner_on_edge",
-                    f"The best {name.rpartition('__')[2]} is {value:g}, the {end} tried. A better "
-                    "value may lie beyond it; widen the search.",
-                )
 
 
 def duplicates_across_splits(problem: Problem, splits: Splits) -> Iterator[Caveat]:
     identities = _row_identities(problem)
     if identities is None or identities.max() + 1 == problem.n_rows:
         return
-    share = _share_with_kin_in_training(identities, splits)
-    if share >= _NOTABLE_DUPLICATES:
+    fraction = fraction_with_kin_in_training(identities, splits)
+    if fraction >= _NOTABLE_DUPLICATES:
         yield Caveat(
             "duplicate_rows",
-            f"{share:.0%} of the test rows have an exact copy among their training rows, which "
+            f"{fraction:.0%} of the test rows have an exact copy among their training rows, which "
             "flatters the score if the copies are one record entered twice. Drop them, or keep "
             "them together as a group.",
         )
 
 
-def groups_across_splits(design: Design, inner_ignores_groups: bool) -> Iterator[Caveat]:
-    if design.grouped and _share_with_kin_in_training(design.units, design.splits):
+def groups_across_splits(design: Design, searches: list[Part]) -> Iterator[Caveat]:
+    if design.divides_groups:
         yield Caveat(
             "groups_across_splits",
             "Rows of one group fall on both sides of a split, so this is not the score on new "
             "groups. Leave cv out, or use a group splitter.",
         )
-    if inner_ignores_groups:
+    if any(_splits_otherwise(search, design) for search in searches):
         yield Caveat(
             "inner_splits_differ",
             "The search's own splits ignore the groups or the time order, so it tunes for "
             "recognising rows that it has seen. Give its cv a number, or a matching splitter.",
         )
+
+
+def _splits_otherwise(search: Part, design: Design) -> bool:
+    cv = search.estimator.cv
+    if design.grouped and not (uses_groups(cv) and search.keyword("groups")):
+        return True
+    return design.forward and not isinstance(cv, ForwardFolds | TimeSeriesSplit)
+
+
+def one_sided_folds(criterion: Criterion, predictions: Predictions) -> Iterator[Caveat]:
+    """For a metric that is averaged over the splits, and not pooled."""
+    splits, problem, metric = predictions.splits, predictions.problem, criterion.metric
+    if metric is not None and criterion.misleads_on(splits, problem):
+        lack = "lack a class" if predictions.classifier else "have a constant target"
+        problem_found = f"Some test sets {lack}, and {metric.title} means something else on them."
+    elif metric is None and predictions.encoded and not classes_tested(splits, problem).all():
+        problem_found = "Some test sets lack a class, which may mislead this scorer."
+    else:
+        return
+    remedy = "Pass pool=True to score all the predictions as one set."
+    if len(splits) == 1:
+        remedy = "Test on more rows."
+    yield Caveat("one_sided_folds", f"{problem_found} {remedy}")
 
 
 def small_classes(classes: list[Any], labels: Ints, n_folds: int) -> Iterator[Caveat]:
@@ -86,11 +86,14 @@ def small_classes(classes: list[Any], labels: Ints, n_folds: int) -> Iterator[Ca
         )
 
 
-def heavy_tail(losses: Floats, rows: Ints) -> Iterator[Caveat]:
-    """`losses` are those of an unbounded metric, one for each prediction of `rows`."""
+def heavy_tail(criterion: Criterion, predictions: Predictions) -> Iterator[Caveat]:
+    metric, rows = criterion.metric, predictions.rows
+    losses = predictions.per_row(criterion, metric.unbounded_losses if metric else None)
+    if losses is None:
+        return
     counts = np.bincount(rows)
     by_row = np.sort(np.bincount(rows, losses)[counts > 0] / counts[counts > 0])
-    few = min(ceil(_FEW_SHARE * len(by_row)), _FEW_ROWS)
+    few = min(ceil(_FEW_FRACTION * len(by_row)), _FEW_ROWS)
     if len(by_row) >= 20 and by_row[-few:].sum() > by_row.sum() / 2:
         yield Caveat(
             "heavy_tailed_loss",
@@ -115,18 +118,6 @@ def no_better_than_constant() -> Caveat:
         "The model is not shown to be better than a constant guess. The features may say little "
         "about the target, or there may be too few rows to tell.",
     )
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _share_with_kin_in_training(identities: Ints, splits: Splits) -> float:
-    found = []
-    for fold in islice(splits.folds, _SPLITS_CHECKED):
-        trained = np.bincount(identities[fold.train], minlength=identities.max() + 1)
-        found.append(trained[identities[fold.test]] > fold.leave_one_out)
-    return float(np.concatenate(found).mean())
 
 
 def _row_identities(problem: Problem) -> Ints | None:

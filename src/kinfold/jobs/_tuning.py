@@ -60,10 +60,12 @@ def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool)
             median = metric.record.constant == "median"
             models = untuned_models(rows, guess_median=median, seed=options.random_state)
             rivals = {name: Evaluator(model, setup) for name, model in models.items()}
-            comparison = compare_on({KNN: knn} | rivals, design, "auto", options.level, nested)
+            comparison = compare_on(
+                {KNN: knn} | rivals, design, "auto", options.level, nested
+            ).first
             evaluation = comparison.evaluations[KNN]
         else:
-            evaluation, _ = evaluate_on(knn, design, "auto", options.level, nested)
+            evaluation = evaluate_on(knn, design, "auto", options.level, nested).first
         best, curves = _final_search(knn, grids, options, progress.part(last_part))
 
     fitted, held_out = Knn(rows, best, options.scaling), None

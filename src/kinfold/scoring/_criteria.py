@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
 from kinfold._checks import check_option
+from kinfold._errors import InputError
 from kinfold._rows import take_params, take_rows
 from kinfold._types import Array, Bools, Estimator, Ints, Params
 from kinfold.scoring._metrics import METRICS, Metric, Need
@@ -210,6 +211,7 @@ class Scoring:
     error_score: Any = np.nan
     train: bool = False  # score the training rows as well
     keep: tuple[str, ...] = ()  # methods whose output on the test rows is wanted too
+    pooled_names: frozenset[str] = frozenset()  # criteria to pool, whatever `pool` says
 
     def __post_init__(self) -> None:
         check_option("pool", self.pool, ("auto", True, False))
@@ -218,9 +220,9 @@ class Scoring:
 
     def pooled(self, splits: Splits, problem: Problem) -> list[Criterion]:
         """The metrics to compute once, on all the splits' predictions together."""
-        if self.pool != "auto":
-            return list(self.criteria) if self.pool else []
-        return [c for c in self.criteria if len(splits) > 1 and c.undefined_on(splits, problem)]
+        if self.pool == "auto":
+            return [c for c in self.criteria if len(splits) > 1 and c.undefined_on(splits, problem)]
+        return [c for c in self.criteria if self.pool or c.name in self.pooled_names]
 
 
 def is_several(scoring: Any) -> bool:
@@ -259,5 +261,5 @@ def default_label(estimator: Estimator) -> str | None:
 
 def _as_number(name: str, score: Any) -> float:
     if np.size(score) != 1 or np.asarray(score).dtype.kind not in "biuf":
-        raise ValueError(f"The scorer {name!r} returned {score!r}. It must return a number.")
+        raise InputError(f"The scorer {name!r} returned {score!r}. It must return a number.")
     return float(np.asarray(score).item())

@@ -55,6 +55,7 @@ class Metric:
     sound_with: Need = "nothing"  # without it there is a number, but it measures something else
     # Each fold is judged against its own variance, so small or unlike folds are better pooled.
     relative_to_fold: bool = False
+    chooses_as: str = ""  # another metric, whose best model is this one's too
     has_positive: bool = False  # about one class of two
     # The best guess that ignores the features: for classes, the "mean" is their proportions.
     constant: Literal["mean", "median", "even odds"] = "mean"
@@ -130,7 +131,7 @@ def _of_values() -> Iterator[Metric]:
     rmse = _row_loss(
         "neg_root_mean_squared_error", "RMSE", _tallies.RMSE, _squared_errors_of_one_output
     )
-    yield replace(rmse, rooted=True)
+    yield replace(rmse, rooted=True, chooses_as="neg_mean_squared_error")
     mae = _row_loss("neg_mean_absolute_error", "MAE", _tallies.MAE, _absolute_errors)
     yield replace(mae, constant="median")
     yield replace(
@@ -138,6 +139,7 @@ def _of_values() -> Iterator[Metric]:
         sweep=_tallies.R2,
         unbounded_losses=_squared_errors,
         relative_to_fold=True,
+        chooses_as="neg_mean_squared_error",
     )
     yield _skill("explained_variance", "explained variance")
     for metric in (
@@ -168,7 +170,7 @@ def _of_one_class() -> Iterator[Metric]:
     yield replace(of_positive("precision", "precision", _tallies.PRECISION), called_by_name=True)
     recall = replace(of_positive("recall", "recall", _tallies.RECALL), sound_with="a positive")
     yield replace(recall, called_by_name=True)
-    yield replace(recall, name="sensitivity", title="sensitivity")
+    yield replace(recall, name="sensitivity", title="sensitivity", chooses_as="recall")
     specificity = of_positive("specificity", "specificity", _tallies.SPECIFICITY)
     yield replace(specificity, defined_with="a negative", sound_with="a negative")
     yield replace(
@@ -185,7 +187,9 @@ def _of_labels() -> Iterator[Metric]:
         return replace(metric, sweep=sweep, defined_with="two rows", sound_with="every class")
 
     for name, title in (("accuracy", "accuracy"), ("f1_micro", "micro F1")):
-        yield replace(_rate(name, title), sweep=_tallies.ACCURACY, row_scores=_hits)
+        yield replace(
+            _rate(name, title), sweep=_tallies.ACCURACY, row_scores=_hits, chooses_as="accuracy"
+        )
     yield by_class(_rate("balanced_accuracy", "balanced accuracy"), _tallies.BALANCED_ACCURACY)
     yield by_class(_rate("f1_macro", "macro F1"), _tallies.F1_MACRO)
     yield by_class(_rate("f1_weighted", "weighted F1"), _tallies.F1_WEIGHTED)

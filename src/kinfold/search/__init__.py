@@ -11,12 +11,18 @@ from kinfold.search._drop_ins import as_kinfold
 from kinfold.search._grid import GridSearchCV, grid_candidates
 from kinfold.search._halving import HalvingGridSearchCV
 from kinfold.search._nested import CrossRun, NestedSearch
-from kinfold.search._parts import Part, is_search, searches_in, uses_groups, with_inner_splits
+from kinfold.search._parts import (
+    Part,
+    is_search,
+    learners_in,
+    searches_in,
+    uses_groups,
+    with_inner_splits,
+)
 from kinfold.search._random import RandomizedSearchCV
 from kinfold.search._refined import RefinedSearchCV
 from kinfold.search._runs import SearchRun
 from kinfold.search._selection import Selection
-from kinfold.search._validation import require_one_metric
 
 __all__ = [
     "BaseSearch",
@@ -33,8 +39,8 @@ __all__ = [
     "as_kinfold",
     "grid_candidates",
     "is_search",
+    "learners_in",
     "make_validator",
-    "require_one_metric",
     "searches_in",
     "uses_groups",
     "with_inner_splits",

@@ -87,7 +87,8 @@ class CrossValidator:
         scores = [_best_score(search) if part.is_final else np.nan for search in fitted]
         results = getattr(fitted[-1], "all_cv_results_", fitted[-1].cv_results_)
         chosen = [search.best_params_ for search in fitted]
-        return CrossRun(table, chosen, scores, tried=list(results["params"]))
+        means = list(results.get("mean_test_score", ())) if part.is_final else []
+        return CrossRun(table, chosen, scores, list(results["params"]), means)
 
 
 def make_validator(

@@ -53,6 +53,7 @@ class CrossRun:
     chosen: list[Params] = field(default_factory=list)
     best_scores: list[float] = field(default_factory=list)
     tried: list[Params] = field(default_factory=list)  # in the last split
+    tried_scores: list[float] = field(default_factory=list)  # their means, where one metric chose
 
 
 def acts_as_its_winner(search: Estimator) -> bool:
@@ -100,12 +101,14 @@ class NestedSearch:
         errors: dict[int, ValueError] = {}
         best_scores = [np.nan] * len(splits)
         tried: list[Params] = []
+        tried_scores: list[float] = []
         troubled: list[Round] = []
         for split, (run, outcome) in enumerate(self._search(splits, progress)):
             troubled += [round_ for round_ in run.history.rounds if round_.table.failures]
             tried = run.history.candidates
             if isinstance(outcome, Selection):
                 winners[split], best_scores[split] = outcome.params, outcome.score
+                tried_scores = list(run.history.means(outcome.metric)) if outcome.metric else []
             elif scoring.error_score == "raise":
                 raise outcome
             else:
@@ -123,7 +126,7 @@ class NestedSearch:
             spoiled = np.arange(len(splits)) if table.pooled else np.array([split])
             table.fail(Failure(0, spoiled, error, "fit"))
         table.mark_failures()
-        return CrossRun(table, choices, best_scores, tried)
+        return CrossRun(table, choices, best_scores, tried, tried_scores)
 
     @property
     def _n_rows(self) -> int:

@@ -1,0 +1,143 @@
+"""Predictions for rows that the model had not seen, and the scores that can be read off them."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kinfold._errors import InputError, spell
+from kinfold._types import Array, Floats, Ints
+from kinfold.scoring import Criterion, Fold, Problem, Responses, Splits, SweepMetric, Truth
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One response of each kept method for each cell of `splits`."""
+
+    responses: Responses
+    problem: Problem
+    classifier: bool
+    splits: Splits
+
+    @property
+    def rows(self) -> Ints:
+        return self.splits.cell_rows
+
+    @property
+    def encoded(self) -> tuple[Array, Ints] | None:
+        return self.problem.encoded if self.classifier else None
+
+    def score(self, criterion: Criterion, cells: Ints | slice = slice(None)) -> float:
+        """The metric on some cells as one set. They may repeat."""
+        some = {
+            method: [part[cells] for part in value] if isinstance(value, list) else value[cells]
+            for method, value in self.responses.items()
+        }
+        scores = criterion.score_responses(some, self.problem, self.classifier, self.rows[cells])
+        return scores[criterion.name]
+
+    def split_scores(self, criterion: Criterion, pooled: bool) -> Floats:
+        if pooled:
+            return np.full(len(self.splits), self.score(criterion))
+        if swept := self._swept(criterion):
+            sweep, read, truth = swept
+            return sweep.score(read, truth._replace(splits=self.splits.cell_splits))[:, 0]
+        cells = map(self.splits.cells, range(len(self.splits)))
+        return np.array([self.score(criterion, some) for some in cells])
+
+    def score_each(self, criterion: Criterion, draws: list[Ints]) -> Floats:
+        """The metric on each of several sets of cells, or NaN where it is undefined."""
+        if swept := self._swept(criterion):
+            sweep, read, truth = swept
+            cells = np.concatenate(draws)
+            owners = np.repeat(np.arange(len(draws)), [len(draw) for draw in draws])
+            return sweep.score(read.take(cells, axis=0), truth.of(cells, owners))[:, 0]
+        return scores_where_defined(lambda cells: self.score(criterion, cells), draws)
+
+    def per_row(
+        self, criterion: Criterion, function: Callable[[Array, Truth], Floats | None] | None
+    ) -> Floats | None:
+        """One of the metric's functions of single predictions, where rows count equally."""
+        if function is None or criterion.params or not (swept := self._swept(criterion)):
+            return None
+        return function(*swept[1:])
+
+    def _swept(self, criterion: Criterion) -> tuple[SweepMetric, Array, Truth] | None:
+        sweep = criterion.sweep_of_kept(self.problem, self.classifier)
+        if sweep is None or not self.responses:
+            return None
+        read = criterion.read(sweep, self.responses, self.problem)
+        if read is None:
+            return None
+        one_set = np.zeros(len(self.rows), np.int64)
+        return sweep, read, criterion.truth(self.problem, self.classifier, self.rows, one_set)
+
+    def frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame({"split": self.splits.cell_splits, "row": self.rows})
+        if (predicted := self.responses.get("predict")) is not None:
+            frame["prediction"] = predicted if np.ndim(predicted) == 1 else list(predicted)
+        return frame
+
+    def by_group(self, groups: Ints) -> "Predictions":
+        """One prediction for each tested group, in a problem whose rows are the groups.
+
+        Numbers and probabilities are averaged. The class is the one predicted for most rows, and
+        among equals the most probable.
+        """
+        problem, splits = group_problem(self.problem, self.classifier, groups), self.splits
+        keys = splits.cell_splits.astype(np.int64) * problem.n_rows + groups[self.rows]
+        owners = np.unique(keys, return_inverse=True)[1]
+        responses = {
+            method: _means(np.asarray(response, np.float64), owners)
+            for method, response in self.responses.items()
+            if method != "predict" or not self.classifier
+        }
+        if self.encoded is not None:
+            classes = self.encoded[0]
+            votes = _means(np.reshape(self.responses["predict"], (-1, 1)) == classes, owners)
+            leading = votes == votes.max(axis=1, keepdims=True)
+            support = np.where(leading, responses.get("predict_proba", 0), -1)
+            responses["predict"] = classes[support.argmax(axis=1)]
+        return Predictions(responses, problem, self.classifier, group_splits(splits, groups))
+
+
+def scores_where_defined(score: Callable[[Ints], float], draws: list[Ints]) -> Floats:
+    scores = np.full(len(draws), np.nan)
+    with warnings.catch_warnings(action="ignore"):
+        for number, cells in enumerate(draws):
+            try:
+                scores[number] = score(cells)
+            except ValueError:
+                continue
+    return scores
+
+
+def group_splits(splits: Splits, groups: Ints) -> Splits:
+    return Splits(Fold(np.unique(groups[s.train]), np.unique(groups[s.test])) for s in splits)
+
+
+def group_problem(problem: Problem, classifier: bool, groups: Ints) -> Problem:
+    """A row for each group, with its class or its mean target."""
+    option, numbers = spell("score_by", "group"), np.arange(groups.max() + 1)
+    if (problem.encoded if classifier else problem.targets) is None:
+        raise InputError(f"{option} needs one column of classes, or numbers, as the target.")
+    if not classifier:
+        return Problem(numbers, _means(np.asarray(problem.y, np.float64), groups))
+    assert problem.encoded is not None
+    classes, labels = problem.encoded
+    own = np.empty(len(numbers), int)
+    own[groups] = labels
+    if mixed := len(np.unique(groups[own[groups] != labels])):
+        raise InputError(
+            f"{option} needs one class for each group, and {mixed} of {len(numbers)} groups hold "
+            "several. Score by row."
+        )
+    return Problem(numbers, classes[own])
+
+
+def _means(values: Array, owners: Ints) -> Floats:
+    sums = np.zeros((owners.max() + 1, *values.shape[1:]))
+    np.add.at(sums, owners, values)
+    return (sums.T / np.bincount(owners)).T

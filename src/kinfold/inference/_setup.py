@@ -1,0 +1,117 @@
+"""The arguments that the cross-validated protocols share."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer_names
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils import check_random_state
+
+from kinfold._checks import check_between, check_option
+from kinfold._errors import InputError, spell
+from kinfold._rows import count_rows
+from kinfold._types import Data, Folder, Params
+from kinfold.inference._splitters import ForwardFolds
+from kinfold.runtime import Progress, running
+from kinfold.scoring import METRICS, Problem, is_several, scoring_for
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The data, and how to split and score it. The fields are as in `evaluate`."""
+
+    X: Data
+    y: Data
+    cv: Any = None
+    scoring: Any = None
+    groups: Data = None
+    time: Data = None
+    params: Params | None = None
+    pool: bool | str = "auto"
+    seed: int = 0
+    n_jobs: int | None = None
+    class_names: Sequence[Any] = ()  # for people, when y holds their places
+    score_by: str = "row"
+    # Even if no metric reads them. Version 1 checkpoints of one metric hold none to resume from.
+    keep_probabilities: bool = False
+
+    def __post_init__(self) -> None:
+        check_option("pool", self.pool, ("auto", True, False))
+        check_option("score_by", self.score_by, ("row", "group"))
+        refuse_groups_with_time(self.groups, self.time)
+        if self.time is not None and count_rows(self.time) != count_rows(self.X):
+            raise InputError("time must have one value for each row of X.")
+        if self.score_by == "group" and self.groups is None:
+            raise InputError(f"{spell('score_by', 'group')} needs groups. Give them too.")
+
+    @property
+    def forward(self) -> bool:
+        return self.time is not None or isinstance(self.cv, TimeSeriesSplit | ForwardFolds)
+
+    def running(
+        self, label: str, checkpoint: Folder | None, *settings: Any
+    ) -> AbstractContextManager[Progress]:
+        data = self.X, self.y, self.groups, self.time, self.params
+        shared = self.cv, self.scoring, self.pool, self.seed
+        return running(label, checkpoint, data, (*settings, *shared))
+
+
+def refuse_groups_with_time(groups: Data, time: Data) -> None:
+    if groups is not None and time is not None:
+        raise InputError("Splits can keep groups whole or run forward in time. Give only one.")
+
+
+def check_level(level: Any) -> None:
+    if (1 + check_between("level", level, 0, 1)) / 2 == 1:
+        raise InputError(f"{spell('level', level)} cannot be told from 1. Use at most 0.999999.")
+
+
+def seed_from(random_state: Any, checkpoint: Folder | None = None) -> int:
+    if random_state is None and checkpoint is not None:
+        raise InputError(
+            "With random_state=None the splits would differ when the job resumes. With a "
+            "checkpoint, give it a random_state."
+        )
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def with_positive(scoring: Any, positive: Any) -> Any:
+    """`scoring`, with Kinfold's own names made scorers, and `positive` given to those it is for."""
+
+    def is_known(spec: Any) -> bool:
+        return isinstance(spec, str) and spec in METRICS
+
+    def resolve(spec: Any) -> Any:
+        if not is_known(spec):
+            return spec
+        as_named = positive is None and spec in get_scorer_names() and not several
+        return spec if as_named else scoring_for(spec, positive)
+
+    several = is_several(scoring)
+    if several and not isinstance(scoring, dict):
+        names = list(scoring)
+        if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+            raise InputError(
+                f"scoring={scoring!r} must list distinct names. To include scorers, give a dict."
+            )
+        scoring = {name: name for name in (sorted(names) if isinstance(scoring, set) else names)}
+    specs = scoring.values() if several else [scoring]
+    if positive is not None and not any(is_known(s) and METRICS[s].has_positive for s in specs):
+        takers = ", ".join(name for name, metric in METRICS.items() if metric.has_positive)
+        raise InputError(f"positive={positive!r} would be ignored. It is for scoring by {takers}.")
+    return {name: resolve(spec) for name, spec in scoring.items()} if several else resolve(scoring)
+
+
+def require_variety(problem: Problem) -> None:
+    y = np.asarray(problem.y)
+    if y.ndim and problem.n_rows > 1 and (y == y[0]).all():
+        raise InputError(
+            f"The target is constant: every row has {y[:1].tolist()[0]!r}. There is nothing to "
+            "predict, so check that it is the right column."
+        )
