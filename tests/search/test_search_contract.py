@@ -1,6 +1,7 @@
 """The drop-in searches beside scikit-learn's."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import loguniform, randint
 from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
-from sklearn.callback import ScoringMonitor
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
@@ -42,6 +42,10 @@ def both(name, *args, **settings):
 def test_drop_ins_give_scikit_learns_results(name, kind):
     X, y = frame(kind)
     ours, theirs = (s.fit(X, y) for s in both(name, *ESTIMATORS[kind], cv=3, **SEARCHES[name]))
+    if hasattr(theirs, "all_cv_results_"):  # then its cv_results_ hold only the last round
+        assert list(ours.all_cv_results_) == list(theirs.all_cv_results_)
+        theirs.best_index_ += len(ours.cv_results_["params"]) - len(theirs.cv_results_["params"])
+        ours.cv_results_, theirs.cv_results_ = ours.all_cv_results_, theirs.all_cv_results_
     assert list(ours.cv_results_) == list(theirs.cv_results_)
     assert_same_scores(ours, theirs)
     for key, expected in theirs.cv_results_.items():
@@ -165,6 +169,7 @@ def test_a_failing_candidate_is_reported_once_and_the_rest_go_on(error_score):
     with pytest.warns((FitFailedWarning, UserWarning)) as caught:
         search.fit(X, y)
     assert [warning.category for warning in caught] == [FitFailedWarning, UserWarning]
+    assert "5 fits failed out of a total of 20" in str(caught[0].message)
     assert str(caught[0].message).count("{'n_neighbors': -1}") == 1
     assert "The largest usable k is 72" in str(caught[1].message)
     assert_array_equal(search.cv_results_["mean_test_score"][1:], [error_score] * 3)
@@ -255,37 +260,57 @@ def test_metadata_routing(routing, model):
         ours.fit(X, y, unasked=y, **params)
 
 
-class Recorder:
-    def __init__(self):
-        self.events = []
-
-    def setup(self, estimator, context):
-        self.events.append("setup")
-
-    def teardown(self, estimator, context):
-        self.events.append("teardown")
-
-    def on_fit_task_begin(self, estimator, context):
-        self.events.append(f"begin {context.task_name}")
-
-    def on_fit_task_end(self, estimator, context):
-        self.events.append(f"end {context.task_name}")
+def test_score_runs_only_the_metric_that_chose():
+    X, y, _ = table()
+    calls = []
+    scoring = {"r2": "r2", "other": lambda *_: calls.append(1) or 0.0}
+    search = kinfold.GridSearchCV(Ridge(), {"alpha": [1]}, scoring=scoring, refit="r2").fit(X, y)
+    calls.clear()
+    assert search.score(X, y) == search.best_estimator_.score(X, y)
+    assert calls == []
 
 
-@pytest.mark.parametrize("kind", ["k-NN", "linear"])
-def test_callbacks_see_scikit_learns_tasks(kind):
-    recorders = Recorder(), Recorder()
-    for search, recorder in zip(
-        both("GridSearchCV", *ESTIMATORS[kind], cv=2), recorders, strict=True
-    ):
-        search.set_callbacks(recorder).fit(*frame(kind))
-    assert recorders[0].events == recorders[1].events
+def test_a_notebook_shows_the_tuned_model():
+    model = pipeline(None, KNeighborsRegressor())
+    search = kinfold.GridSearchCV(model, {"knn": [Ridge()]})
+    assert ">KNeighborsRegressor<" in search._repr_html_()
+    page = search.fit(*table()[:2])._repr_html_()
+    assert ">Ridge<" in page
+    assert ">KNeighborsRegressor<" not in page
 
 
-def test_callbacks_on_the_estimator_survive():
-    X, _, labels = table()
-    monitors = [ScoringMonitor(scoring="accuracy") for _ in range(2)]
-    for module, monitor in zip((kinfold, ms), monitors, strict=True):
-        model = LogisticRegression().set_callbacks(monitor)
-        module.GridSearchCV(model, {"C": [1, 2]}, cv=2).fit(X - X.mean(axis=0), labels)
-    assert len(monitors[0].get_logs(select="all")) == len(monitors[1].get_logs(select="all")) > 0
+def nan_for_a_large_alpha(model, X, y):
+    return np.nan if model.alpha > 5 else model.score(X, y)
+
+
+def test_a_nan_score_is_warned_of_once_even_when_nested():
+    X, y, _ = table()
+    search = kinfold.GridSearchCV(Ridge(), {"alpha": [1, 9]}, scoring=nan_for_a_large_alpha)
+    for call in (search.fit, partial(kinfold.cross_val_score, search, scoring="r2")):
+        with pytest.warns(
+            UserWarning, match=r"test scores are non-finite, for {'alpha': 9}\."
+        ) as caught:
+            call(X, y)
+        assert len(caught) == 1
+
+
+@pytest.mark.parametrize("name", ["GridSearchCV", "HalvingGridSearchCV"])
+def test_routed_sample_weight_gives_scikit_learns_result(routing, name):
+    X, y, _ = table()
+    weights = np.random.default_rng(0).random(90)
+    model = Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+    ours, theirs = (
+        search.fit(X, y, sample_weight=weights)
+        for search in both(name, model, {"alpha": [1, 90]}, **SEARCHES[name])
+    )
+    assert ours.best_score_ == pytest.approx(theirs.best_score_, rel=1e-9)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+def test_halving_has_every_rounds_results_without_ranks():
+    search = kinfold.HalvingGridSearchCV(Ridge(), {"alpha": [1, 2, 3, 4]}, factor=2, random_state=0)
+    assert not hasattr(search, "all_cv_results_")
+    results = search.fit(*table()[:2]).all_cv_results_
+    assert results["iter"].tolist() == [0, 0, 0, 0, 1, 1, 2]
+    assert set(search.cv_results_) - set(results) == {"rank_test_score"}
+    assert search.cv_results_["params"][search.best_index_] == search.best_params_

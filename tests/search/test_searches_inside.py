@@ -7,6 +7,7 @@ from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import VotingRegressor
+from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsRegressor
@@ -223,3 +224,10 @@ def test_a_learner_out_of_reach_is_warned_of():
         pytest.raises(AssertionError),
     ):
         kinfold.evaluate(model, LABELS[:, None], y, cv=2, groups=LABELS)
+
+
+def test_a_learner_that_only_a_grid_names_is_warned_of():
+    grid = {"model": [Learner(), KNeighborsRegressor()]}
+    tuning = kinfold.GridSearchCV(in_pipeline(KNeighborsRegressor()), grid, cv=ms.GroupKFold(2))
+    with pytest.warns(UserWarning, match="as a value in a grid"), pytest.warns(FitFailedWarning):
+        tuning.fit(LABELS[:, None], y, groups=LABELS)

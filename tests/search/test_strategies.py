@@ -44,11 +44,16 @@ def test_nesting_equals_refitting_the_search_in_each_split(search):
 
 
 @pytest.mark.parametrize("search", STRATEGIES[:3] + STRATEGIES[4:5])
-def test_rounds_and_levels_share_one_index(monkeypatch, search):
-    built, build = [], NeighbourIndex.__init__
-    monkeypatch.setattr(NeighbourIndex, "__init__", lambda *a, **k: built.append(build(*a, **k)))
-    kinfold.cross_val_score(search, *table(n=300)[:2])
-    assert len(built) == 1
+def test_rounds_and_levels_share_one_neighbour_search(monkeypatch, search):
+    searched, shortlist = [], NeighbourIndex.shortlist
+
+    def counting(index, prepared, which, depth):
+        searched.append(len(which))
+        return shortlist(index, prepared, which, depth)
+
+    monkeypatch.setattr(NeighbourIndex, "shortlist", counting)
+    kinfold.cross_val_score(search, *table(n=1000)[:2])
+    assert 1000 <= sum(searched) <= 1200  # each row once, then a pilot and a few longer lists
 
 
 def test_the_prior_for_k():
@@ -140,8 +145,9 @@ def test_halving_by_a_parameter_equals_scikit_learn(aggressive):
         ).fit(*table()[:2])
         for module in (kinfold, ms)
     )
+    theirs.cv_results_ = getattr(theirs, "all_cv_results_", theirs.cv_results_)
     assert_same_scores(ours, theirs)
-    assert (ours.n_resources_, ours.best_index_) == (theirs.n_resources_, theirs.best_index_)
+    assert (ours.n_resources_, ours.best_params_) == (theirs.n_resources_, theirs.best_params_)
 
 
 def test_a_k_too_large_for_the_last_round_gets_one_more():

@@ -2,10 +2,10 @@
 
 import time
 from copy import deepcopy
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn import model_selection
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import get_tags
@@ -15,12 +15,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from kinfold._errors import InputError
 from kinfold._types import Data, Estimator, Params
-from kinfold.engine import CallbackTasks, Engine, callback_metadata, configure, has_callbacks
+from kinfold.engine import Engine, configure
 from kinfold.runtime import running
 from kinfold.scoring import Criterion, Problem, Scoring, is_several, make_criteria, make_splits
-from kinfold.search._failures import warn_of_failures
+from kinfold.search._callbacks import FitTasks, callback_router
+from kinfold.search._failures import warn_of_failures, warn_of_non_finite
 from kinfold.search._history import History, Round
-from kinfold.search._metadata import Metadata, distribute, make_router, scorer_key
+from kinfold.search._metadata import (
+    Metadata,
+    distribute,
+    make_router,
+    scorer_key,
+    warn_of_swapped_in_learners,
+)
 from kinfold.search._parts import SearchMarker, refuse_inner_checkpoints, routing_is_on
 from kinfold.search._runs import SearchRun, Strategy
 from kinfold.search._selection import Selection, choosing_metric, select
@@ -73,9 +80,8 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
         refuse_inner_checkpoints(self.estimator)
         metadata = self._distribute(params)
         problem = Problem(X, y, metadata.fit)
-        reported = {"X": problem.X, "y": problem.y, "metadata": callback_metadata(params)}
-        context = self._init_callback_context(max_subtasks=None)
-        context.call_on_fit_task_begin(estimator=self, **reported)
+        root = self._init_callback_context(max_subtasks=2 if self.refit else 1)
+        tasks = FitTasks(self, root, problem, params)
 
         engine = Engine(
             metadata.estimator, problem, self.n_jobs, getattr(self, "pre_dispatch", "2*n_jobs")
@@ -87,16 +93,13 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
             make_splits(self.cv, self.estimator, problem.X, problem.y, metadata.split),
             getattr(self, "random_state", None),
         )
-        # Callbacks cost a Python call per candidate and split, so only those who ask pay for it.
-        watched = any(map(has_callbacks, [self, *self.get_params().values()]))
-        open_tasks = partial(CallbackTasks, context, self, "search") if watched else None
         with running("Searching", self.checkpoint, (X, y, params), self) as progress:
-            selection = select(self, run, progress, open_tasks)
+            selection = select(self, run, progress, tasks.open_round)
+        tasks.close_rounds()
         self._describe(selection)
-
         if self.refit:
-            self._refit(engine, context.subcontext("refit-with-best-params"), reported)
-        context.call_on_fit_task_end(estimator=self, **reported)
+            self._refit(engine, tasks)
+        tasks.finish()
         return self
 
     def _distribute(self, params: Params) -> Metadata:
@@ -107,6 +110,8 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
         criteria = make_criteria(self.estimator, self.scoring)
         if is_several(self.scoring):
             choosing_metric(self.refit, [criterion.name for criterion in criteria])
+        if params.get("groups") is not None:
+            warn_of_swapped_in_learners(self)
         return distribute(
             params,
             owner=self,
@@ -114,12 +119,14 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
             cv=self.cv,
             criteria=criteria,
             weigh_scores=True,
+            callbacks=callback_router(self),
         )
 
     def _describe(self, selection: Selection) -> None:
         """Set the attributes of a finished search, all but the refitted model's."""
         run, history = selection.run, selection.run.history
         warn_of_failures(history.rounds)
+        warn_of_non_finite(history.rounds)
         for stale in [name for name in vars(self) if name.startswith("best_")]:
             delattr(self, stale)
         for name, value in run.attributes.items():
@@ -140,39 +147,50 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
             print(f"Scored {len(history.candidates)} candidates on {self.n_splits_} splits.")
             print(self.route_reason_)
 
-    def _refit(self, engine: Engine, context: Any, reported: Params) -> None:
+    def _refit(self, engine: Engine, tasks: FitTasks) -> None:
         model, problem = configure(engine.estimator, self.best_params_), engine.problem
-        with context.propagate_callback_context(model):
-            context.call_on_fit_task_begin(estimator=self, **reported)
+        data = (problem.X,) if problem.y is None else (problem.X, problem.y)
+        with tasks.around_refit(model):
             started = time.perf_counter()
-            model.fit(problem.X, *(() if problem.y is None else (problem.y,)), **problem.fit_params)
+            model.fit(*data, **problem.fit_params)
             self.refit_time_ = time.perf_counter() - started
-        context.call_on_fit_task_end(estimator=self, **reported)
         self.best_estimator_ = model
 
     def score(self, X: Data, y: Data = None, **params: Any) -> Any:
-        """Score the refitted model by `scoring`, or else by its own `score`."""
+        """Score the refitted model by `scoring`, or else by its own `score`.
+
+        Parameters
+        ----------
+        X, y : array-like
+        **params
+            For the scorer, with metadata routing on.
+
+        Returns
+        -------
+        float or dict
+            Of several metrics, the one that `refit` names, or all if `refit` is a function.
+        """
         self._require_refit("score")
         check_is_fitted(self)
-        criteria = make_criteria(self.estimator, self.scoring)
         if params and not routing_is_on():
             raise InputError(
-                f"score takes {sorted(params)} only with sklearn.set_config("
-                "enable_metadata_routing=True)."
+                f"Passing {sorted(params)} to score is only supported if metadata routing is on. "
+                "Call sklearn.set_config(enable_metadata_routing=True)."
             )
         dealt = process_routing(self, "score", **params)
 
         def measure(criterion: Criterion) -> Any:
-            return criterion.scorer(
-                self.best_estimator_, X, y, **dealt[scorer_key(criterion)]["score"]
-            )
+            asked = dealt[scorer_key(criterion)]["score"]
+            return criterion.scorer(self.best_estimator_, X, y, **asked)
 
-        scores = (
-            {c.name: measure(c) for c in criteria}
-            if is_several(self.scoring)
-            else measure(criteria[0])
-        )
-        return scores[self.refit] if self.multimetric_ and isinstance(self.refit, str) else scores
+        criteria = {c.name: c for c in make_criteria(self.estimator, self.scoring)}
+        named = self.multimetric_ and isinstance(self.refit, str)
+        if not is_several(self.scoring):
+            scores = measure(criteria["score"])  # a function may return several
+            return scores[self.refit] if named else scores
+        if named:
+            return measure(criteria[self.refit])
+        return {name: measure(criterion) for name, criterion in criteria.items()}
 
     predict = _delegated("predict")
     predict_proba = _delegated("predict_proba")
@@ -207,9 +225,12 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
             )
 
     def get_metadata_routing(self) -> Any:
-        return make_router(
-            self, self.estimator, self.cv, make_criteria(self.estimator, self.scoring)
-        )
+        criteria = make_criteria(self.estimator, self.scoring)
+        return make_router(self, self.estimator, self.cv, criteria, callback_router(self))
+
+    def _sk_visual_block_(self) -> Any:
+        """A notebook shows the tuned model. This hook of scikit-learn's has no public form."""
+        return model_selection.GridSearchCV._sk_visual_block_(self)
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import resample
+from sklearn.utils.validation import check_is_fitted
 
 from kinfold._checks import check_between, check_count, check_option
 from kinfold._errors import InputError
@@ -19,6 +20,7 @@ from kinfold.search._random import draw_candidates
 from kinfold.search._runs import Request, SearchRun, Strategy
 
 _ROWS, _SPLITS = "n_samples", "splits"
+_ROUND = "halving-iteration"  # scikit-learn's name, for callbacks
 
 
 class _Schedule(NamedTuple):
@@ -39,6 +41,12 @@ class _HalvingSearch(BaseSearch):
     def _candidates(self, run: SearchRun, affordable: int) -> list[Params]:
         raise NotImplementedError
 
+    @property
+    def all_cv_results_(self) -> dict[str, Any]:
+        """Every round's results, without the ranks, which compare unequal budgets."""
+        check_is_fitted(self)
+        return {key: column for key, column in self.cv_results_.items() if key != "rank_test_score"}
+
     def _finalists(self, history: History) -> list[Round]:
         return history.rounds[-1:]
 
@@ -53,8 +61,9 @@ class _HalvingSearch(BaseSearch):
         earlier: ScoreTable | None = None
         while budgets:
             budget = budgets.pop(0)
+            request = Request(candidates, run.splits, fraction, _ROUND, len(budgets) + 1)
             if self.resource == _SPLITS:
-                table = yield from self._more_splits(run, candidates, budget, earlier, fraction)
+                table = yield from _more_splits(run, request, budget, earlier)
             elif self.resource == _ROWS:
                 splits = _subsample(run, budget)
                 candidates = candidates + waiting
@@ -67,10 +76,11 @@ class _HalvingSearch(BaseSearch):
                     budgets.append(most if budget < most else len(run.rows))
                 if not candidates:
                     continue
-                table = yield Request(candidates, splits, fraction)
+                left = None if waiting else request.rounds_left  # waiting may add a round
+                table = yield Request(candidates, splits, fraction, _ROUND, left)
             else:
                 candidates = [params | {self.resource: budget} for params in candidates]
-                table = yield Request(candidates, run.splits, fraction)
+                table = yield request._replace(candidates=candidates)
             number = len(run.history.rounds)
             scored = run.history.record(candidates, table, iter=number, n_resources=budget)
             means = scored.means("score")
@@ -89,23 +99,6 @@ class _HalvingSearch(BaseSearch):
             "min_resources_": schedule.least,
             "max_resources_": schedule.most,
         }
-
-    def _more_splits(
-        self,
-        run: SearchRun,
-        candidates: list[Params],
-        budget: int,
-        earlier: ScoreTable | None,
-        fraction: float,
-    ) -> Generator[Request, ScoreTable, ScoreTable]:
-        """Scores on the first `budget` splits, of which only the new ones are computed."""
-        if run.scoring.pooled(run.splits, run.engine.problem):
-            earlier = None  # a pooled score cannot be extended
-        done = 0 if earlier is None else earlier.shape[1]
-        if earlier is not None and done == budget:
-            return earlier
-        table = yield Request(candidates, run.splits.part(done, budget), fraction)
-        return table if earlier is None else earlier.beside(table)
 
     def _limits(self, run: SearchRun) -> tuple[int, int]:
         """The smallest and the largest budget that a round may have."""
@@ -157,6 +150,19 @@ class _HalvingSearch(BaseSearch):
         if self.resource == _SPLITS:
             budgets[-1] = most  # the winner is chosen on the whole cross-validation
         return _Schedule(budgets, least, most, required, possible)
+
+
+def _more_splits(
+    run: SearchRun, request: Request, budget: int, earlier: ScoreTable | None
+) -> Generator[Request, ScoreTable, ScoreTable]:
+    """Scores on the first `budget` splits, of which only the new ones are computed."""
+    if run.scoring.pooled(run.splits, run.engine.problem):
+        earlier = None  # a pooled score cannot be extended
+    done = 0 if earlier is None else earlier.shape[1]
+    if earlier is not None and done == budget:
+        return earlier
+    table = yield request._replace(splits=run.splits.part(done, budget))
+    return table if earlier is None else earlier.beside(table)
 
 
 def _subsample(run: SearchRun, budget: int) -> Splits:
@@ -288,5 +294,7 @@ class HalvingRandomSearchCV(_HalvingSearch):
         if self.n_candidates != "exhaust":
             count = check_count("n_candidates", self.n_candidates)
         elif self.min_resources == "exhaust":
-            raise InputError("n_candidates and min_resources cannot both be 'exhaust'. Set one.")
+            raise InputError(
+                "n_candidates and min_resources cannot be both set to 'exhaust'. Give one a number."
+            )
         return draw_candidates(self.param_distributions, count, run.random_state, unique=False)

@@ -25,6 +25,12 @@ class Round(NamedTuple):
             return np.full(len(self.candidates), np.nan)  # one number has no spread
         return _deviations(self.table.column(side, metric))
 
+    @property
+    def is_troubled(self) -> bool:
+        """Whether a fit failed, or a test score is NaN or infinite."""
+        finite = all(np.isfinite(scores).all() for scores in self.table.test.values())
+        return bool(self.table.failures) or not finite
+
     def usable(self, metric: str) -> Bools:
         return ~np.isnan(self.means(metric)) & ~self.table.failed(metric).all(axis=1)
 

@@ -30,6 +30,7 @@ def distribute(
     criteria: tuple[Criterion, ...],
     weigh_scores: bool = False,
     time: Data = None,
+    callbacks: MetadataRouter | None = None,
 ) -> Metadata:
     """Deal out `params`. `groups` goes to every splitter, and to models that learn from groups.
 
@@ -48,7 +49,7 @@ def distribute(
         params, estimator = for_learners | params, clone(estimator)
         for learner, _ in learners_in(estimator):
             learner.set_fit_request(groups="time" not in params, time=True)
-    router = make_router(owner, estimator, cv, criteria)
+    router = make_router(owner, estimator, cv, criteria, callbacks)
     if time is not None and not router.consumes("fit", ["groups"]):
         params = {name: value for name, value in params.items() if name != "groups"}
     dealt = process_routing(router, "fit", **params)
@@ -61,10 +62,17 @@ def distribute(
 
 
 def make_router(
-    owner: Any, estimator: Estimator, cv: Any, criteria: tuple[Criterion, ...]
+    owner: Any,
+    estimator: Estimator,
+    cv: Any,
+    criteria: tuple[Criterion, ...],
+    callbacks: MetadataRouter | None = None,
 ) -> MetadataRouter:
     router = MetadataRouter(owner=owner)
-    router.add(estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+    fitting = MethodMapping().add(caller="fit", callee="fit")
+    router.add(estimator=estimator, method_mapping=fitting)
+    if callbacks is not None:
+        router.add(callbacks=callbacks, method_mapping=fitting)
     for criterion in criteria:
         mapping = MethodMapping().add(caller="fit", callee="score")
         mapping.add(caller="score", callee="score")
@@ -74,6 +82,25 @@ def make_router(
 
 def scorer_key(criterion: Criterion) -> str:
     return "scorer" if criterion.name == "score" else f"scorer_{criterion.name}"
+
+
+def warn_of_swapped_in_learners(search: Estimator) -> None:
+    """Fit parameters are dealt out once for all candidates, by the estimator as it is given."""
+    space = getattr(search, "param_grid", getattr(search, "param_distributions", []))
+    grids = [
+        grid for grid in (space if isinstance(space, list) else [space]) if isinstance(grid, dict)
+    ]
+    listed = [
+        values for grid in grids for values in grid.values() if isinstance(values, list | tuple)
+    ]
+    models = [value for values in listed for value in values if hasattr(value, "fit")]
+    if any(map(learners_in, models)) and not learners_in(search.estimator):
+        warnings.warn(
+            "A model that learns from groups or time is not handed them as a value in a grid, so "
+            "it tunes itself as if rows were independent. Make it the search's estimator, and set "
+            "it beside other models with kinfold.compare.",
+            stacklevel=5,
+        )
 
 
 def _for_searches(estimator: Estimator, groups: Data) -> Params:

@@ -17,10 +17,10 @@ from kinfold.engine import Engine, has_callbacks
 from kinfold.runtime import Progress, budget
 from kinfold.scoring import Criterion, Failure, ScoreTable, Scoring, Splits, is_several, make_splits
 from kinfold.search._base import BaseSearch
-from kinfold.search._failures import warn_of_failures
+from kinfold.search._failures import count_fits, warn_of_failures, warn_of_non_finite
 from kinfold.search._history import Round
 from kinfold.search._metadata import Metadata
-from kinfold.search._parts import routing_is_on
+from kinfold.search._parts import parts_of, routing_is_on
 from kinfold.search._runs import SearchRun
 from kinfold.search._selection import Selection, select, select_each
 
@@ -65,7 +65,9 @@ def acts_as_its_winner(search: Estimator) -> bool:
 
 
 def can_nest(estimator: Estimator) -> bool:
-    return acts_as_its_winner(estimator) and not has_callbacks(estimator)
+    """Callbacks expect to see each split's search fitted, with its own tree of tasks."""
+    watched = any(has_callbacks(part.estimator) for part in parts_of(estimator))
+    return acts_as_its_winner(estimator) and not watched
 
 
 def as_seen_through(
@@ -103,8 +105,10 @@ class NestedSearch:
         tried: list[Params] = []
         tried_scores: list[float] = []
         troubled: list[Round] = []
+        n_fits = 0
         for split, (run, outcome) in enumerate(self._search(splits, progress)):
-            troubled += [round_ for round_ in run.history.rounds if round_.table.failures]
+            troubled += [round_ for round_ in run.history.rounds if round_.is_troubled]
+            n_fits += count_fits(run.history.rounds)
             tried = run.history.candidates
             if isinstance(outcome, Selection):
                 winners[split], best_scores[split] = outcome.params, outcome.score
@@ -115,7 +119,8 @@ class NestedSearch:
                 errors[split] = outcome
         if not winners:
             raise errors[0]
-        warn_of_failures(troubled)
+        warn_of_failures(troubled, n_fits)
+        warn_of_non_finite(troubled)
 
         # A split whose search failed is scored with a stand-in, and that score is then struck out.
         stand_in = next(iter(winners.values()))

@@ -106,7 +106,9 @@ class RefinedSearchCV(BaseSearch):
             if not fresh:
                 continue
             fraction = (grid_size if last else n_iter) / (n_rounds * n_iter + grid_size)
-            table = yield Request(fresh, run.splits, fraction)
+            table = yield Request(
+                fresh, run.splits, fraction, "refining-round", n_rounds + 1 - number
+            )
             run.history.record(fresh, table, iter=number)
             means = run.history.means(self._guiding_metric(run.history.metrics))
             best = [i for i in np.argsort(-means, kind="stable")[:n_best] if not np.isnan(means[i])]

@@ -16,6 +16,9 @@ class Request(NamedTuple):
     candidates: list[Params]
     splits: Splits
     fraction: float = 1.0  # of the whole search's work, for the progress bar
+    # For callbacks, if the search goes in rounds. The count includes this one, and may be unknown.
+    round_name: str = ""
+    rounds_left: int | None = None
 
 
 # A strategy yields requests and is sent each one's scores.

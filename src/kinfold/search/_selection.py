@@ -21,7 +21,7 @@ from kinfold.search._runs import Request, SearchRun, Strategy
 if TYPE_CHECKING:
     from kinfold.search._base import BaseSearch
 
-OpenTasks = Callable[[int], CallbackTasks]  # for a round, given its number of fits
+OpenTasks = Callable[[Request], CallbackTasks | None]
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _score_in_step(
             requests = [request for _, request in group]
             candidates, schemes = requests[0].candidates, [request.splits for request in requests]
             fraction = sum(request.fraction for request in requests) / len(runs)
-            tasks = open_tasks(len(candidates) * len(schemes[0])) if open_tasks else None
+            tasks = open_tasks(requests[0]) if open_tasks else None
             tables = engine.score(candidates, schemes, scoring, progress.part(fraction), tasks)
             if tasks is not None:
                 tasks.finish()
@@ -142,5 +142,7 @@ def _ask(rule: Callable[..., Any], finalists: History, run: SearchRun) -> int:
     if not isinstance(best, Integral):
         raise TypeError(f"refit returned {best!r}. It must return an integer.")
     if not 0 <= int(best) < count:
-        raise IndexError(f"refit returned {best}, but there are {count} candidates.")
+        raise IndexError(
+            f"best_index_ index out of range: refit returned {best}, for {count} candidates."
+        )
     return int(best)
