@@ -87,9 +87,9 @@ _RUN, _OUTPUT = "Long jobs", "Options"
 
 READING = [
     Flag("header", bool, _FILE, "With none, columns are named 1, 2, ..."),
-    Flag("sheet", str, _FILE, "The workbook's sheet.", "NAME"),
+    Flag("sheet", str, _FILE, "A workbook's sheet, or a zip's file.", "NAME"),
     Flag("encoding", str, _FILE, "Such as utf-8 or cp1250.", "NAME"),
-    Flag("separator", str, _FILE, "One character, or tab.", "CHAR"),
+    Flag("separator", str, _FILE, "One character, tab or space.", "CHAR"),
     Flag("decimal", str, _FILE, "The decimal mark: . or ,", "CHAR"),
     Flag("dates", str, _FILE, "day-first or month-first.", "ORDER"),
     Flag("missing", list[str], _FILE, "A further code for a missing value. Repeatable.", "CODE"),
@@ -110,6 +110,14 @@ COLUMNS = [
         spelt="--type",
         read=lambda pairs: dict(pair.rsplit("=", 1) for pair in pairs),
         example="zip=category",
+    ),
+    Flag(
+        "keep_values",
+        list[str],
+        _COLUMNS,
+        "A text that is a category of its own, such as NA. Repeatable.",
+        "TEXT",
+        spelt="--keep-value",
     ),
 ]
 KNN_SEARCH = [

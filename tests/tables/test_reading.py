@@ -11,40 +11,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import people
+from table_support import assert_same, column_of, read
 
 from kinfold.tables import _limits
-from kinfold.tables._dataset import make_dataset
-from kinfold.tables._options import ColumnOptions
-from kinfold.tables._reading import read_table
-
-
-def read(source, target="size", **settings):
-    options = ColumnOptions(**settings)
-    return make_dataset(read_table(source, options, target), target, options)
-
-
-def assert_same(found, expected):
-    assert_allclose(found.X, expected.X)
-    assert_array_equal(found.y, expected.y)
-    assert found.schema.classes == expected.schema.classes
-    assert [(f.kind, f.categories) for f in found.schema.features] == [
-        (f.kind, f.categories) for f in expected.schema.features
-    ]
-
-
-@pytest.fixture
-def read_text(tmp_path):
-    def write_and_read(text, target="y", **settings):
-        (tmp_path / "t.csv").write_text(text, "utf-8")
-        return read(tmp_path / "t.csv", target, **settings)
-
-    return write_and_read
-
-
-def column_of(values, separator=","):
-    """A file whose column x holds `values`, repeated."""
-    rows = [f'"{value}"{separator}{i % 2}' for i, value in enumerate(np.resize(values, 24))]
-    return "\n".join([f"x{separator}y", *rows])
 
 
 def test_columns_are_typed():
@@ -159,7 +128,7 @@ def test_values_as_people_write_them(read_text, texts, settings, values):
         ),
         (
             column_of(range(24)) + "\nlots,1",
-            "Line 26, column 'x': 'lots' .* --missing 'lots'",
+            "Line 26, column 'x': 'lots' .* --missing lots",
             {"missing": "lots"},
         ),
         (
@@ -197,7 +166,6 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(read_text, text, messa
         ("", {}, "holds no rows"),
         ("x,y\n", {}, "a header but no rows"),
         ("x,y\n1,2\n3,4", {}, "Only 2 rows have a target"),
-        ("x,x,y\n1,2,3", {}, "Several columns are named 'x'"),
         ('x,y\n1,"a\n2,b\n3,c', {"separator": ","}, "Line 2, column 2: a quote opens"),
         (
             column_of([2, 5]),
@@ -369,7 +337,7 @@ def test_spellings_of_one_class(read_text):
     [
         (["950", "1.200", "870", "2.400"], "--decimal"),
         (["01.02.2024", "03.02.2024"], "--dates"),
-        ([*(f"{i}.5" for i in range(16)), *["ND", "<5", "bdl"] * 3], "--missing 'ND'"),
+        ([*(f"{i}.5" for i in range(16)), *["ND", "<5", "bdl"] * 3], "--missing ND"),
     ],
 )
 def test_more_that_is_not_guessed(read_text, texts, flag):

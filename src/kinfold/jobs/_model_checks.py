@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kinfold._types import Array, Floats, Params
-from kinfold.tables import KINDS, Feature, ReadOptions, Schema
+from kinfold.tables import FEATURE_KINDS, Feature, ReadOptions, Schema
 
 
 def read_schema(saved: Params) -> Schema:
@@ -16,7 +16,7 @@ def read_schema(saved: Params) -> Schema:
     _require(bool(features) and _distinct_texts(names), "features")
     _require(_distinct_texts(schema.columns) and schema.target in schema.columns, "columns")
     for feature in features:
-        _require(feature.kind in KINDS and _distinct_texts(feature.categories), "features")
+        _require(feature.kind in FEATURE_KINDS and _distinct_texts(feature.categories), "features")
     _require(isinstance(classes, list) and len(set(classes)) == len(classes) != 1, "classes")
     _require(schema.task == ("classification" if classes else "regression"), "task")
     _require(isinstance(schema.header, bool) and isinstance(schema.missing, list), "settings")

@@ -1,54 +1,246 @@
-"""Dates as days since 1970, and times of day as hours."""
+"""Dates as days since 1970, and times of day as hours. A period is read as its first day."""
 
 import re
-from datetime import UTC, date, datetime
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-_CLOCK = re.compile(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
-_DATE = re.compile(
-    r"(?P<a>\d{1,4}|[a-z]{3,9})(?P<mark>[-/. ]) ?(?P<b>\d{1,2}|[a-z]{3,9})(?:(?P=mark)|, ) ?"
-    r"(?P<c>\d{1,4})(?:(?:T|,? )(?P<clock>.+))?",
-    re.IGNORECASE,
-)
-_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ].+)?)?")
+from kinfold._types import Array, Floats
+
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {key: n for n, name in enumerate(_NAMES.split(), 1) for key in (name, name[:3])}
 _MONTHS["sept"] = 9
-_MONTH = re.compile(r"([a-z]{3,9})[- ](\d{4})", re.IGNORECASE)
-_EPOCH = date(1970, 1, 1)
+_EPOCH = datetime(1970, 1, 1)
+_DAY_SECONDS = 86400
+
+_YEAR, _ANY_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d{4}|\d\d)"
+_MONTH, _NAME = r"(?P<month>\d\d?)", r"(?P<month>[a-z]{3,9})"
+_DAY = r"(?P<day>\d\d?)(st|nd|rd|th)?"
+_MARK, _AGAIN = r"(?P<mark>[-/. ]) ?", r"((?P=mark)|, ) ?"
+_GAP = "[-/:_. ]?"
+# The first spelling that fits is taken. `one` and `other` are the day and month, in either order.
+_SPELLINGS = [
+    re.compile(spelling, re.IGNORECASE | re.ASCII)
+    for spelling in (
+        rf"(?P<one>\d\d?){_MARK}(?P<other>\d\d?){_AGAIN}{_YEAR}",  # 31/03/2024
+        # Not 24-03-31, whose year could be at either end, nor 1.2.10, which is a version.
+        rf"(?P<one>\d\d?)(?P<mark>[/ ]) ?(?P<other>\d\d?){_AGAIN}(?P<year>\d\d)",  # 31/3/24
+        r"(?P<one>\d\d)\. ?(?P<other>\d\d)\. ?(?P<year>\d\d)",  # 31.03.24
+        rf"{_YEAR}{_MARK}(?P<month>\d\d?|[a-z]{{3,9}}){_AGAIN}{_DAY}",  # 2024/03/31
+        rf"{_NAME}{_MARK}{_DAY}{_AGAIN}{_ANY_YEAR}",  # Mar 31, 2024
+        rf"{_DAY}[-/. ]? ?{_NAME}[-/.,]? ?{_ANY_YEAR}",  # 31 March 2024, 31mar2024
+        rf"{_YEAR}年{_MONTH}月({_DAY}日)?",
+        rf"{_MONTH}[-/.](?P<year>(19|20)\d\d)",  # 03/2024
+        rf"(?P<year>(1[89]|20)\d\d)(/|[- ]?m){_MONTH}",  # 2024/03, 2024M03
+        rf"(?P<year>(1[89]|20)\d\d)-{_MONTH}",  # 2024-3
+        rf"{_NAME}[-/.,]? ?{_YEAR}",  # March 2024
+        rf"{_NAME}([-/]| ?')(?P<year>\d\d)",  # Mar-24
+        rf"{_YEAR}[-/ ]?{_NAME}",  # 2024-Mar
+        rf"{_YEAR}{_GAP}q(?P<quarter>[1-4])",  # 2024Q1
+        rf"q(?P<quarter>[1-4]){_GAP}{_YEAR}",  # Q1 2024
+        r"q(?P<quarter>[1-4])(-| ?')(?P<year>\d\d)",  # Q1-24
+        rf"(?P<quarter>[1-4])q{_GAP}{_ANY_YEAR}",  # 1Q24
+        rf"{_YEAR}[- ]?[hs](?P<half>[12])",  # 2024-H1
+        rf"{_YEAR}[- ]?w(?P<week>\d\d)",  # 2024-W13
+        rf"{_YEAR}-{_MONTH}-{_DAY}/\d{{4}}-\d\d-\d\d",  # a week, as pandas writes it
+    )
+]
+# Hours ahead of UTC. A name that several places use has its commonest meaning.
+_ZONE_NAMES = {
+    -10: "HST",
+    -9: "AKST",
+    -8: "PST AKDT",
+    -7: "MST PDT",
+    -6: "CST MDT",
+    -5: "EST CDT",
+    -4: "AST EDT",
+    -3.5: "NST",
+    -3: "ADT BRT",
+    -2.5: "NDT",
+    0: "Z UT UTC GMT WET",
+    1: "CET MEZ BST WEST WAT",
+    2: "EET CEST MESZ SAST",
+    3: "EEST MSK EAT",
+    5: "PKT",
+    5.5: "IST",
+    7: "WIB",
+    8: "SGT HKT AWST",
+    9: "JST KST",
+    9.5: "ACST",
+    10: "AEST",
+    10.5: "ACDT",
+    11: "AEDT",
+    12: "NZST",
+    13: "NZDT",
+}
+_ZONES = {name: hours for hours, names in _ZONE_NAMES.items() for name in names.split()}
+_OFFSET = re.compile(
+    r"(UTC|GMT)? ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?( ?[\[(A-Z].*)?"
+)
+_PLACE = re.compile(r"[\[(]?([A-Z][A-Za-z]+(/[A-Z][A-Za-z_-]+){1,2})[\])]?")
+
+_CLOCK = re.compile(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
+_BEFORE_CLOCK = re.compile(r"(?:T|,? (?:at )?|:)(?=\d{1,3}:\d\d)", re.IGNORECASE)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"([a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})", re.IGNORECASE)  # Unix's `date`
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ].+)?)?")
+_BARE_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
+
+_SEASON = re.compile(r"\d\d(\d\d)/(\d\d)")
+_MONTH_AND_TWO_DIGITS = re.compile(r"[a-z]{3,9}[-/](0[1-9]|[12]\d|3[01])", re.IGNORECASE)
+_DOTTED_MONTH = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
+
+
+class Dates(NamedTuple):
+    """Some texts' moments in UTC under each order; NaN where they are not a date."""
+
+    day_first: Floats
+    month_first: Floats
+    zone: Floats  # hours by which the time as written is ahead of UTC
+
+    def shown_order(self) -> str | None:
+        """The order that more of the texts can only be read in."""
+        lead = np.isnan(self.month_first).sum() - np.isnan(self.day_first).sum()
+        if lead == 0:
+            return None
+        return "day-first" if lead > 0 else "month-first"
+
+
+def read_dates(texts: Array) -> Dates:
+    values = np.zeros((len(texts), 3))
+    bare = np.array([_BARE_ISO.fullmatch(text) is not None for text in texts], bool)
+    try:
+        values[bare, :2] = texts[bare].astype("datetime64[s]").astype(int)[:, None] / _DAY_SECONDS
+    except ValueError:  # such as the 31st of June, which the reading below will single out
+        bare[:] = False
+    values[~bare] = np.array([_read_moment(text) for text in texts[~bare]]).reshape(-1, 3)
+    return Dates(day_first=values[:, 0], month_first=values[:, 1], zone=values[:, 2])
+
+
+def is_date(text: str) -> bool:
+    return not np.isnan(_read_moment(text)[:2]).all()
+
+
+def is_clock(text: str) -> bool:
+    return not np.isnan(read_clock(text))
+
+
+def only_resemble_dates(texts: Sequence[str] | Array) -> bool:
+    """Seasons such as 2009/10, or Mar-05 where the 05 is a day. One cell alone cannot show it."""
+    seasons = (_SEASON.fullmatch(text) for text in texts)
+    if all(match and (int(match[1]) + 1) % 100 == int(match[2]) for match in seasons):
+        return True
+    days = all(map(_MONTH_AND_TWO_DIGITS.fullmatch, texts))
+    return days and max(text[-2:] for text in texts) >= "30"
+
+
+def are_dotted_months(texts: Sequence[str] | Array) -> bool:
+    """03.2024 is also a number, but nobody writes that number with a leading zero."""
+    return all(map(_DOTTED_MONTH.fullmatch, texts)) and any(text[0] == "0" for text in texts)
+
+
+def date_parts(local_days: Floats) -> dict[str, Floats]:
+    """Months run from 1, weekdays from Monday as 0, and hours from 0."""
+    absent = np.isnan(local_days)
+    seconds = np.floor(np.nan_to_num(local_days) * _DAY_SECONDS + 1e-3).astype(np.int64)
+    parts = {
+        "month": seconds.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1,
+        "weekday": (seconds // _DAY_SECONDS + _EPOCH.weekday()) % 7,
+        "hour": seconds // 3600 % 24,
+    }
+    return {name: np.where(absent, np.nan, values) for name, values in parts.items()}
 
 
 def read_clock(text: str) -> float:
     match = _CLOCK.fullmatch(text)
     if match is None or int(match[2]) > 59:
         return np.nan
-    hour = int(match[1]) % 12 + 12 * (match[4].lower() == "pm") if match[4] else int(match[1])
+    hour = int(match[1])
+    if match[4]:
+        hour = hour % 12 + (12 if match[4].lower() == "pm" else 0)
     return hour + int(match[2]) / 60 + float(match[3] or 0) / 3600
 
 
-def read_date(text: str, day_first: bool) -> float:
-    """`day_first` matters only where the text leaves the order open."""
+def _read_moment(text: str) -> tuple[float, float, float]:
+    """One row of `Dates`."""
+    if _ISO.fullmatch(text) and (iso := _read_iso(text)):
+        return iso
+    text = _WEEKDAY.sub("", text)
+    if match := _YEAR_LAST.fullmatch(text):
+        text = match.expand(r"\2 \1 \4 \3")
+    day, *time = _BEFORE_CLOCK.split(text, maxsplit=1)
+    day_first, month_first = _read_day(day)
+    if not time:
+        return day_first, month_first, 0
+    clock = _CLOCK.match(time[0])
+    assert clock is not None
+    hours, zone_name = read_clock(clock[0]), time[0][clock.end() :].strip()
+    zones = [_zone(zone_name, days + hours / 24) for days in (day_first, month_first)]
+    return (
+        day_first + (hours - zones[0]) / 24,
+        month_first + (hours - zones[1]) / 24,
+        zones[0] if day_first == day_first else zones[1],
+    )
+
+
+def _read_iso(text: str) -> tuple[float, float, float] | None:
     try:
-        if _ISO.fullmatch(text):
-            moment = datetime.fromisoformat(text if len(text) > 7 else f"{text}-01")
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400
-        match = _DATE.fullmatch(_MONTH.sub(r"1 \1 \2", text) if _MONTH.fullmatch(text) else text)
-        if match is None:
-            return np.nan
-        a, b, c = (match[part].lower() for part in "abc")
-        if a.isdigit() and len(a) == 4:
-            year, month, day = a, b, c
-        elif a.isalpha() or not (b.isalpha() or day_first):
-            month, day, year = a, b, c
+        moment = datetime.fromisoformat(text if len(text) > len("2024-03") else f"{text}-01")
+    except ValueError:
+        return None
+    days = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _DAY_SECONDS
+    return days, days, (moment.utcoffset() or timedelta()) / timedelta(hours=1)
+
+
+@lru_cache(maxsize=1 << 14)
+def _read_day(text: str) -> tuple[float, float]:
+    """Day first, and month first."""
+    match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+    if match is None:
+        return np.nan, np.nan
+    parts = {name: part.lower() for name, part in match.groupdict().items() if part}
+    if "one" not in parts:
+        return _days(parts), _days(parts)
+    one, other = parts["one"], parts["other"]
+    return _days(parts | {"day": one, "month": other}), _days(parts | {"day": other, "month": one})
+
+
+def _days(parts: dict[str, str]) -> float:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 69 else 2000
+    try:
+        if "week" in parts:
+            day = date.fromisocalendar(year, int(parts["week"]), 1)
+        elif "quarter" in parts:
+            day = date(year, 3 * int(parts["quarter"]) - 2, 1)
+        elif "half" in parts:
+            day = date(year, 6 * int(parts["half"]) - 5, 1)
         else:
-            day, month, year = a, b, c
-        if len(year) not in (2, 4) or (match["mark"] == "." and len(day + month + year) < 6):
-            return np.nan  # more likely a version number
-        if len(year) == 2 and match["mark"] == "-" and (a + b).isdigit():
-            return np.nan  # the year may as well come first
-        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-        days = (date(century + int(year), _MONTHS.get(month) or int(month), int(day)) - _EPOCH).days
+            month = _MONTHS.get(parts["month"]) or int(parts["month"])
+            day = date(year, month, int(parts.get("day", 1)))
     except ValueError:
         return np.nan
-    return days + (read_clock(match["clock"]) / 24 if match["clock"] else 0)
+    return (day - _EPOCH.date()).days
+
+
+def _zone(name: str, local_days: float) -> float:
+    """Hours ahead of UTC, or NaN if `name` is no time zone."""
+    if not name:
+        return 0
+    if (hours := _ZONES.get(name.strip("()").upper())) is not None:
+        return hours
+    if offset := _OFFSET.fullmatch(name):
+        hours = int(offset["hours"]) + int(offset["minutes"] or 0) / 60
+        return -hours if offset["sign"] == "-" else hours
+    if (place := _PLACE.fullmatch(name)) is None:
+        return np.nan
+    try:
+        ahead = ZoneInfo(place[1]).utcoffset(_EPOCH + timedelta(days=local_days))
+    except (KeyError, ValueError, OverflowError, OSError):  # no such place, or no such day
+        return np.nan
+    return (ahead or timedelta()) / timedelta(hours=1)

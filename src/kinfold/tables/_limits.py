@@ -1,62 +1,49 @@
-"""Limits on input size, checked before the work that they guard."""
+"""Limits on input, checked before the work that they guard."""
 
-import gzip
-import re
-import zipfile
-from pathlib import Path
+from typing import IO
+
+from kinfold._errors import InputError
 
 MAX_BYTES = 512 << 20  # once unpacked
+MAX_EXPANSION = 50  # of an archive that is read in chunks, and so may be larger than MAX_BYTES
+MAX_LINE = 10_000_000  # characters
 MAX_CELLS = 50_000_000
 MAX_COLUMNS = 5_000
-MAX_EXPANSION = 50  # of an archive that is read in chunks, and so may be larger than MAX_BYTES
+MAX_ENCODED_VALUES = 1 << 27
+MAX_CLASSES = 1000
+MIN_ROWS = 10
+# Distances are sums of squares, and an interval for a squared error squares it again.
+LARGEST_FEATURE, LARGEST_TARGET = 1e150, 1e70
 
-_CHUNK = 1 << 24
-_CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"')
+_BLOCK = 1 << 22
 
 
 def check_cells(n_rows: int, n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
-        raise ValueError(f"The table has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        raise InputError(f"The table has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
     if n_rows * n_columns > MAX_CELLS:
-        raise ValueError(
+        raise InputError(
             f"The table has over {MAX_CELLS:,} cells, which is the limit. "
             "Take a sample of its rows."
         )
 
 
-def check_text_size(path: Path, packed: bool, chunked: bool) -> None:
-    size = path.stat().st_size
-    limit = max(MAX_BYTES, MAX_EXPANSION * size) if chunked else MAX_BYTES
-    if packed:
-        with gzip.open(path) as stream:
-            size = 0
-            while size <= limit and (chunk := stream.read(_CHUNK)):
-                size += len(chunk)
-    _check_bytes(path, size, limit)
+def byte_limit(size_on_disk: int, *, chunked: bool) -> int:
+    return max(MAX_BYTES, MAX_EXPANSION * size_on_disk) if chunked else MAX_BYTES
 
 
-def check_workbook(path: Path) -> None:
-    """A sheet is read as a full rectangle, so one far-off cell in a tiny file can fill memory."""
-    with zipfile.ZipFile(path) as archive:
-        _check_bytes(path, sum(member.file_size for member in archive.infolist()), MAX_BYTES)
-        for member in archive.infolist():
-            last_row, last_column, tail = 0, b"", b""
-            with archive.open(member) as stream:  # it fails if the size above was untrue
-                while chunk := stream.read(_CHUNK):
-                    if found := _CELL_ADDRESS.findall(tail + chunk):
-                        last_column = max(last_column, *{c for c, _ in found}, key=_column_number)
-                        last_row = max(last_row, max(int(row) for _, row in found))
-                    tail = chunk[-200:]
-            check_cells(last_row, _column_number(last_column))
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-
-
-def _check_bytes(path: Path, size: int, limit: int) -> None:
+def check_bytes(name: str, size: int, limit: int | None = None) -> None:
+    limit = limit or MAX_BYTES
     if size > limit:
-        raise ValueError(
-            f"{path.name} holds over {limit >> 20:,} MB of data, which is the limit. Take a sample "
+        raise InputError(
+            f"{name} holds over {limit >> 20:,} MB of data, which is the limit. Take a sample "
             "of its rows."
         )
+
+
+def unpacked_size(stream: IO[bytes], limit: int) -> int:
+    """Counted only until it is past `limit`."""
+    size = 0
+    while size <= limit and (block := stream.read(_BLOCK)):
+        size += len(block)
+    return size

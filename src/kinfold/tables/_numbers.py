@@ -1,6 +1,7 @@
 """Numbers as people write them."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -15,11 +16,27 @@ _DRESSED = re.compile(
     rf" ?(?P<minus>-)?(?P<percent>%)? ?{_CURRENCY}?(?(open)\))",
     re.ASCII,
 )
+_LONGEST_DRESSED = 63
+# Letters, and the raised digits that Unicode's normal form would run into the number.
+_IN_NO_NUMBER = re.compile("[a-df-zA-DF-Z¹²³⁰⁴-⁹]")
 _TYPOGRAPHY = str.maketrans({"−": "-", "\u2019": "'"})
+_SWAPPED_MARKS = str.maketrans(",.", ".,")
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}' ])(\d{{2,3}}\1)*\d{{3}}(\{mark}\d*)?")
     for mark, other in (".,", ",.")
 }
+_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+# A bare letter counts only if it is seldom a unit or a multiplier, as g, k and m are.
+_FOOTNOTE = re.compile(
+    r"(?<=[\d%)]) ?([a-fpru](,[a-fpru])*|[*†‡§]+|[ᵃᵇᶜᵈᵉᶠᵖʳ]+|\([A-Za-z]\)|\[(\w|note \d+)\])$"
+)
+
+
+class PlainNumbers(NamedTuple):
+    """A column's value in each row, where every cell is an undressed number or is missing."""
+
+    values: Floats
+    mark: str | None  # the decimal mark that the cells show, or None if either reads them alike
 
 
 class Readings(NamedTuple):
@@ -28,40 +45,57 @@ class Readings(NamedTuple):
     point: Floats
     comma: Floats
 
-    def under(self, mark: str) -> Floats:
-        return self.point if mark == "." else self.comma
-
     def shown_mark(self) -> str | None:
         """The decimal mark that more of the texts can only be read with."""
         lead = np.isnan(self.comma).sum() - np.isnan(self.point).sum()
-        return "." if lead > 0 else "," if lead < 0 else None
+        if lead == 0:
+            return None
+        return "." if lead > 0 else ","
 
 
-def read_numbers(texts: Array) -> Readings:
-    point, comma = np.full((2, len(texts)), np.nan)
-    for i, text in enumerate(texts):
-        if not _PLAIN.fullmatch(text):
-            point[i], comma[i] = _read(text, "."), _read(text, ",")
-        elif "." not in text:
-            point[i] = comma[i] = float(text)
-        else:
-            point[i] = float(text)
-            if text[-4:-3] == ".":
-                comma[i] = _read(text, ",")
-    return Readings(*(np.where(np.isinf(values), np.nan, values) for values in (point, comma)))
+def read_numbers(texts: Array | Sequence[str]) -> Readings:
+    values = np.array([_read_both_ways(text) for text in texts], float).reshape(-1, 2)
+    values[np.isinf(values)] = np.nan
+    return Readings(point=values[:, 0], comma=values[:, 1])
 
 
-def _read(text: str, mark: str) -> float:
-    plain = normalize("NFKC", text).translate(_TYPOGRAPHY)
-    dressed = _DRESSED.fullmatch(plain) if len(text) < 64 else None
+def is_number(text: str) -> bool:
+    point, comma = _read_both_ways(text)
+    return point == point or comma == comma  # NaN alone differs from itself
+
+
+def shows_mark(undressed: str, mark: str) -> bool:
+    """Whether a number holds `mark` where no separator of thousands could stand."""
+    text = undressed.strip()
+    return mark in text and text[-1].isdigit() and not _EITHER_MARK.fullmatch(text)
+
+
+def without_footnote(text: str) -> str:
+    return _FOOTNOTE.sub("", text)
+
+
+def _read_both_ways(text: str) -> tuple[float, float]:
+    if _PLAIN.fullmatch(text):
+        value = float(text)
+        if "." not in text:
+            return value, value
+        return value, float(text.replace(".", "")) if _EITHER_MARK.fullmatch(text) else np.nan
+    if len(text) > _LONGEST_DRESSED or _IN_NO_NUMBER.search(text):
+        return np.nan, np.nan
+    dressed = _DRESSED.fullmatch(normalize("NFKC", text).translate(_TYPOGRAPHY))
     if dressed is None:
-        return np.nan
+        return np.nan, np.nan
+    return _undress(dressed, "."), _undress(dressed, ",")
+
+
+def _undress(dressed: re.Match[str], mark: str) -> float:
     body = dressed["body"]
     if grouped := _GROUPED[mark].fullmatch(body):
         body = body.replace(grouped[1], "")
     if mark == ",":
-        body = body.translate({ord(","): ".", ord("."): ","})
+        body = body.translate(_SWAPPED_MARKS)
     if not _PLAIN.fullmatch(body):
         return np.nan
+    value = float(body) / 100 if dressed["percent"] else float(body)
     negative = dressed["open"] or dressed["minus"] or dressed["sign"] == "-"
-    return float(body) * (-1 if negative else 1) / (100 if dressed["percent"] else 1)
+    return -value if negative else value

@@ -5,19 +5,62 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from kinfold._checks import check_option
+from kinfold._errors import InputError, spell
 
 KINDS = ("number", "category", "boolean", "date", "clock")
 TASKS = ("regression", "classification")
+DECIMAL_MARKS = (".", ",")
+DATE_ORDERS = ("day-first", "month-first")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """The ways of reading that could change what a saved model makes of a file."""
+
+    comments: bool  # lines that start with # are passed over
+    stacked_headers: bool  # a header may take several lines
+    aligned_columns: bool  # spaces and tabs may separate cells
+    footnotes: bool  # 12a is 12
+    dates_agree: bool  # one column's date order settles another's
+
+
+RULES = {
+    1: Rules(
+        comments=False,
+        stacked_headers=False,
+        aligned_columns=False,
+        footnotes=False,
+        dates_agree=False,
+    ),
+    2: Rules(
+        comments=True, stacked_headers=True, aligned_columns=True, footnotes=True, dates_agree=True
+    ),
+}
+NEWEST_RULES = max(RULES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expected:
+    """What is known of a file before it is opened. Its own signs and the options come first."""
+
+    names: Sequence[str] = ()  # of some columns, by which a header is told from a title
+    encoding: str | None = None
+    separator: str | None = None
+    rules: Rules = RULES[NEWEST_RULES]
 
 
 def _listify(options: Any) -> None:
     """One value may stand for a list of one."""
     for option in fields(options):
+        if option.default != ():
+            continue
         value = getattr(options, option.name)
-        if option.default == ():
-            many = () if value is None else value
-            single = isinstance(many, str) or not hasattr(many, "__iter__")
-            setattr(options, option.name, (many,) if single else tuple(many))
+        if value is None:
+            value = ()
+        elif isinstance(value, str) or not hasattr(value, "__iter__"):
+            value = (value,)
+        setattr(options, option.name, tuple(value))
 
 
 @dataclass(kw_only=True)
@@ -35,13 +78,14 @@ class ReadOptions:
     def __post_init__(self) -> None:
         _listify(self)
         self.missing = tuple(str(code).strip() for code in self.missing)
-        self.separator = {"tab": "\t", "\\t": "\t"}.get(self.separator or "", self.separator)
+        self.separator = _SEPARATOR_NAMES.get(self.separator or "", self.separator)
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise ValueError(
-                f"--separator {self.separator!r} is not valid. Use one character, or tab."
+            raise InputError(
+                f"{spell('separator', self.separator)} is not valid. "
+                "Use one character, or tab, or space."
             )
-        check_option("decimal", self.decimal, (None, ".", ","))
-        check_option("dates", self.dates, (None, "day-first", "month-first"))
+        check_option("decimal", self.decimal, (None, *DECIMAL_MARKS))
+        check_option("dates", self.dates, (None, *DATE_ORDERS))
 
 
 @dataclass(kw_only=True)
@@ -51,9 +95,15 @@ class ColumnOptions(ReadOptions):
     time: str | None = None
     drop: Sequence[str] = ()
     types: Mapping[str, str] = field(default_factory=dict)
+    keep_values: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.keep_values = tuple(str(text).strip() for text in self.keep_values)
         check_option("task", self.task, (None, *TASKS))
-        for kind in self.types.values():
-            check_option("type", kind, KINDS)
+        for name, kind in self.types.items():
+            if kind not in KINDS:
+                raise InputError(
+                    f"{spell('types', {name: kind})} is not an option. "
+                    f"Use one of {', '.join(map(repr, KINDS))}."
+                )

@@ -1,0 +1,95 @@
+"""Data frames and Parquet files, whose columns come with their types."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from kinfold._errors import InputError
+from kinfold.tables._limits import check_cells
+from kinfold.tables._numbers import is_number
+from kinfold.tables._raw_column import BOOLEANS
+from kinfold.tables._raw_table import RawTable, as_text, tidy, told_apart
+from kinfold.tables._request import Request
+
+_QUANTITIES = ("integer", "floating", "mixed-integer-float", "boolean")
+
+
+def read_parquet(request: Request) -> Iterator[RawTable]:
+    if find_spec("pyarrow") is None:
+        raise InputError("Reading Parquet needs pyarrow. Install it with: pip install pyarrow")
+    from pyarrow import ArrowException, parquet
+
+    try:
+        with request.file.open() as stream, parquet.ParquetFile(stream) as file:
+            n_rows = file.metadata.num_rows
+            check_cells(min(n_rows, request.chunk or n_rows), file.metadata.num_columns)
+            start = 0
+            in_chunks = request.chunk and n_rows
+            for part in file.iter_batches(request.chunk) if in_chunks else [file.read()]:
+                yield from_frame(part.to_pandas(), request.facts, start)
+                start += part.num_rows
+    except (ArrowException, OSError) as error:
+        raise request.damaged(error) from None
+
+
+def from_frame(frame: Any, facts: dict[str, str], start: int = 0) -> RawTable:
+    """`start` is the position of its first row in the whole table."""
+    is_pandas = isinstance(frame, pd.DataFrame)  # which may repeat a name, as no other frame may
+    if not is_pandas:
+        frame = nw.from_native(frame, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            raise InputError(
+                f"The table is a {type(frame).__name__}. Give a path, or a pandas or Polars frame."
+            )
+    check_cells(*frame.shape)
+    if not len(frame):
+        raise InputError("The table holds no rows.")
+    names = told_apart([tidy(str(name)) for name in frame.columns], facts)
+    if is_pandas:
+        columns = [column.reset_index(drop=True) for _, column in frame.items()]
+    else:
+        columns = [_as_pandas(column) for column in frame.iter_columns()]
+    stored = dict(zip(names, map(_stored, columns), strict=True))
+    return RawTable(stored, np.arange(len(frame)) + start, facts, unit="row")
+
+
+def _as_pandas(column: nw.Series[Any]) -> pd.Series:
+    """Without `to_pandas`, which needs pyarrow."""
+    if column.dtype.is_integer() or column.dtype.is_float():
+        return pd.Series(column.to_numpy())
+    if isinstance(column.dtype, nw.Enum):
+        levels = list(column.dtype.categories)
+        if not all(is_number(str(level)) or str(level).lower() in BOOLEANS for level in levels):
+            return pd.Series(pd.Categorical(column.to_list(), levels, ordered=True))
+    return pd.Series(column.to_list())
+
+
+def _stored(column: pd.Series) -> pd.Series:
+    """Numbers and booleans as they are, and everything else as text."""
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
+    if column.dtype.kind in "iufb":
+        return column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return _categorical(column)
+    if isinstance(column.dtype, pd.PeriodDtype) and not str(column.dtype).startswith("period[Y"):
+        column = column.dt.to_timestamp()
+    if column.dtype == object:
+        if pd.api.types.infer_dtype(column, skipna=True) in _QUANTITIES:
+            return column.convert_dtypes()
+        return column.map(as_text).astype(object).where(column.notna(), "")
+    codes, distinct = pd.factorize(column)
+    return pd.Series(np.array([*map(as_text, distinct), ""], object)[codes], dtype=object)
+
+
+def _categorical(column: pd.Series) -> pd.Series:
+    levels = column.cat.categories
+    if pd.api.types.infer_dtype(levels) in _QUANTITIES:
+        return column
+    places, texts = pd.factorize(np.array([*map(as_text, levels), ""], object))
+    codes = places[column.cat.codes.to_numpy()]
+    return pd.Series(pd.Categorical.from_codes(codes, texts, ordered=column.cat.ordered))

@@ -1,0 +1,95 @@
+"""A table as its source had it, before any column is typed."""
+
+import datetime
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import pandas as pd
+
+from kinfold._caveat import Caveat
+from kinfold._errors import InputError, spell
+from kinfold._types import Ints
+from kinfold.tables._packed import PackedColumn
+
+# A text file's cells stay packed. Any other source's are text, or numbers where it typed them.
+StoredColumn: TypeAlias = pd.Series | PackedColumn
+_NAMES_LISTED = 30
+
+
+class TypedNumber(str):
+    """The text of a workbook's numeric cell, to which no decimal mark applies."""
+
+
+class Record(NamedTuple):
+    """The cells of one line of a file or sheet, be it a title, the header or a row."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass
+class RawTable:
+    columns: dict[str, StoredColumn]
+    lines: Ints  # where each row is in the source
+    facts: dict[str, str]  # how it was read
+    unit: str = "line"  # or "row", where the source has no lines
+    caveats: list[Caveat] = field(default_factory=list)
+
+    def place(self, row: int, name: str) -> str:
+        return f"{self.unit.capitalize()} {self.lines[row]}, column {name!r}"
+
+    def find(self, wanted: object) -> str | None:
+        """The column of that name; failing that, in another letter case or spacing."""
+        if str(wanted) in self.columns:
+            return str(wanted)
+        matches = [name for name in self.columns if loosely(name) == loosely(str(wanted))]
+        return matches[0] if len(matches) == 1 else None
+
+    def require(self, wanted: object, keyword: str) -> str:
+        """As `find`, for a name that the caller gave to the option `keyword`."""
+        name = self.find(wanted)
+        if name is None:
+            raise InputError(
+                f"There is no column {str(wanted)!r} for {spell(keyword)}. "
+                f"The columns are {self.listed_names()}."
+            )
+        return name
+
+    def listed_names(self) -> str:
+        names = [repr(name) for name in list(self.columns)[:_NAMES_LISTED]]
+        return ", ".join([*names, "…"] if len(self.columns) > _NAMES_LISTED else names)
+
+
+def tidy(text: str) -> str:
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", text.strip().strip("\ufeff\u200b").strip())
+
+
+def loosely(name: str) -> str:
+    """NumPy and gnuplot start the line of names with `# `, which is no part of the first."""
+    return " ".join(tidy(name).removeprefix("# ").replace("_", " ").casefold().split())
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+
+
+def told_apart(names: list[str], facts: dict[str, str]) -> list[str]:
+    """Every bearer of a repeated name is numbered, so that the bare name picks none by chance."""
+    repeated = {name for name, count in Counter(names).items() if count > 1}
+    taken, numbers, distinct = set(names), Counter[str](), []
+    for name in names:
+        label = name
+        while name in repeated and label in taken:
+            numbers[name] += 1
+            label = f"{name} ({numbers[name]})"
+        taken.add(label)
+        distinct.append(label)
+    if repeated:
+        facts["repeated names numbered"] = ", ".join(list(numbers)[:_NAMES_LISTED])
+    return distinct

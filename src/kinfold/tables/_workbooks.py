@@ -1,0 +1,120 @@
+"""xlsx, xls and ods: choose the sheet, and find the table in it."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO, Any
+from xml.parsers import expat
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+from kinfold._errors import InputError, spell
+from kinfold.tables._layout import Layout
+from kinfold.tables._limits import check_bytes, check_cells
+from kinfold.tables._raw_table import RawTable, Record, TypedNumber, as_text
+from kinfold.tables._request import Request
+
+_BLOCK = 1 << 22
+_CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"')
+
+
+def read_workbook(request: Request) -> Iterator[RawTable]:
+    try:
+        _check_size(request)
+        with request.file.open() as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+        name = request.facts["sheet"] = _sheet_name(book, request)
+        values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    except PasswordError:
+        raise InputError(f"{request.file.name} has a password. Save it without one.") from None
+    except (CalamineError, expat.ExpatError) as error:
+        raise request.damaged(error) from None
+    records = (Record(line, list(map(_cell, row))) for line, row in enumerate(values, 1))
+    layout = Layout(records, request)
+    rows = chain(layout.first_rows, layout.rows(records))
+    while piece := list(islice(rows, request.chunk)):
+        cells = np.array([row.cells for row in piece], object)
+        columns = [pd.Series(column, dtype=object) for column in cells.T]
+        yield layout.table(columns, np.array([row.line for row in piece]))
+
+
+def _sheet_name(book: CalamineWorkbook, request: Request) -> str:
+    names, wanted = book.sheet_names, request.options.sheet
+    if wanted is None or request.facts.get("member", "").endswith(str(wanted)):
+        # A sheet of one column or one row is a note, if there is anything else.
+        sheets = zip(names, map(book.get_sheet_by_name, names), strict=True)
+        sizes = {name: min(sheet.height, sheet.width, 2) for name, sheet in sheets}
+        chosen = [name for name, size in sizes.items() if size == max(sizes.values())]
+    else:
+        chosen = [name for name in names if name.casefold() == str(wanted).casefold()]
+    if not names:
+        raise request.damaged("it has no sheets")
+    if len(chosen) != 1:
+        listed = ", ".join(map(repr, chosen or names))
+        raise InputError(f"Choose one of the workbook's sheets with {spell('sheet')}: {listed}.")
+    return chosen[0]
+
+
+def _cell(value: Any) -> str:
+    """A typed number must not pass for text in another locale, as 2.131 would for 2131."""
+    text = as_text(value)
+    return TypedNumber(text) if isinstance(value, float) else text
+
+
+def _check_size(request: Request) -> None:
+    """A sheet is read as a full rectangle, so one far-off cell in a tiny file can fill memory.
+
+    An xls sheet cannot reach the limit.
+    """
+    check_bytes(request.file.name, request.file.size)
+    if request.file.format == "xls":
+        return
+    with request.file.open() as stream, zipfile.ZipFile(stream) as archive:
+        check_bytes(request.file.name, sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            with archive.open(member) as xml:  # it fails if the size above was untrue
+                if request.file.format == "xlsx":
+                    _check_xlsx_part(xml)
+                elif member.filename == "content.xml":
+                    _OdsExtent().check(xml)
+
+
+def _check_xlsx_part(xml: IO[bytes]) -> None:
+    n_rows, n_columns, tail = 0, 0, b""
+    while block := xml.read(_BLOCK):
+        if found := _CELL_ADDRESS.findall(tail + block):
+            n_columns = max(n_columns, *map(_column_number, {letters for letters, _ in found}))
+            n_rows = max(n_rows, *map(int, {digits for _, digits in found}))
+            check_cells(n_rows, n_columns)
+        tail = block[-200:]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+class _OdsExtent:
+    """Follows how far a sheet's filled cells reach. One element may stand for a million rows."""
+
+    def __init__(self) -> None:
+        self._row = self._column = self._n_columns = 0
+
+    def check(self, xml: IO[bytes]) -> None:
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = self._start
+        parser.ParseFile(xml)
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "table:table":
+            self._row = self._n_columns = 0
+        elif tag == "table:table-row":
+            self._row += int(attributes.get("table:number-rows-repeated", 1))
+            self._column = 0
+        elif tag in ("table:table-cell", "table:covered-table-cell"):
+            self._column += int(attributes.get("table:number-columns-repeated", 1))
+            if "office:value-type" in attributes:
+                self._n_columns = max(self._n_columns, self._column)
+                check_cells(self._row, self._n_columns)
