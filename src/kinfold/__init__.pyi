@@ -4,6 +4,9 @@ from ._caveat import Caveat as Caveat
 from ._tune import tune as tune
 from .estimators._classifier import KNeighborsClassifier as KNeighborsClassifier
 from .estimators._regressor import KNeighborsRegressor as KNeighborsRegressor
+from .estimators.learned import Explanation as Explanation
+from .estimators.learned import LearnedKNeighborsClassifier as LearnedKNeighborsClassifier
+from .estimators.learned import LearnedKNeighborsRegressor as LearnedKNeighborsRegressor
 from .inference._compare import compare as compare
 from .inference._compare import compare_models as compare_models
 from .inference._comparison import Comparison as Comparison

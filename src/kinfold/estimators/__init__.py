@@ -7,14 +7,24 @@ from kinfold.estimators._regressor import KNeighborsRegressor
 from kinfold.estimators._rules import Rule, Rules, make_rule
 from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights, class_factors
+from kinfold.estimators.learned import (
+    Explanation,
+    LearnedKNeighborsClassifier,
+    LearnedKNeighborsRegressor,
+    TableCoder,
+)
 
 __all__ = [
     "NO_PREDICTION",
+    "Explanation",
     "Influences",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "LearnedKNeighborsClassifier",
+    "LearnedKNeighborsRegressor",
     "Rule",
     "Rules",
+    "TableCoder",
     "TooFewRowsError",
     "Voters",
     "check_points",

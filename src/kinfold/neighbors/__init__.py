@@ -1,5 +1,6 @@
 """Points to ordered neighbour lists. Knows no labels or folds."""
 
+from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._crowds import find_crowds
 from kinfold.neighbors._index import (
     DEEPENING,
@@ -29,6 +30,7 @@ __all__ = [
     "TrainMasks",
     "check_algorithm",
     "find_crowds",
+    "lanes",
     "resolve_metric",
     "runs",
 ]

@@ -71,6 +71,7 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 add = _binary(lambda builder, a, b: builder.fadd(a, b, flags=("contract",)))
 subtract = _binary(lambda builder, a, b: builder.fsub(a, b, flags=("contract",)))
 multiply = _binary(lambda builder, a, b: builder.fmul(a, b, flags=("contract",)))
+divide = _binary(lambda builder, a, b: builder.fdiv(a, b))
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _binary(_smaller)
 raised = _binary(lambda builder, a, b: _call(builder, "pow", a, b))
@@ -166,6 +167,22 @@ def count_below(_context: Any, counts: Any, a: Any, b: Any) -> Any:
         return builder.add(args[0], ones)
 
     return counts(counts, a, a), emit
+
+
+def _adder_where(comparison: str) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        sums, terms, a, b = args
+        holds = builder.fcmp_ordered(comparison, a, b)
+        return builder.select(holds, builder.fadd(sums, terms), sums)
+
+    def typer(_context: Any, sums: Any, terms: Any, a: Any, b: Any) -> Any:
+        return sums(sums, sums, sums, sums), emit
+
+    return intrinsic(typer)
+
+
+# (sums, terms, a, b): `sums`, plus `terms` in the lanes where a < b, or where a != b.
+add_where_below, add_where_unequal = _adder_where("<"), _adder_where("!=")
 
 
 @intrinsic

@@ -1,0 +1,22 @@
+"""k-NN with a distance that is learned from the training rows.
+
+In the order of a fit:
+
+    _coding    any table to numbers and category codes
+    _pieces    each column cut into pieces; a weight for each piece makes a distance
+    _examples  the training rows, and which of them may predict which
+    _learning  those weights, by gradient descent on the leave-one-out error (loops in `_kernels`)
+    _blend     how much each neighbour counts (`_kriging` discounts those that repeat each other)
+    _trend     a correction for where a query lies among its neighbours
+    _tuning    the blend and the trend, chosen on the training rows
+    _model     the fitted result: it predicts, explains, and turns into plain values
+"""
+
+from kinfold.estimators.learned._coding import TableCoder
+from kinfold.estimators.learned._estimators import (
+    LearnedKNeighborsClassifier,
+    LearnedKNeighborsRegressor,
+)
+from kinfold.estimators.learned._model import Explanation
+
+__all__ = ["Explanation", "LearnedKNeighborsClassifier", "LearnedKNeighborsRegressor", "TableCoder"]

@@ -1,0 +1,165 @@
+"""Columns cut into pieces. Given a weight for each piece, they define the distance.
+
+A number is cut at its quantiles into ramps that each rise from 0 to 1, and its place on its axis
+is the weighted sum of the ramps. A column with gaps has a second axis, of one ramp, that marks
+them. A category has one piece for each level. An axis or a category is a *part*.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kinfold._types import Array, Bools, Floats, Ints
+
+N_RAMPS = 8
+MAX_LEVELS = 256
+OVERRUN = 0.5  # of an end ramp's width; beyond that, values count as equal
+_MAX_LEVEL_CELLS = 10_000_000  # rows × levels, since the search gives each level an axis
+_LEVELS_ALWAYS_KEPT = 16
+
+
+class Part(NamedTuple):
+    kind: str  # "number", "gaps" or "category"
+    column: int
+    marks: list[float]  # a number's knots, or the codes that have a level of their own
+    fill: float  # what stands in for a missing number
+    start: list[float]  # each piece's weight before learning
+
+
+class Placed(NamedTuple):
+    """Where rows lie, as (rows, parts): in which piece, and how far along it."""
+
+    piece: Array  # uint32
+    along: Floats
+
+    def take(self, rows: Ints | slice) -> "Placed":
+        return Placed(self.piece[rows], self.along[rows])
+
+
+@dataclass(frozen=True)
+class Pieces:
+    parts: list[Part]  # the axes, and then the categories
+
+    @classmethod
+    def fit(cls, table: Floats, categorical: list[int], row_weights: Floats) -> Self:
+        axes, categories = [], []
+        affordable = _MAX_LEVEL_CELLS // (len(table) * max(1, len(categorical)))
+        most_levels = min(MAX_LEVELS, max(_LEVELS_ALWAYS_KEPT, affordable))
+        for column, cells in enumerate(table.T):
+            if column in categorical:
+                categories += _cut_category(column, cells, most_levels)
+            else:
+                axes += _cut_number(column, cells, row_weights)
+        # Where no column varies, a part of no weight keeps every array from being empty.
+        return cls(axes + categories or [Part("gaps", 0, [], 0.0, [0.0])])
+
+    @cached_property
+    def n_axes(self) -> int:
+        return sum(part.kind != "category" for part in self.parts)
+
+    @cached_property
+    def start(self) -> Floats:
+        return np.concatenate([part.start for part in self.parts])
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Part i has the pieces from `bounds[i]` up to `bounds[i + 1]`."""
+        return np.cumsum([0, *(len(part.start) for part in self.parts)])
+
+    @cached_property
+    def part_of(self) -> Ints:
+        return np.repeat(np.arange(len(self.parts)), np.diff(self.bounds))
+
+    @cached_property
+    def is_ramp(self) -> Bools:
+        return self.part_of < self.n_axes
+
+    def place(self, table: Floats) -> Placed:
+        shape = len(table), len(self.parts)
+        piece, along = np.zeros(shape, np.uint32), np.ones(shape)
+        for i, part in enumerate(self.parts):
+            cells, marks = table[:, part.column], np.array(part.marks)
+            if part.kind == "gaps":
+                along[:, i] = np.isnan(cells)
+            elif part.kind == "category":
+                level = np.searchsorted(marks, cells).clip(max=len(marks) - 1)
+                piece[:, i] = np.where(marks[level] == cells, level, len(marks))
+            else:
+                cells = np.where(np.isnan(cells), part.fill, cells)
+                piece[:, i] = ramp = np.searchsorted(marks[1:-1], cells)
+                with np.errstate(over="ignore"):
+                    fraction = (cells - marks[ramp]) / np.diff(marks)[ramp]
+                along[:, i] = fraction.clip(-OVERRUN, 1 + OVERRUN)
+        return Placed(piece + self.bounds[:-1].astype(np.uint32), along)
+
+    def below(self, weights: Floats) -> Floats:
+        """For each ramp, the summed weight of the earlier ramps of its axis. Pieces come last."""
+        before = np.cumsum(weights, axis=-1) - weights
+        return (before - before[..., self.bounds[self.part_of]]) * self.is_ramp
+
+    def above(self, amounts: Floats) -> Floats:
+        """For each ramp, the sum over the later ramps of its axis: the transpose of `below`."""
+        through = np.cumsum(amounts, axis=-1)
+        return (through[..., self.bounds[self.part_of + 1] - 1] - through) * self.is_ramp
+
+    def values(self, placed: Placed, weights: Floats) -> Floats:
+        """Each part's weighted sum of pieces, as (rows, parts)."""
+        return self.below(weights)[placed.piece] + placed.along * weights[placed.piece]
+
+    def coordinates(self, placed: Placed, weights: Floats) -> Floats:
+        """Points whose Manhattan distance is the learned one: the axes, and then each level."""
+        values, n_axes = self.values(placed, weights), self.n_axes
+        n_ramps = self.bounds[n_axes]
+        points = np.zeros((len(values), n_axes + len(weights) - n_ramps))
+        points[:, :n_axes] = values[:, :n_axes]
+        levels = placed.piece[:, n_axes:] - n_ramps + n_axes
+        np.put_along_axis(points, levels, values[:, n_axes:], axis=1)
+        return points
+
+    def variances(self, placed: Placed) -> Floats:
+        """How much each piece varies among these rows."""
+        piece, along, size = placed.piece.ravel(), placed.along.ravel(), len(self.start)
+        whole = self.above(np.bincount(piece, minlength=size).astype(float))
+        mean = (whole + np.bincount(piece, along, size)) / len(placed.piece)
+        square = (whole + np.bincount(piece, along**2, size)) / len(placed.piece)
+        return np.maximum(square - mean**2, 0)
+
+
+def _cut_number(column: int, cells: Floats, row_weights: Floats) -> list[Part]:
+    present = ~np.isnan(cells)
+    if not present.any():
+        return []
+    parts = [] if present.all() else [Part("gaps", column, [], 0.0, [0.5])]
+    values, which = np.unique(cells[present], return_inverse=True)
+    if len(values) == 1:
+        return parts
+    shares = np.bincount(which, row_weights[present]) / row_weights[present].sum()
+    reached = np.cumsum(shares)
+
+    def quantiles(levels: Floats) -> Ints:
+        # The margin keeps rounding from deciding when a level is reached exactly.
+        return np.searchsorted(reached, levels - 1e-9)
+
+    knots = np.arange(len(values))
+    if len(values) > N_RAMPS + 1:
+        knots = np.unique([0, *quantiles(np.arange(1, N_RAMPS) / N_RAMPS), len(values) - 1])
+    scaled = values / np.abs(values).max()  # so that squares neither overflow nor vanish
+    deviation = np.sqrt(shares @ (scaled - shares @ scaled) ** 2)
+    by_size, by_rank = np.diff(scaled[knots]) / deviation, np.diff((reached - shares / 2)[knots])
+    start, median = (by_size + 3 * by_rank) / 2, values[quantiles(np.array(0.5))]
+    return [Part("number", column, values[knots].tolist(), float(median), start.tolist()), *parts]
+
+
+def _cut_category(column: int, cells: Floats, most_levels: int) -> list[Part]:
+    """The last piece is shared by missing, unseen and rare levels."""
+    codes, counts = np.unique(cells[cells >= 0], return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:most_levels]
+    kept = np.sort(commonest[counts[commonest] > 1])
+    others = counts[kept].sum() < len(cells)
+    if len(kept) + others < 2:
+        return []
+    return [
+        Part("category", column, codes[kept].tolist(), 0.0, [1.0] * len(kept) + [float(others)])
+    ]
