@@ -145,7 +145,8 @@ class LearnedNeighbors(TransformerMixin, BaseEstimator):
             distances, rows = model.nearest(model.table[order], k + 1, threads)
             is_self = rows == model.row_numbers[order, None]
             others = np.argsort(is_self, axis=1, kind="stable")[:, :k]
-            distances, rows = (np.take_along_axis(a, others, axis=1) for a in (distances, rows))
+            distances = np.take_along_axis(distances, others, axis=1)
+            rows = np.take_along_axis(rows, others, axis=1)
         else:
             distances, rows = model.nearest(self._table(X), k, threads)
         return (distances, rows) if return_distance else rows

@@ -89,7 +89,7 @@ def _columns(X: Data) -> list[_Column]:
     columns = []
     for series in nw.from_native(X, eager_only=True).iter_columns():
         category = series.dtype in (nw.Categorical, nw.Enum)
-        if series.dtype == nw.Datetime and series.dtype.time_zone:  # type: ignore[attr-defined]
+        if series.dtype == nw.Datetime and series.dtype.time_zone:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         columns.append(_Column(series.name, series.to_numpy(), category))
     return columns
