@@ -16,6 +16,12 @@ from .inference._evaluate import evaluate as evaluate
 from .inference._holdout import evaluate_model as evaluate_model
 from .inference._result import Evaluation as Evaluation
 from .inference._result import Evaluations as Evaluations
+from .inference._results_table import ResultsTable as ResultsTable
+from .inference._results_table import results_table as results_table
+from .report._evaluation_plots import plot_calibration as plot_calibration
+from .report._evaluation_plots import plot_precision_recall as plot_precision_recall
+from .report._evaluation_plots import plot_residuals as plot_residuals
+from .report._evaluation_plots import plot_roc as plot_roc
 from .inference._three_parts import train_validate_test as train_validate_test
 from .jobs._model import Model as Model
 from .jobs._model import load as load

@@ -15,7 +15,7 @@ from kinfold.inference._procedure import Procedure
 from kinfold.scoring import Criterion
 
 _Result = TypeVar("_Result")
-_NOT_IN_JSON = ("predictions", "actual", "probabilities", "margins", "model", "procedure")
+_NOT_IN_JSON = ("predictions", "actual", "classes", "probabilities", "margins", "model", "procedure")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -54,6 +54,9 @@ class Evaluation(Printable):
         `score_by="group"`, `row` is a group's place among the sorted groups.
     actual : ndarray or None
         The true target of each line of `predictions`.
+    classes : dict
+        For a classifier, each class's name and the value that stands for it in `actual`. They
+        differ only in the result of a job.
     probabilities : DataFrame or None
         For each line of `predictions`, a column for each class, if the model gives them.
     margins : ndarray or None
@@ -99,6 +102,7 @@ class Evaluation(Printable):
     baseline: float | None = None
     predictions: pd.DataFrame
     actual: Array | None = None
+    classes: dict[Any, Any] = field(default_factory=dict)
     probabilities: pd.DataFrame | None = None
     margins: Floats | None = None
     chosen_params: list[Params] = field(default_factory=list)
@@ -243,7 +247,7 @@ def about_metric(criterion: Criterion, class_names: Any = ()) -> Params:
     }
 
 
-def about_predictions(predictions: Predictions) -> Params:
+def about_predictions(predictions: Predictions, class_names: Any = ()) -> Params:
     """An `Evaluation`'s fields that hold its predictions."""
     fields: Params = {"predictions": predictions.frame()}
     responses, y = predictions.responses, predictions.problem.y
@@ -251,8 +255,10 @@ def about_predictions(predictions: Predictions) -> Params:
         fields["actual"] = np.asarray(y)[predictions.rows]
     if predictions.encoded is not None:
         classes = predictions.encoded[0]
+        values = classes.tolist()
+        fields["classes"] = {class_names[v] if class_names else v: v for v in values}
         if np.shape(responses.get("predict_proba", ()))[1:] == classes.shape:
-            fields["probabilities"] = pd.DataFrame(responses["predict_proba"], columns=classes)
+            fields["probabilities"] = pd.DataFrame(responses["predict_proba"], columns=list(fields["classes"]))
         if np.ndim(responses.get("decision_function", 0)) == 1:
             fields["margins"] = responses["decision_function"]
     return fields

@@ -54,7 +54,7 @@ def summarise(
         scores_groups=design.scores_groups,
         stratified=bool(getattr(evaluator.splitter, "stratify", False)),
     )
-    kept = about_predictions(outcome.predictions)
+    kept = about_predictions(outcome.predictions, evaluator.setup.class_names)
     results = {}
     for criterion in evaluator.criteria:
         found, scores = limits[criterion.name], outcome.scores[criterion.name]

@@ -1,0 +1,206 @@
+"""`results_table`: scores and paired differences, ready for a paper."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from kinfold._errors import InputError
+from kinfold._text import printable
+from kinfold._types import Params
+from kinfold.inference._comparison import Comparison, Comparisons, Difference
+from kinfold.inference._printing import decimals_for, figures, listed
+from kinfold.inference._result import Evaluation, Evaluations
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "−": "$-$",
+    "²": "$^2$",
+    "×": r"$\times$",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One metric's scores and differences."""
+
+    name: str
+    evaluations: dict[str, Evaluation]
+    differences: list[Difference]
+
+    @property
+    def first(self) -> Evaluation:
+        return next(iter(self.evaluations.values()))
+
+    @property
+    def title(self) -> str:
+        """A scorer that is not known goes by the key that its caller gave it."""
+        result = self.first
+        unknown = result.title == result.metric and self.name not in ("score", result.metric)
+        title = self.name if unknown else result.title
+        return title if result.positive is None else f"{title} for {result.positive}"
+
+
+def columns_of(result: Any) -> list[Column]:
+    if isinstance(result, Evaluations | Comparisons):
+        return [_column(name, found) for name, found in result.items()]
+    if isinstance(result, Evaluation | Comparison):
+        return [_column("score", result)]
+    raise InputError(f"Give the result of evaluate or compare, not a {type(result).__name__}.")
+
+
+def _column(name: str, result: Evaluation | Comparison) -> Column:
+    if isinstance(result, Comparison):
+        return Column(name, result.evaluations, result._sharper or result.differences)
+    return Column(name, {result.procedure.model if result.procedure else "model": result}, [])
+
+
+class ResultsTable:
+    """A row for each model and each pair, and a column for each metric. Losses are positive.
+
+    Attributes
+    ----------
+    note : str
+        What the figures are, and any warnings' codes, to go under the table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier, evaluate, results_table
+    >>> table = results_table(evaluate(KNeighborsClassifier(), *load_iris(return_X_y=True)))
+    >>> table.to_latex().splitlines()[0]
+    '\\\\begin{tabular}{ll}'
+    """
+
+    def __init__(self, columns: list[Column]) -> None:
+        self._columns = columns
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each figure. A difference is `model` less `minus`, and has a `p_value`."""
+        return pd.DataFrame(line for column in self._columns for line in _figures(column))
+
+    def to_markdown(self) -> str:
+        """The table and its note."""
+        rows = [[_markdown(cell) for cell in row] for row in self._cells()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * width for width in widths])
+        lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
+        return "\n".join([*lines, "", self.note])
+
+    def to_latex(self) -> str:
+        """A `tabular` for the booktabs package, with the note as a comment."""
+        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._cells())
+        if self._columns[0].differences:
+            body.insert(len(self._columns[0].evaluations), r"\midrule")
+        start = rf"\begin{{tabular}}{{{'l' * (1 + len(self._columns))}}}"
+        lines = [start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+        return "\n".join([*lines, f"% {self.note}"])
+
+    @property
+    def note(self) -> str:
+        results = [result for column in self._columns for result in column.evaluations.values()]
+        kind = "approximate " if any(result.approximate for result in results) else ""
+        note = f"Estimates with {kind}{results[0].level * 100:g}% intervals."
+        if any(result.is_loss for result in results):
+            note += " Lower is better for losses."
+        if tests := {pair.method: 0 for column in self._columns for pair in column.differences}:
+            note += f" Differences are paired, by {listed(list(tests))}"
+            several = len(self._columns[0].differences) > 1
+            note += ", with p-values adjusted by Holm's method for each metric." if several else "."
+        if codes := {warning.code: 0 for result in results for warning in result.warnings}:
+            note += f" Warnings: {', '.join(codes)}."
+        return note
+
+    def __repr__(self) -> str:
+        return self.to_markdown()
+
+    def _repr_html_(self) -> str:
+        head, *body = ([escape(cell) for cell in row] for row in self._cells())
+        rows = ["<th>" + "</th><th>".join(head) + "</th>"]
+        rows += ["<td>" + "</td><td>".join(row) + "</td>" for row in body]
+        return f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table><p>{escape(self.note)}</p>"
+
+    def _cells(self) -> list[list[str]]:
+        first = self._columns[0]
+        names = [*map(str, first.evaluations), *(f"{d.first} − {d.second}" for d in first.differences)]
+        columns = [["Model", *names]]
+        for column in self._columns:
+            scores = column.evaluations.values()
+            decimals = max(decimals_for(e.estimate, e.low, e.high) for e in scores)
+            columns.append([column.title, *(_cell(line, decimals) for line in _figures(column))])
+        return [[printable(cell) for cell in row] for row in zip(*columns, strict=True)]
+
+
+def results_table(result: Any) -> ResultsTable:
+    """Set out each model's scores, their intervals and the paired differences.
+
+    Unless `compare` was given a `test` or an `interval`, differences are by its sharper test.
+
+    Parameters
+    ----------
+    result : Evaluation, Evaluations, Comparison or Comparisons
+
+    Returns
+    -------
+    ResultsTable
+        With `to_frame`, `to_markdown` and `to_latex`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier, compare
+    >>> learners = {"1-NN": KNeighborsClassifier(1), "9-NN": KNeighborsClassifier(9)}
+    >>> found = compare(learners, *load_iris(return_X_y=True), scoring=["accuracy", "f1_macro"])
+    >>> results_table(found).to_frame().shape
+    (6, 8)
+    """
+    return ResultsTable(columns_of(result))
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
+
+
+def _figures(column: Column) -> Iterator[Params]:
+    sign = -1 if column.first.is_loss else 1
+
+    def line(model: str, minus: str | None, result: Evaluation | Difference) -> Params:
+        low, high = sorted([sign * result.low + 0.0, sign * result.high + 0.0])
+        return {
+            "metric": column.title,
+            "model": model,
+            "minus": minus,
+            "estimate": sign * result.estimate + 0.0,
+            "low": low,
+            "high": high,
+            "p_value": result.p_value if isinstance(result, Difference) else None,
+            "method": result.method,
+        }
+
+    yield from (line(name, None, result) for name, result in column.evaluations.items())
+    yield from (line(pair.first, pair.second, pair) for pair in column.differences)
+
+
+def _cell(line: Params, decimals: int) -> str:
+    values = figures(line["estimate"], line["low"], line["high"], decimals=decimals)
+    text = "{} ({} to {})".format(*(re.sub("^-", "−", value) for value in values))
+    return text if line["p_value"] is None else f"{text}, {p_text(line['p_value'])}"
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]|&~$]|<(?! )", lambda match: "\\" + match[0], text)
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in text)
