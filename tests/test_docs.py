@@ -9,7 +9,7 @@ import pytest
 
 import kinfold
 from kinfold._flags import FLAGS
-from kinfold.inference._intervals import METHODS
+from kinfold.inference._intervals import INTERVALS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -38,7 +38,7 @@ def test_every_name_flag_interval_and_warning_is_documented():
     for names, text in (
         (kinfold.__all__, "".join(PAGES.values())),
         (codes, PAGES["warnings.md"]),
-        (METHODS, PAGES["intervals.md"]),
+        (INTERVALS, PAGES["intervals.md"]),
         (flags, PAGES["command.md"]),
     ):
         assert len(names) > 5

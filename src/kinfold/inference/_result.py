@@ -15,7 +15,15 @@ from kinfold.inference._procedure import Procedure
 from kinfold.scoring import Criterion
 
 _Result = TypeVar("_Result")
-_NOT_IN_JSON = ("predictions", "actual", "classes", "probabilities", "margins", "model", "procedure")
+_NOT_IN_JSON = (
+    "predictions",
+    "actual",
+    "classes",
+    "probabilities",
+    "margins",
+    "model",
+    "procedure",
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -258,7 +266,9 @@ def about_predictions(predictions: Predictions, class_names: Any = ()) -> Params
         values = classes.tolist()
         fields["classes"] = {class_names[v] if class_names else v: v for v in values}
         if np.shape(responses.get("predict_proba", ()))[1:] == classes.shape:
-            fields["probabilities"] = pd.DataFrame(responses["predict_proba"], columns=list(fields["classes"]))
+            fields["probabilities"] = pd.DataFrame(
+                responses["predict_proba"], columns=list(fields["classes"])
+            )
         if np.ndim(responses.get("decision_function", 0)) == 1:
             fields["margins"] = responses["decision_function"]
     return fields

@@ -133,7 +133,10 @@ class ResultsTable:
 
     def _cells(self) -> list[list[str]]:
         first = self._columns[0]
-        names = [*map(str, first.evaluations), *(f"{d.first} − {d.second}" for d in first.differences)]
+        names = [
+            *map(str, first.evaluations),
+            *(f"{d.first} − {d.second}" for d in first.differences),
+        ]
         columns = [["Model", *names]]
         for column in self._columns:
             scores = column.evaluations.values()

@@ -57,7 +57,9 @@ def plot_roc(result: Any, positive: Any = None, ax: Axes | None = None) -> Axes:
         false, true, _ = roc_curve(curve.is_positive, curve.scores)
         ax.plot(false, true, **_line(number))
     ax.plot([0, 1], [0, 1], **_GUIDE)
-    ax.set(xlabel="false positive rate (1 − specificity)", ylabel="true positive rate (sensitivity)")
+    ax.set(
+        xlabel="false positive rate (1 − specificity)", ylabel="true positive rate (sensitivity)"
+    )
     return _finish(ax, curves, "lower right")
 
 
