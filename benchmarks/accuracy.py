@@ -46,6 +46,10 @@ def learned(classify, threads):
     return kinfold.LearnedKNeighborsRegressor(n_jobs=threads)
 
 
+def auto(classify, threads):
+    return (kinfold.AutoClassifier if classify else kinfold.AutoRegressor)(n_jobs=threads)
+
+
 def knn(classify, threads):
     model = kinfold.KNeighborsClassifier() if classify else kinfold.KNeighborsRegressor()
     search = kinfold.GridSearchCV(
@@ -82,7 +86,9 @@ def catboost(classify, threads):
     return encoded(model(thread_count=threads, verbose=False, allow_writing_files=False))
 
 
-MODELS = {model.__name__: model for model in (learned, knn, linear, forest, boosting, catboost)}
+MODELS = {
+    model.__name__: model for model in (auto, learned, knn, linear, forest, boosting, catboost)
+}
 # The others are what is being worked on, so a stored result would be stale.
 PEERS = {"knn", "linear", "forest", "boosting", "catboost"}
 

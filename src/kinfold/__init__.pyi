@@ -7,6 +7,8 @@ from .estimators._regressor import KNeighborsRegressor as KNeighborsRegressor
 from .estimators.learned import Explanation as Explanation
 from .estimators.learned import LearnedKNeighborsClassifier as LearnedKNeighborsClassifier
 from .estimators.learned import LearnedKNeighborsRegressor as LearnedKNeighborsRegressor
+from .families._auto import AutoClassifier as AutoClassifier
+from .families._auto import AutoRegressor as AutoRegressor
 from .inference._compare import compare as compare
 from .inference._compare import compare_models as compare_models
 from .inference._comparison import Comparison as Comparison

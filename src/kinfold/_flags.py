@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+MODELS = ("auto", "learned-knn", "knn", "linear", "boosting")
 SEARCHES = ("grid", "random", "refined", "halving")
 SCALINGS = ("standard", "minmax", "maxabs", "robust", "none")
 DISTANCES = ("euclidean", "manhattan", "chebyshev", "cosine")

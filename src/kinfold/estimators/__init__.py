@@ -12,6 +12,9 @@ from kinfold.estimators.learned import (
     LearnedKNeighborsClassifier,
     LearnedKNeighborsRegressor,
     TableCoder,
+    as_table,
+    dump_learned,
+    restore_learned,
 )
 
 __all__ = [
@@ -27,10 +30,13 @@ __all__ = [
     "TableCoder",
     "TooFewRowsError",
     "Voters",
+    "as_table",
     "check_points",
     "check_row_weights",
     "class_factors",
+    "dump_learned",
     "find_influences",
     "index_voters",
     "make_rule",
+    "restore_learned",
 ]

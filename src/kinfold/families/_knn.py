@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import sqrt
+from typing import Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
-from kinfold._flags import DISTANCES, WEIGHTS
-from kinfold._types import Array, Floats, Params
+from kinfold._flags import DISTANCES, SCALINGS, WEIGHTS
+from kinfold._types import Array, Estimator, Floats, Params
+from kinfold.engine import Engine
 from kinfold.estimators import (
     Influences,
     KNeighborsClassifier,
@@ -16,17 +18,33 @@ from kinfold.estimators import (
     find_influences,
     make_rule,
 )
-from kinfold.families._preparation import prepared
+from kinfold.families._family import (
+    Arrays,
+    Choice,
+    Family,
+    FitSettings,
+    choose_by_engine,
+    estimator_outputs,
+    problem_of,
+)
+from kinfold.families._preparation import fitted_preparation, prepared
 from kinfold.families._rows import TrainingRows
+from kinfold.runtime import Progress
+from kinfold.scoring import Splits
+from kinfold.search import grid_candidates
 
 _N_KS = 28
+_LARGEST_K_IN_BLEND = 100
 _MAX_GRAPH = 60_000_000  # rows × k
 _WEIGHT_TITLES = {"uniform": "equal", "distance": "inverse-distance", "gaussian": "Gaussian"}
 
 
+def _estimator(rows: TrainingRows) -> Estimator:
+    return KNeighborsClassifier(vote_ties="nearest") if rows.n_classes else KNeighborsRegressor()
+
+
 def knn_pipeline(rows: TrainingRows, scaling: str, params: Params | None = None) -> Pipeline:
-    knn = KNeighborsClassifier(vote_ties="nearest") if rows.n_classes else KNeighborsRegressor()
-    return prepared(knn.set_params(**params or {}), rows.categorical, scaling)
+    return prepared(_estimator(rows).set_params(**params or {}), rows.categorical, scaling)
 
 
 def default_ks(n_rows: int, largest_usable: int) -> list[int]:
@@ -68,24 +86,56 @@ def knn_grids(
     return grids
 
 
-class Knn:
-    """k-NN with chosen settings. Its rows are the model, so there is nothing else to save."""
+class Knn(Family):
+    """Its rows are the model, so there is nothing else to save."""
 
-    def __init__(self, rows: TrainingRows, params: Params, scaling: str = "standard") -> None:
-        self.rows, self.params, self.scaling = rows, params, scaling
+    name, title, effort = "knn", "plain k-NN", 1.0
 
-    def check(self) -> None:
-        """Settings from a file may be anything."""
-        settings = dict(self.params)
-        if settings.pop("metric") not in DISTANCES or settings["weights"] not in WEIGHTS:
-            raise ValueError("it names an unknown distance or weighting")
-        knn_pipeline(self.rows, self.scaling, self.params)
-        if make_rule(**settings).k > len(self.rows.y):
-            raise ValueError("it asks for more neighbours than it has rows")
+    def __init__(
+        self,
+        rows: TrainingRows,
+        params: Params,
+        scaling: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """With `scaling` it is prepared as `tune` prepares it, and without as in a blend."""
+        self.rows, self.params, self.scaling, self._threads = rows, params, scaling, threads
+
+    @classmethod
+    def choose(
+        cls, rows: TrainingRows, splits: Splits, settings: FitSettings, progress: Progress
+    ) -> Choice:
+        largest = min(_LARGEST_K_IN_BLEND, int(splits.train_sizes.min()))
+        grids = knn_grids(
+            ks=default_ks(len(rows), largest)[::-2], sigmas=default_sigmas(rows, "standard")[1:3]
+        )
+        X = fitted_preparation(rows).transform(rows.X)
+        engine = Engine(_estimator(rows), problem_of(X, rows), n_jobs=settings.threads)
+        return choose_by_engine(engine, grid_candidates(grids), rows, splits, progress)
+
+    @classmethod
+    def fit(cls, rows: TrainingRows, params: Params, settings: FitSettings) -> Self:
+        model = cls(rows, params, threads=settings.threads)
+        model.outputs(rows.X[:1])  # so that any failure comes now
+        return model
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        return knn_pipeline(self.rows, self.scaling, self.params).fit(self.rows.X, self.rows.y)
+        rows = self.rows
+        if self.scaling is not None:
+            return knn_pipeline(rows, self.scaling, self.params).fit(rows.X, rows.y)
+        prepare = fitted_preparation(rows)
+        knn = _estimator(rows).set_params(**self.params, n_jobs=self._threads)
+        return make_pipeline(prepare, knn.fit(prepare.transform(rows.X), rows.y, rows.weights))
+
+    def outputs(self, X: Floats) -> Floats:
+        return estimator_outputs(self.pipeline, X, self.rows)
+
+    def predict(self, X: Floats) -> Array:
+        return self.pipeline.predict(X)
+
+    def influences(self, X: Floats, limit: int | None) -> Influences:
+        return find_influences(self.pipeline[-1], self.pipeline[0].transform(X), limit)
 
     def describe(self) -> str:
         params = self.params
@@ -95,13 +145,20 @@ class Knn:
             weighting += f" with σ = {params['sigma']:.3g}"
         return f"k = {params['n_neighbors']}, {distance} distance, {weighting}"
 
-    def predict(self, X: Floats) -> Array:
-        return self.pipeline.predict(X)
+    def dump(self) -> Arrays:
+        return {}
 
-    def predict_proba(self, X: Floats) -> Floats:
-        probabilities = np.zeros((len(X), self.rows.n_classes))
-        probabilities[:, self.pipeline.classes_] = self.pipeline.predict_proba(X)
-        return probabilities
+    @classmethod
+    def restore(cls, rows: TrainingRows, params: Params, arrays: Arrays) -> Self:
+        return cls(rows, params)
 
-    def influences(self, X: Floats, limit: int | None) -> Influences:
-        return find_influences(self.pipeline[-1], self.pipeline[0].transform(X), limit)
+    def check(self) -> None:
+        """Settings from a file may be anything."""
+        settings = dict(self.params)
+        if settings.pop("metric") not in DISTANCES or settings["weights"] not in WEIGHTS:
+            raise ValueError("it names an unknown distance or weighting")
+        if self.scaling not in SCALINGS:
+            raise ValueError("it names an unknown scaling")
+        _estimator(self.rows).set_params(**self.params)
+        if make_rule(**settings).k > len(self.rows):
+            raise ValueError("it asks for more neighbours than it has rows")

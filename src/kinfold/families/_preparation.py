@@ -13,6 +13,7 @@ from sklearn.preprocessing import (
 )
 
 from kinfold._types import Bools, Estimator, Params
+from kinfold.families._rows import TrainingRows
 
 _SCALERS = {
     "standard": StandardScaler,
@@ -22,12 +23,17 @@ _SCALERS = {
     "none": lambda: "passthrough",
 }
 _PREFIX = "model__"
+_MOST_LEVELS = 40
 
 
-def preparation(categorical: Bools, scaling: str) -> ColumnTransformer:
+def preparation(
+    categorical: Bools, scaling: str, most_levels: int | None = None
+) -> ColumnTransformer:
     """Missing numbers become the median. A missing category is a category of its own."""
     fill = SimpleImputer(strategy="median", keep_empty_features=True)
-    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    one_hot = OneHotEncoder(
+        handle_unknown="ignore", sparse_output=False, max_categories=most_levels
+    )
     numbers, categories = np.flatnonzero(~categorical), np.flatnonzero(categorical)
     return ColumnTransformer(
         [
@@ -35,6 +41,15 @@ def preparation(categorical: Bools, scaling: str) -> ColumnTransformer:
             ("categories", one_hot, categories.tolist()),
         ]
     )
+
+
+def fitted_preparation(rows: TrainingRows) -> ColumnTransformer:
+    """For a family in a blend. A column's rarest categories share one indicator.
+
+    It sees no target, so one fit serves all the splits that tune the family. Whatever scores the
+    blend fits it on other rows.
+    """
+    return preparation(rows.categorical, "standard", _MOST_LEVELS).fit(rows.X)
 
 
 def prepared(model: Estimator, categorical: Bools, scaling: str) -> Pipeline:

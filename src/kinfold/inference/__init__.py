@@ -11,12 +11,14 @@ from kinfold.inference._comparison import Comparison, Comparisons, Difference
 from kinfold.inference._design import default_repeats
 from kinfold.inference._evaluate import evaluate_on
 from kinfold.inference._evaluator import Evaluator
+from kinfold.inference._formulas import corrected_t
 from kinfold.inference._holdout import evaluate_model
-from kinfold.inference._one_class import OneClassError
-from kinfold.inference._printing import Printable, figures, to_plain
+from kinfold.inference._one_class import OneClassError, one_class_error
+from kinfold.inference._printing import Printable, decimals_for, figures, listed, to_plain
+from kinfold.inference._recorded import Recorded
 from kinfold.inference._result import Evaluation, Evaluations
 from kinfold.inference._setup import Setup
-from kinfold.inference._splitters import ForwardFolds, ShuffledFolds
+from kinfold.inference._splitters import ForwardFolds, ShuffledFolds, number_groups
 from kinfold.inference._three_parts import set_aside
 
 __all__ = [
@@ -29,13 +31,19 @@ __all__ = [
     "ForwardFolds",
     "OneClassError",
     "Printable",
+    "Recorded",
     "Setup",
     "ShuffledFolds",
     "compare_on",
+    "corrected_t",
+    "decimals_for",
     "default_repeats",
     "evaluate_model",
     "evaluate_on",
     "figures",
+    "listed",
+    "number_groups",
+    "one_class_error",
     "set_aside",
     "to_plain",
 ]

@@ -158,7 +158,7 @@ class Evaluator:
                 split_scores = predictions.split_scores(criterion, is_pooled)
             else:
                 split_scores = run.table.test[criterion.name][0]
-            _require_defined(criterion, split_scores)
+            require_defined(criterion, split_scores)
             scores[criterion.name] = scores_from(criterion, predictions, split_scores, is_pooled)
         return Outcome(run, predictions, scores)
 
@@ -187,7 +187,7 @@ def require_scorable(criterion: Criterion, problem: Problem, classifier: bool) -
         require_positive(criterion.metric.name, criterion.positive, problem.encoded[0].tolist())
 
 
-def _require_defined(criterion: Criterion, split_scores: Floats) -> None:
+def require_defined(criterion: Criterion, split_scores: Floats) -> None:
     if undefined := np.count_nonzero(~np.isfinite(split_scores)):
         remedy = in_callers_terms(command="fewer --folds", python="larger folds, pool=True")
         raise InputError(

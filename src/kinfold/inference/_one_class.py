@@ -33,7 +33,7 @@ def naming_one_class_splits(
             if np.ptp(labels[rows]) == 0:
                 label = classes.tolist()[labels[rows[0]]]
                 shown = setup.class_names[label] if setup.class_names else label
-                raise OneClassError(_message(setup.forward, len(rows), shown)) from error
+                raise one_class_error(setup.forward, len(rows), shown) from error
         raise
 
 
@@ -47,6 +47,10 @@ def _training_sets(
         for rows, *_ in splits.folds:
             own = None if units is None else np.ravel(units)[rows]
             yield from (rows[train] for train, _ in inner.split(rows, labels[rows], own))
+
+
+def one_class_error(forward: bool, n_rows: int, label: object) -> OneClassError:
+    return OneClassError(_message(forward, n_rows, label))
 
 
 def _message(forward: bool, n_rows: int, label: object) -> str:

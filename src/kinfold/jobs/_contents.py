@@ -36,7 +36,7 @@ class Contents:
                 f"This model predicts the number {self.schema.target!r}, so it has no class "
                 "probabilities."
             )
-        return self.predictor.predict_proba(X)
+        return self.predictor.outputs(X)
 
     def explain(self, X: Floats, limit: int | None) -> tuple[pd.DataFrame, Ints]:
         """The training rows behind each prediction, and how many there are with those unlisted."""

@@ -12,11 +12,20 @@ In the order of a fit:
     _model     the fitted result: it predicts, explains, and turns into plain values
 """
 
-from kinfold.estimators.learned._coding import TableCoder
+from kinfold.estimators.learned._coding import TableCoder, as_table
 from kinfold.estimators.learned._estimators import (
     LearnedKNeighborsClassifier,
     LearnedKNeighborsRegressor,
 )
 from kinfold.estimators.learned._model import Explanation
+from kinfold.estimators.learned._state import dump_learned, restore_learned
 
-__all__ = ["Explanation", "LearnedKNeighborsClassifier", "LearnedKNeighborsRegressor", "TableCoder"]
+__all__ = [
+    "Explanation",
+    "LearnedKNeighborsClassifier",
+    "LearnedKNeighborsRegressor",
+    "TableCoder",
+    "as_table",
+    "dump_learned",
+    "restore_learned",
+]
