@@ -1,79 +1,83 @@
-"""False positives and power of `compare`, beside the published tests.
+"""False positives and power of the paired tests that `compare` offers.
 
     python studies/comparisons.py [--draws N]
 
-Both learners are tuned k-NN. An equal rival sees a different five of six exchangeable features;
-a weaker one sees only three. Cells show the share of draws with p < 0.05, in %.
+The six features are exchangeable, so learners that each miss a different one are exactly equal.
+Each draw scores four of them on the same splits, which gives six equal pairs, and one weaker
+learner that sees three features, which gives four unequal pairs. Cells show how often p < 0.05.
+`sharp_t`'s floor was chosen on other draws of these problems.
 """
 
 import argparse
 import warnings
+import zlib
+from itertools import combinations
 
 import numpy as np
-from joblib import Parallel, delayed
-from problems import DESIGN
-from scipy import stats
-from sklearn.compose import ColumnTransformer
-from sklearn.model_selection import RepeatedKFold
-from sklearn.pipeline import Pipeline
+from problems import DESIGN, KS
+from sklearn.linear_model import Ridge
 
 import kinfold
+from kinfold.inference import ShuffledFolds
+from kinfold.inference._formulas import corrected_t
+from kinfold.inference._paired import FLOORS
 
-RIVALS = {"equal": [1, 2, 3, 4, 5], "weaker": [0, 1, 2]}
-TESTS = ["default", "corrected_t", "5×2cv t", "5×2cv F", "plain t"]
+MISSED = [[0], [1], [2], [3], [3, 4, 5]]
+# The problem, the learner and the draws for n = 100 and for n = 400.
+CELLS = [
+    ("regression", "tuned k-NN", 200),
+    ("binary", "tuned k-NN", 200),
+    ("grouped", "tuned k-NN", 200),
+    ("regression", "1-NN", 400),
+    ("binary", "1-NN", 400),
+    ("regression", "ridge", 200),
+]
 
 
-def seeing(problem, columns):
-    search = problem.learner("k-NN", 0)
-    select = ColumnTransformer([("seen", "passthrough", columns)])
-    return search.set_params(
-        estimator=Pipeline([("select", select), ("knn", search.estimator)]),
-        param_grid={"knn__n_neighbors": search.param_grid["n_neighbors"]},
+def learner(name, problem, seed):
+    if name == "ridge":
+        return Ridge()
+    knn = kinfold.KNeighborsClassifier if problem.classifies else kinfold.KNeighborsRegressor
+    if name == "1-NN":
+        return knn(1)
+    inner = ShuffledFolds(5, stratify=problem.classifies, seed=seed)
+    return kinfold.GridSearchCV(knn(), {"n_neighbors": KS}, scoring=problem.scoring, cv=inner)
+
+
+def one_draw(problem, name, n, seed):
+    """For equal and for unequal pairs, the fraction that each test rejects."""
+    X, y, groups, _ = problem.draw(np.random.default_rng(seed), n)
+    model = learner(name, problem, seed[-1])
+    given = {"groups": groups, "scoring": problem.scoring, "random_state": seed[-1]}
+    *equal, weaker = (
+        kinfold.evaluate(model, np.delete(X, columns, axis=1), y, **given).split_scores
+        for columns in MISSED
     )
-
-
-def gains(comparison):
-    first, second = comparison.evaluations.values()
-    return first.split_scores - second.split_scores
-
-
-def one_draw(problem, n, rival, seed):
-    warnings.simplefilter("ignore")
-    X, y, *_ = problem.draw(np.random.default_rng([seed, n, len(rival)]), n)
-    learners = {"a": seeing(problem, [0, 1, 2, 3, 4]), "b": seeing(problem, rival)}
-
-    def compare(**settings):
-        return kinfold.compare(learners, X, y, random_state=seed, **settings)
-
-    default = compare()
-    scores = gains(default)
-    error = scores.std(ddof=1) * np.sqrt(1 / len(scores) + 1 / 9)
-    halves = gains(compare(cv=RepeatedKFold(n_splits=2, n_repeats=5, random_state=seed)))
-    variance = np.mean(np.diff(halves.reshape(5, 2)) ** 2) / 2
+    differences = [a - b for a, b in combinations(equal, 2)], [a - weaker for a in equal]
     return [
-        default.difference("a", "b").p_value,
-        2 * stats.t.sf(abs(scores.mean()) / error, len(scores) - 1),
-        2 * stats.t.sf(abs(halves[0]) / np.sqrt(variance), 5),
-        stats.f.sf(np.mean(halves**2) / variance, 10, 5),
-        stats.ttest_1samp(scores, 0).pvalue,
+        np.mean(
+            [[corrected_t(d, 0.1, f).p_value() < 0.05 for f in FLOORS.values()] for d in own], 0
+        )
+        for own in differences
     ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=200)
-    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--draws", type=int)
     arguments = parser.parse_args()
-    print("| Rival | Problem | n | " + " | ".join(TESTS) + " |")
-    print("|---" * (3 + len(TESTS)) + "|")
-    with Parallel(arguments.jobs) as parallel:
-        for kind, rival in RIVALS.items():
-            for name in ("regression", "binary"):
-                for n in (100, 400):
-                    draws = range(arguments.draws)
-                    p_values = parallel(delayed(one_draw)(DESIGN[name], n, rival, d) for d in draws)
-                    rates = [f"{100 * rate:.1f}" for rate in np.mean(np.array(p_values) < 0.05, 0)]
-                    print("| " + " | ".join([kind, name, str(n), *rates]) + " |", flush=True)
+    warnings.simplefilter("ignore")
+    heads = [f"{kind}, {test}" for kind in ("False positives", "Power") for test in FLOORS]
+    print("| Problem | Learner | n | Draws | " + " | ".join(heads) + " |")
+    print("|---" * (4 + len(heads)) + "|")
+    for kind, name, n_draws in CELLS:
+        for n in (100, 400):
+            cell, draws = zlib.crc32(f"{kind} {name}".encode()), range(arguments.draws or n_draws)
+            found = [one_draw(DESIGN[kind], name, n, (cell, n, draw)) for draw in draws]
+            rates = [f"{100 * rate:.1f}" for rate in np.mean(found, axis=0).ravel()]
+            print(
+                "| " + " | ".join([kind, name, str(n), str(len(draws)), *rates]) + " |", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -92,3 +92,22 @@ def test_bad_comparisons_are_named():
         kinfold.compare({"a": Ridge(), "b": LogisticRegression()}, X, LABELS)
     with pytest.raises(ValueError, match="not 'a' and 'c'"):
         kinfold.compare({"a": Ridge(), "b": Ridge()}, X, Y, cv=3).difference("a", "c")
+
+
+def test_the_sharper_test_is_by_name_and_in_tables_and_for_several_metrics():
+    learners = {"ridge": Ridge(), "knn": KNeighborsRegressor(15)}
+    cv = ms.RepeatedKFold(n_splits=5, n_repeats=4, random_state=0)
+    ridge, knn = (ms.cross_val_score(m, X, Y, cv=cv, scoring=MSE) for m in learners.values())
+    gain = ridge - knn
+    law = stats.t(19, gain.mean(), gain.std(ddof=1) * (0.4 / 5 + 1 / 4) ** 0.5)
+    default = kinfold.compare(learners, X, Y, cv=cv, scoring=MSE)
+    named = kinfold.compare(learners, X, Y, cv=cv, scoring=MSE, test="sharp_t")
+    several = kinfold.compare(learners, X, Y, cv=cv, scoring=[MSE, "r2"], pool=False)[MSE]
+    for [found] in (named.differences, several.differences):
+        assert_allclose([found.low, found.high], law.interval(0.95))
+        assert found.p_value < default.differences[0].p_value
+    row = kinfold.results_table(default).to_frame().iloc[-1]
+    assert_allclose([-row["high"], -row["low"]], law.interval(0.95))
+    assert (row["method"], default.differences[0].method) == ("sharp_t", "fold_floor_t")
+    forward = kinfold.compare(learners, X, Y, time=np.arange(200), scoring=MSE, test="sharp_t")
+    assert forward.differences[0].method == "forward_t"

@@ -8,12 +8,14 @@ from kinfold._checks import check_option
 from kinfold._errors import InputError
 from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.inference import _paired
-from kinfold.inference._comparison import Comparison, Comparisons
+from kinfold.inference._comparison import Comparison, Comparisons, Difference
 from kinfold.inference._design import Design
 from kinfold.inference._evaluate import evaluate_with_evidence, make_evaluator
 from kinfold.inference._evaluator import Evaluator
+from kinfold.inference._evidence import Evidence
 from kinfold.inference._holdout import hold_out
 from kinfold.inference._intervals import INTERVALS
+from kinfold.inference._result import Evaluation
 from kinfold.inference._setup import Setup, check_level, seed_from, with_positive
 from kinfold.runtime import Progress
 from kinfold.scoring import is_several
@@ -36,6 +38,7 @@ def compare(
     checkpoint: Folder | None = None,
     positive: Any = None,
     score_by: str = "row",
+    test: str = "auto",
 ) -> Any:
     """Evaluate estimators or searches on identical splits, and test each pair's difference.
 
@@ -46,6 +49,11 @@ def compare(
     X, y : array-like
     interval : str, default="auto"
         As in `evaluate`, but for "bbc_cv". A named one is applied to the differences too.
+    test : {"auto", "sharp_t", "fold_floor_t", "corrected_t"}, default="auto"
+        The paired test. "sharp_t" holds false positives to about 5%, and finds more real
+        differences than the cautious "fold_floor_t"; "corrected_t" can exceed 5%. "auto" is
+        "fold_floor_t" for one metric and "sharp_t" for several. Pooled metrics, leave-one-out and
+        time order are always tested by their own interval.
     cv, scoring, groups, time, level, random_state, n_jobs, pool, checkpoint, positive, score_by
         As in `evaluate`.
 
@@ -65,6 +73,9 @@ def compare(
     _require_several(estimators)
     check_level(level)
     check_option("interval", interval, ("auto", *INTERVALS))
+    check_option("test", test, ("auto", *_paired.FLOORS))
+    if test == interval == "auto" and is_several(scoring):
+        test = "sharp_t"
     setup = Setup(
         X,
         y,
@@ -84,7 +95,7 @@ def compare(
     _require_one_metric({name: e.criteria[0].title for name, e in evaluators.items()})
     design = next(iter(evaluators.values())).design()
     with setup.running("Comparing", checkpoint, estimators, interval) as progress:
-        results = compare_on(evaluators, design, interval, level, progress)
+        results = compare_on(evaluators, design, interval, level, progress, test=test)
     return results if is_several(scoring) else results.first
 
 
@@ -94,6 +105,8 @@ def compare_on(
     interval: str,
     level: float,
     progress: Progress,
+    *,
+    test: str = "auto",
 ) -> Comparisons:
     results, evidence = {}, {}
     for name, evaluator in evaluators.items():
@@ -101,21 +114,31 @@ def compare_on(
             evaluator, design, interval, level, progress.part(1 / len(evaluators))
         )
     comparisons = {}
-    for metric, first in next(iter(results.values())).items():
+    for metric in next(iter(results.values())):
         evaluations = {name: found[metric] for name, found in results.items()}
-        differences = {
-            (a, b): evidence[a][metric].minus(evidence[b][metric])
-            for a, b in combinations(evaluators, 2)
-        }
-        # Differences need the wider of the two.
-        method = (
-            "fold_floor_t" if (interval, first.method) == ("auto", "shaped_t") else first.method
-        )
-        tests = {pair: _paired.by_interval(found, method) for pair, found in differences.items()}
-        comparisons[metric] = Comparison(
-            evaluations, _paired.judge(evaluations, tests, level), level
-        )
+        own = {name: found[metric] for name, found in evidence.items()}
+        if test == interval == "auto":
+            differences = _differences(evaluations, own, "fold_floor_t")
+            has_rival = differences[0].method == "fold_floor_t"
+            sharper = _differences(evaluations, own, "sharp_t") if has_rival else []
+        else:
+            differences, sharper = (
+                _differences(evaluations, own, None if test == "auto" else test),
+                [],
+            )
+        comparisons[metric] = Comparison(evaluations, differences, level, sharper)
     return Comparisons(comparisons)
+
+
+def _differences(
+    evaluations: dict[str, Evaluation], evidence: dict[str, Evidence], test: str | None
+) -> list[Difference]:
+    first = next(iter(evaluations.values()))
+    tests = {
+        (a, b): _paired.on_splits(evidence[a].minus(evidence[b]), first.method, test)
+        for a, b in combinations(evaluations, 2)
+    }
+    return _paired.judge(evaluations, tests, first.level)
 
 
 def compare_models(

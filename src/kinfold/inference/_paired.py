@@ -12,6 +12,11 @@ from kinfold.inference._intervals import INTERVALS
 from kinfold.inference._result import Evaluation
 from kinfold.inference._scales import Scale
 
+# Each is the corrected t, with its 1/J term no less than this fraction of 1/K. The sharp one's
+# was the least that kept false positives near 5% in a first simulation; studies/comparisons.py
+# checks it on other draws.
+FLOORS = {"sharp_t": 0.4, "fold_floor_t": 1.0, "corrected_t": 0.0}
+
 
 class Paired(NamedTuple):
     """One pair's test, before it is adjusted for the others."""
@@ -22,9 +27,15 @@ class Paired(NamedTuple):
     scale: Scale
 
 
-def by_interval(difference: Evidence, name: str) -> Paired:
-    estimate = INTERVALS[name].estimate(difference)
-    return Paired(estimate, estimate.p_value(), name, difference.scores.scale)
+def on_splits(difference: Evidence, interval: str, test: str | None) -> Paired:
+    """By `test` where there are scores of shuffled splits, and otherwise as `interval` does it."""
+    design, scores = difference.design, difference.scores
+    singly = design.kind == "leave-one-out" and interval != "shaped_t"
+    if test is None or scores.pooled or singly or design.kind in ("single", "forward"):
+        test, estimate = interval, INTERVALS[interval].estimate(difference)
+    else:
+        estimate = _formulas.corrected_t(scores.split_scores, design.test_fraction, FLOORS[test])
+    return Paired(estimate, estimate.p_value(), test, scores.scale)
 
 
 def on_held_out(first: HeldOut, second: HeldOut, seed: int) -> Paired:
