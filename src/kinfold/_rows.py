@@ -39,3 +39,12 @@ def take_params(params: Params, rows: Ints, n_rows: int) -> Params:
 def target_rows(y: Array) -> Floats:
     """Regression targets as (outputs, rows)."""
     return np.array(y.reshape(len(y), -1).T, np.float64, order="C")
+
+
+def refuse_vanishing_zeros(distances: Data) -> None:
+    """In a sparse matrix of distances, a stored 0 is the nearest row and an absent one is none."""
+    if sparse.issparse(distances) and distances.format not in ("csr", "csc", "coo", "lil"):
+        raise TypeError(
+            f"Sparse matrix in {distances.format!r} format is not supported due to its handling "
+            "of explicit zeros, which would lose the nearest rows. Build it as CSR or COO."
+        )

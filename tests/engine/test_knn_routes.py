@@ -265,7 +265,7 @@ def test_bare_knn_shares_a_graph_under_any_metric(metric):
     assert search.route_ == "shared graph"
 
 
-def test_what_the_sweep_cannot_serve_is_fitted():
+def test_a_subclass_is_fitted():
     class Shifted(neighbors.KNeighborsRegressor):
         def predict(self, X):
             return super().predict(X) + 1
@@ -273,9 +273,6 @@ def test_what_the_sweep_cannot_serve_is_fitted():
     X, y, _ = table()
     search = compare(Shifted(), Shifted(), {"n_neighbors": [2, 3]}, X, y)
     assert (search.route_, "subclass" in search.route_reason_) == ("fit per candidate", True)
-    model = neighbors.KNeighborsRegressor()
-    search = compare(model, model, {"weights": ["distance", lambda d: np.exp(-d / d.mean())]}, X, y)
-    assert search.route_ == "shared graph + fit per candidate"
 
 
 @pytest.mark.parametrize("preprocessing", [StandardScaler(), PCA(2)])

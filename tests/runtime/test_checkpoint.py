@@ -20,9 +20,9 @@ from support import knn_grid, people, pipeline, table
 
 import kinfold
 from kinfold.engine.routes._split_fits import SplitFitter
-from kinfold.engine.routes.knn._tallier import Tallier
 from kinfold.runtime._checkpoint import Checkpoint
 from kinfold.runtime._signature import signature
+from kinfold.scoring import ScoreReducer
 
 TESTS = Path(__file__).parents[1]
 KS = knn_grid(n_neighbors=[3, 9], p=[1, 2])
@@ -44,9 +44,11 @@ def nested(route, checkpoint, n=2000):
 @pytest.fixture
 def work(monkeypatch):
     """Gains an entry for each block of neighbours, and each fit, that is computed."""
-    done, digest, run = [], Tallier.digest, SplitFitter.run
-    monkeypatch.setattr(Tallier, "digest", lambda *given: done.append(1) or digest(*given))
-    monkeypatch.setattr(SplitFitter, "run", lambda own, fits: done.extend(fits) or run(own, fits))
+    done, reduce, run = [], ScoreReducer.reduce, SplitFitter.__call__
+    monkeypatch.setattr(ScoreReducer, "reduce", lambda *given: done.append(1) or reduce(*given))
+    monkeypatch.setattr(
+        SplitFitter, "__call__", lambda own, task: done.extend(task.fits) or run(own, task)
+    )
     return done
 
 

@@ -17,8 +17,8 @@ from typer.testing import CliRunner
 
 import kinfold
 from kinfold.cli._app import app
-from kinfold.engine.routes.knn import _sweep
-from kinfold.runtime import _cluster, _executor
+from kinfold.runtime import _cluster, _session
+from kinfold.scoring import BatchScores
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -73,7 +73,7 @@ def test_the_table_is_sent_once(client, route, monkeypatch):
 
 
 def test_a_worker_is_killed_midway(client, monkeypatch):
-    expected, absorb, absorbed = nested("shared graph"), _sweep.Sweep.absorb, []
+    expected, absorb, absorbed = nested("shared graph"), BatchScores.add, []
     victim = min(client.run(os.getpid).values())
 
     def killing(sweep, digest):
@@ -82,7 +82,7 @@ def test_a_worker_is_killed_midway(client, monkeypatch):
             os.kill(victim, 9)
         absorb(sweep, digest)
 
-    monkeypatch.setattr(_sweep.Sweep, "absorb", killing)
+    monkeypatch.setattr(BatchScores, "add", killing)
     with joblib.parallel_config(backend="dask"):
         assert_array_equal(nested("shared graph"), expected)
     client.wait_for_workers(2)  # Dask starts another
@@ -111,7 +111,7 @@ def test_the_scheduler_flag(client, tune):
 
 
 def test_a_scheduler_that_does_not_answer(tune, monkeypatch):
-    monkeypatch.setattr(_executor, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(_session, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         result = tune("--scheduler", f"tcp://127.0.0.1:{unused.getsockname()[1]}")
@@ -121,6 +121,6 @@ def test_a_scheduler_that_does_not_answer(tune, monkeypatch):
 def test_a_scheduler_that_stops_midway(tune, monkeypatch):
     settings = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=1, protocol="tcp", **settings) as cluster:
-        monkeypatch.setattr(_sweep.Sweep, "absorb", lambda *_: cluster.close())
+        monkeypatch.setattr(BatchScores, "add", lambda *_: cluster.close())
         result = tune("--scheduler", cluster.scheduler_address)
     assert (result.exit_code, "scheduler has gone" in result.stderr) == (2, True)

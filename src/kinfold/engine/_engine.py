@@ -1,28 +1,31 @@
-"""Candidates × splits to scores, by the cheapest route that is exact."""
+"""Candidates × splits to scores: plan, let each route run its groups, and finish the table."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import replace
-from itertools import chain, compress
-from numbers import Integral
+from collections.abc import Hashable
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
+from kinfold._rows import refuse_vanishing_zeros, take_params, take_rows
+from kinfold._threads import blocks
 from kinfold._types import Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTasks
-from kinfold.engine._explanation import FIT_PER_CANDIDATE, Explanation, RouteLog
-from kinfold.engine._job import Job
-from kinfold.engine._steps import fingerprint
-from kinfold.engine.routes._fit_each import run_fits
-from kinfold.engine.routes.knn._groups import Plan, Planner
-from kinfold.engine.routes.knn._route import NeighbourRoutes
-from kinfold.runtime import Progress, current_executor
-from kinfold.scoring import METHODS, Criterion, Failure, Problem, ScoreTable, Scoring, Splits
+from kinfold.engine._explanation import Explanation, RouteLog
+from kinfold.engine._job import Demands, Job
+from kinfold.engine._plan import Plan, Planner, forced_route
+from kinfold.engine._steps import configure, fingerprint
+from kinfold.runtime import Progress, budget, current_executor, warn_once
+from kinfold.scoring import Criterion, Problem, ScoreCollector, ScoreTable, Scoring, Splits
+
+# A rough cost of one fit and its score, by which a lost shortcut is judged worth a warning.
+_FIT_SECONDS, _ROW_SECONDS, _SLOW_SECONDS = 3e-3, 2e-6, 1.0
 
 
 class Engine:
-    """Scores settings of one estimator on one table, and keeps its graphs between calls."""
+    """Scores settings of one estimator on one table. Its routes keep work between calls."""
 
     def __init__(
         self,
@@ -30,24 +33,26 @@ class Engine:
         problem: Problem,
         n_jobs: int | None = None,
         pre_dispatch: Any = "2*n_jobs",
+        to_optimum: bool = False,
     ) -> None:
         self.estimator, self.problem = estimator, problem
-        self._parallel = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch}
+        if sparse.issparse(problem.X) and get_tags(estimator).input_tags.pairwise:
+            refuse_vanishing_zeros(problem.given_X)
+        self._n_jobs, self._pre_dispatch, self._to_optimum = n_jobs, pre_dispatch, to_optimum
         self._planner = Planner(estimator, problem)
         self._log = RouteLog()
-        self._neighbours = NeighbourRoutes(problem, self._log)
+
+    def plan(self, candidates: list[Params], scoring: Scoring) -> Plan:
+        """What `score` would do, without doing it."""
+        return self._planner.plan(_distinct(candidates)[0], self._demands(scoring))
 
     def explain(self) -> Explanation:
+        """What has been done."""
         return self._log.explain()
 
     def rows_needed(self, params: Params) -> int:
         """The fewest training rows on which a candidate can predict, as far as is known."""
-        reading = self._planner.read(params)
-        if not isinstance(reading, str):
-            return reading[1].k
-        settings = (self.estimator.get_params() | params).items()
-        ks = [k for name, k in settings if name.endswith("n_neighbors") and isinstance(k, Integral)]
-        return max(map(int, ks), default=1)
+        return self._planner.rows_needed(params)
 
     def score(
         self,
@@ -59,19 +64,22 @@ class Engine:
     ) -> list[ScoreTable]:
         """A table of every candidate on every split, for each of several cross-validations."""
         distinct, places = _distinct(candidates)
+        demands = self._demands(scoring, has_callbacks=tasks is not None)
         pooled = [scoring.pooled(splits, self.problem) for splits in schemes]
+        # Schemes share one pass, except that a pooled score is of one scheme alone.
+        passes = [[i] for i in range(len(schemes)) if pooled[i]]
+        passes.append([i for i in range(len(schemes)) if not pooled[i]])
         tables: dict[int, ScoreTable] = {}
-        for i in [i for i, criteria in enumerate(pooled) if criteria]:
-            share = progress.part(1 / len(schemes))
-            tables[i] = self._run(distinct, schemes[i], scoring, pooled[i], share, tasks=tasks)
-            if not scoring.keep:
-                tables[i].forget_responses()
-        if plain := [i for i in range(len(schemes)) if i not in tables]:
-            splits = Splits(fold for i in plain for fold in schemes[i].folds)
-            share = progress.part(len(plain) / len(schemes))
-            table = self._run(distinct, splits, scoring, [], share, tasks=tasks)
-            start = 0
-            for i in plain:
+        for numbers in filter(None, passes):
+            splits = Splits(chain.from_iterable(schemes[i].folds for i in numbers))
+            criteria, parts = pooled[numbers[0]], []
+            for some in blocks(len(distinct), self._at_once(splits, criteria, demands)):
+                fraction = len(numbers) / len(schemes) * len(distinct[some]) / len(distinct)
+                job = self._job(distinct[some], splits, criteria, demands, tasks=tasks)
+                self._run(job, progress.part(fraction))
+                parts.append(job.collector.finish())
+            table, start = ScoreTable.stacked(parts), 0
+            for i in numbers:
                 tables[i] = table.columns(start, start + len(schemes[i]))
                 start += len(schemes[i])
         repeats = len(distinct) < len(candidates)
@@ -88,92 +96,95 @@ class Engine:
         """One row: split s scored with `choices[s]`, or all with the estimator as it is."""
         distinct, places = _distinct(choices or [{}])
         choice = np.array(places) if len(distinct) > 1 else None
-        pooled = scoring.pooled(splits, self.problem)
-        return self._run(distinct, splits, scoring, pooled, progress, keep_models, choice)
+        demands = self._demands(scoring, keep_models=keep_models)
+        job = self._job(distinct, splits, scoring.pooled(splits, self.problem), demands, choice)
+        self._run(job, progress)
+        return job.collector.finish(choice)
 
-    def _run(
+    def _run(self, job: Job, progress: Progress) -> None:
+        job.executor.broadcast(self.problem.X, self.problem)
+        plan = self._planner.plan(job.candidates, job.demands)
+        _warn_if_slow(plan, job)
+        for route, groups in plan.groups.items():
+            route.run(groups, job, progress.part(1 / len(plan.groups)))
+
+    def _demands(
+        self, scoring: Scoring, keep_models: bool = False, has_callbacks: bool = False
+    ) -> Demands:
+        checkpoint = current_executor(self._n_jobs).checkpoint
+        return Demands(
+            scoring,
+            keep_models=keep_models,
+            has_callbacks=has_callbacks,
+            to_optimum=self._to_optimum,
+            first_cut=checkpoint is not None and checkpoint.cut == 1,
+            forced_route=forced_route.get(),
+        )
+
+    def _job(
         self,
         candidates: list[Params],
         splits: Splits,
-        scoring: Scoring,
         pooled: list[Criterion],
-        progress: Progress,
-        keep_models: bool = False,
+        demands: Demands,
         choice: Ints | None = None,
         tasks: CallbackTasks | None = None,
-    ) -> ScoreTable:
-        table = ScoreTable((len(candidates), len(splits)), scoring.error_score, choice)
-        classifier = is_classifier(self.estimator)
-
-        def methods(criteria: list[Criterion]) -> tuple[str, ...]:
-            read = [criterion.methods(self.problem, classifier) for criterion in criteria]
-            return tuple(dict.fromkeys(chain(scoring.keep, *read)))
-
-        job = Job(
+    ) -> Job:
+        wanted = np.broadcast_to(True, (len(candidates), len(splits)))
+        if choice is not None:
+            wanted = np.arange(len(candidates))[:, None] == choice
+        collector = ScoreCollector(
+            self.problem,
+            splits,
+            demands.scoring,
+            pooled=pooled,
+            classifier=is_classifier(self.estimator),
+            wanted=wanted,
+            fit=lambda number, rows: self._fit(candidates[number], rows),
+        )
+        return Job(
             estimator=self.estimator,
             candidates=candidates,
             problem=self.problem,
             splits=splits,
-            criteria={
-                "test": [c for c in scoring.criteria if c.name not in {p.name for p in pooled}],
-                "train": list(scoring.criteria) if scoring.train else [],
-            },
-            keep=methods(pooled),
-            table=table,
-            workers=current_executor(self._parallel["n_jobs"]),
-            keep_models=keep_models,
+            demands=demands,
+            collector=collector,
+            executor=current_executor(self._n_jobs, self._pre_dispatch),
+            log=self._log,
             tasks=tasks,
         )
-        job.workers.share(self.problem.X, self.problem)
-        plan = self._planner.plan(candidates)
-        if keep_models or set(scoring.keep) - set(METHODS):
-            plan = Plan([], dict.fromkeys(range(len(candidates)), "the fitted models are needed"))
-        # The sweep can pool a metric that sums without keeping any predictions.
-        alike = choice is None and all(f.classifier == classifier for f in plan.families)
-        sums = [alike and criterion.sums(self.problem, classifier) for criterion in pooled]
-        if plan.families:
-            rest = methods([c for c, summed in zip(pooled, sums, strict=True) if not summed])
-            swept = replace(job, keep=rest, pooled=list(compress(pooled, sums)))
-            self._neighbours.run(swept, plan.families, progress.part(0.5 ** bool(plan.fits)))
-        if plan.fits:
-            for number, reason in plan.fits.items():
-                self._log.note(FIT_PER_CANDIDATE, reason, [candidates[number]])
-            run_fits(
-                job, list(plan.fits), self._parallel, progress.part(0.5 ** bool(plan.families))
+
+    def _at_once(self, splits: Splits, pooled: list[Criterion], demands: Demands) -> int:
+        """How many candidates' predictions fit in the budget, for metrics that need them all."""
+        scoring, problem, classifier = demands.scoring, self.problem, is_classifier(self.estimator)
+        held = [c.name for c in scoring.criteria if not c.sums(problem, classifier)]
+        n_cells = 0
+        if any(criterion.name in held for criterion in pooled):
+            n_cells = len(splits.cell_rows)
+        elif held:
+            n_cells = int(max(splits.test_sizes.max(), splits.train_sizes.max() * scoring.train))
+        if demands.first_cut or scoring.keep or not n_cells:
+            return np.iinfo(int).max
+        each = 8 * n_cells * (problem.prediction_width(classifier) + 1)
+        return max(1, budget.allowance(budget.BATCH) // each)
+
+    def _fit(self, params: Params, rows: Ints) -> Estimator:
+        model, problem = configure(self.estimator, params), self.problem
+        X = problem.features(rows, rows, get_tags(model).input_tags.pairwise)
+        fit_params = take_params(problem.fit_params, rows, problem.n_rows)
+        return model.fit(X, take_rows(problem.y, rows), **fit_params)
+
+
+def _warn_if_slow(plan: Plan, job: Job) -> None:
+    for group in plan.missed:
+        n_fits = int(job.collector.table.wanted[group.members].sum())
+        could_share = n_fits > len(job.splits) or job.splits.leaves_one_out.any()
+        seconds = n_fits * (_FIT_SECONDS + _ROW_SECONDS * job.problem.n_rows)
+        if could_share and seconds >= _SLOW_SECONDS:
+            warn_once(
+                "Each candidate must be fitted in every split, which is far slower than the "
+                f"shared neighbour search: {group.reason}."
             )
-
-        if choice is not None:
-            table = table.chosen()
-        for criterion, summed in zip(pooled, sums, strict=True):
-            self._pool(table, criterion, splits, plan.fits if summed else range(table.shape[0]))
-        for side in ("test", "train") if scoring.train else ("test",):
-            for criterion in scoring.criteria:
-                # A lone scorer that returns a dict has named its own columns.
-                if criterion.owns or not table.scores[side]:
-                    table.column(side, criterion.name)
-        table.mark_failures()
-        return table
-
-    def _pool(
-        self, table: ScoreTable, criterion: Criterion, splits: Splits, candidates: Iterable[int]
-    ) -> None:
-        """Score all the splits' predictions as one set, and give each split that score."""
-        failed, everywhere = np.asarray(table.failed().any(axis=1)), np.arange(len(splits))
-        classifier = is_classifier(self.estimator)
-        table.pooled.add(criterion.name)
-        if criterion.name in table.test:
-            table.test[criterion.name][failed] = np.nan
-        for candidate in (number for number in candidates if not failed[number]):
-            try:
-                scores = criterion.score_responses(
-                    table.responses(candidate), self.problem, classifier, splits.cell_rows
-                )
-            except Exception as error:
-                table.fail(Failure(candidate, everywhere, error, "score", "test", criterion.owns))
-                continue
-            for name, score in scores.items():
-                table.column("test", name)[candidate] = score
-                table.pooled.add(name)
 
 
 def _distinct(candidates: list[Params]) -> tuple[list[Params], list[int]]:

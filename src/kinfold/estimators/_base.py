@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: fitting an index and querying it."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
@@ -11,12 +12,21 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from kinfold._checks import check_count, check_option
+from kinfold._rows import refuse_vanishing_zeros
 from kinfold._threads import map_in_order, thread_count
 from kinfold._types import Array, Data, Floats, Ints
 from kinfold.estimators._rules import Rule, make_rule
 from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights
-from kinfold.neighbors import IndexSettings, Metric, Neighbours, check_algorithm, resolve_metric
+from kinfold.neighbors import (
+    IndexSettings,
+    Metric,
+    Neighbours,
+    check_algorithm,
+    doubts_about_p,
+    join_pieces,
+    resolve_metric,
+)
 
 # scikit-learn settles types and names; `check_points` judges the values.
 _ANY_VALUES = {"accept_sparse": "csr", "ensure_all_finite": False}
@@ -76,13 +86,19 @@ def _as_items(rows: Array) -> Array:
 class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
     def _rule(self) -> Rule:
         vote_ties = getattr(self, "vote_ties", "first")
-        return make_rule(self.n_neighbors, self.weights, self.sigma, self.ties, vote_ties)
+        return make_rule(
+            self.n_neighbors, self.weights, self.sigma, self.ties, vote_ties, self.metric
+        )
 
     def _store_points(self, X: Data, y: Data, sample_weight: Data) -> tuple[Array, Floats]:
         """Check everything and keep `X`. Returns y and the row weights."""
         self._rule()
         check_algorithm(self.algorithm, self.leaf_size)
         metric = resolve_metric(self.metric, self.p, self.metric_params)
+        for message, category in doubts_about_p(self.metric, self.p, self.metric_params):
+            warnings.warn(message, category, stacklevel=3)
+        if metric.name == "precomputed":
+            refuse_vanishing_zeros(X)
         X, y = validate_data(self, X, y, multi_output=True, **_ANY_VALUES)
         self._points = check_points(X, metric, fitting=True).copy()
         self._search = IndexSettings(metric, self.algorithm, self.leaf_size)
@@ -105,12 +121,19 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         if k > available:
             raise TooFewRowsError(k, available)
         if not own:
+            if self._search.metric.name == "precomputed":
+                refuse_vanishing_zeros(X)
             X = validate_data(self, X, reset=False, **_ANY_VALUES)
             X = check_points(X, self._search.metric, fitting=False)
         (index, voters), reach = self._fitted, k if merging else n_rows
         if voters.stand_ins is not None and reach > self._fitted_k:
             index, voters = index_voters(self._points, self._voters, self._search, reach, n_rows)
         prepared = index.prepare(self._points if own else X)
+        if callable(self.weights):  # it gets what scikit-learn gives it: all the queries, in order
+            asked = np.arange(prepared.shape[0])
+            hidden = voters.to_hide(asked) if own else None
+            found = join_pieces(index.search_all(prepared, k, thread_count(self.n_jobs), hidden))
+            return list(use(voters.without(asked, found) if own else found, voters))
         order = index.arrange(prepared)
 
         def search(block: slice) -> list[tuple[Ints, Sequence[Array]]]:

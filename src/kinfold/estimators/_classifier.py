@@ -102,9 +102,9 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         return np.column_stack(labels) if self.outputs_2d_ else labels[0]
 
     def predict_proba(self, X: Data) -> Floats | list[Floats]:
-        """Each class's share of the vote, in the order of `classes_`; a list if multi-output."""
-        shares = self._vote(X, proba=True)
-        return shares if self.outputs_2d_ else shares[0]
+        """Each class's fraction of the vote, in the order of `classes_`; a list if multi-output."""
+        probabilities = self._vote(X, proba=True)
+        return probabilities if self.outputs_2d_ else probabilities[0]
 
     def _vote(self, X: Data, proba: bool) -> list[Array]:
         """Each output's winners, or its probabilities."""
@@ -115,10 +115,10 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         def count(found: Neighbours, voters: Voters) -> list[Array]:
             results: list[Array] = []
             for output, (_, factors) in enumerate(self._outputs):
-                winners, shares = rules.vote(found, voters, factors, proba, output)
+                winners, probabilities = rules.vote(found, voters, factors, proba, output)
                 if winners.min() < 0:
                     raise ValueError(NO_PREDICTION)
-                results.append(shares[:, 0] if proba else winners[:, 0])
+                results.append(probabilities[:, 0] if proba else winners[:, 0])
             return results
 
         return self._gather(X, rule.k, count)

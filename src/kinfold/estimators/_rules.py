@@ -23,10 +23,16 @@ class Rule(NamedTuple):
     sigma: float
     share: bool
     nearest: bool
+    skips_unreachable: bool
 
 
 def make_rule(
-    n_neighbors: Any, weights: Any, sigma: Any = 1.0, ties: Any = "first", vote_ties: Any = "first"
+    n_neighbors: Any,
+    weights: Any,
+    sigma: Any = 1.0,
+    ties: Any = "first",
+    vote_ties: Any = "first",
+    metric: Any = None,
 ) -> Rule:
     """Check an estimator's arguments. The defaults are how scikit-learn's classes are read."""
     k = check_count("n_neighbors", n_neighbors)
@@ -41,6 +47,7 @@ def make_rule(
         sigma=sigma if weights == "gaussian" else 1.0,
         share=ties == "share",
         nearest=vote_ties == "nearest",
+        skips_unreachable=metric == "nan_euclidean",  # rows that share no column with the query
     )
 
 
@@ -51,8 +58,9 @@ class Rules:
     a label.
     """
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
+    def __init__(self, rules: Sequence[Rule], queries_apart: bool = False) -> None:
+        """With `queries_apart`, a weights function is called for one query at a time."""
+        self._rules, self._queries_apart = rules, queries_apart
         named = [i for i, rule in enumerate(rules) if not callable(rule.weights)]
         self._named = self._ballot(named) if named else None
         # A callable sees exactly k distances, so its weights cannot serve another k.
@@ -82,17 +90,21 @@ class Rules:
         """
         shape = (len(found.counts), len(self))
         winners = np.empty(shape, np.int64)
-        shares = np.zeros((*shape, factors.shape[1] if proba else 0))
+        probabilities = np.zeros((*shape, factors.shape[1] if proba else 0))
         says = voters.answers[output], voters.weights, voters.copies
         for ballot, given in self._ballots(found):
-            _votes.vote(found, ballot, given, *says, factors, winners, shares)
-        return winners, shares
+            _votes.vote(found, ballot, given, *says, factors, winners, probabilities)
+        return winners, probabilities
 
     def _ballots(self, found: Neighbours) -> Iterator[tuple[Ballot, Floats]]:
         if self._named is not None:
             yield self._named, _NOT_GIVEN
         for rule, ballot in self._custom:
-            yield ballot, _call_weights(rule, found)
+            if self._queries_apart:
+                singly = (found.take(slice(i, i + 1)) for i in range(len(found.counts)))
+                yield ballot, np.vstack([_call_weights(rule, one) for one in singly])
+            else:
+                yield ballot, _call_weights(rule, found)
 
     def _ballot(self, columns: list[int]) -> Ballot:
         def weighting(column: int) -> tuple[int, float, bool]:
@@ -111,19 +123,21 @@ class Rules:
             ks=np.array([self._rules[column].k for column in columns]),
             nearest=np.array([self._rules[column].nearest for column in columns]),
             columns=np.array(columns),
+            skips_unreachable=self._rules[0].skips_unreachable,
         )
 
 
 def influences(rule: Rule, found: Neighbours, query: int) -> Floats:
-    """Each of one query's neighbours' share of the say, for named weights and equal rows."""
+    """Each of one query's neighbours' fraction of the say, for named weights and equal rows."""
     assert not callable(rule.weights)
     distances = found.distances[query, : found.counts[query] if rule.share else rule.k]
-    weights = np.empty(len(distances))
+    reachable = np.count_nonzero(distances < np.inf)
+    distances, weights = distances[:reachable], np.zeros(len(distances))
     _votes.weigh(
         distances, _KINDS[rule.weights], rule.sigma, _NOT_GIVEN, query, rule.share, weights
     )
-    tied = distances == distances[-1]
-    weights[tied] *= (rule.k - np.count_nonzero(~tied)) / np.count_nonzero(tied)
+    tied = np.flatnonzero(distances == distances[-1])
+    weights[tied] *= (min(rule.k, reachable) - tied[0]) / len(tied)
     return weights / weights.sum()
 
 

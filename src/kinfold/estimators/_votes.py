@@ -26,6 +26,7 @@ class Ballot(NamedTuple):
     ks: Ints
     nearest: Bools
     columns: Ints  # where each rule's prediction goes
+    skips_unreachable: bool  # or else a row at no finite distance spoils the prediction
 
 
 @lean
@@ -87,6 +88,13 @@ def _reachable(distances: Floats, count: int) -> int:
 
 
 @lean
+def _places(ballot: Ballot, k: int, n_found: int, n_reachable: int) -> int:
+    """k, less any places that unreachable rows would take."""
+    skips = ballot.skips_unreachable and 0 < n_reachable < k <= n_found
+    return n_reachable if skips else k
+
+
+@lean
 def average(
     found: Neighbours,
     ballot: Ballot,
@@ -123,7 +131,7 @@ def average(
                     totals[i + 1], sums[i + 1] = total, weighted
                 first = last = heads = 0
                 for rule in range(len(ks)):
-                    k = ks[rule]
+                    k = _places(ballot, ks[rule], found.counts[q], count)
                     total, weighted = np.nan, np.nan
                     if share and k < used and distances[k] == distances[k - 1]:
                         if k >= last:
@@ -147,7 +155,7 @@ def vote(
     copies: Ints,
     factors: Floats,
     winners: Ints,
-    shares: Floats,
+    probabilities: Floats,
 ) -> None:
     width, n_classes = found.rows.shape[1], factors.shape[1]
     weights, masses = np.empty(width), np.empty(width)
@@ -181,7 +189,8 @@ def vote(
                 whole[slot] = 0.0
             added = first = last = heads = 0
             for rule in range(ballot.starts[run], stop):
-                k, column = ballot.ks[rule], ballot.columns[rule]
+                k = _places(ballot, ballot.ks[rule], found.counts[q], count)
+                column = ballot.columns[rule]
                 winners[q, column] = -1
                 if k > used:
                     continue
@@ -217,6 +226,6 @@ def vote(
                     ):
                         winner = slot
                 winners[q, column] = classes[winner]
-                if shares.shape[2]:
+                if probabilities.shape[2]:
                     for slot in range(met):
-                        shares[q, column, classes[slot]] = votes[slot] / total
+                        probabilities[q, column, classes[slot]] = votes[slot] / total

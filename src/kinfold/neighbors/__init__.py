@@ -1,4 +1,4 @@
-"""Points to ordered neighbour lists. Knows no labels or folds."""
+"""Points to ordered neighbour lists. A query may see only some rows, under its own scaling."""
 
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._crowds import find_crowds
@@ -9,9 +9,10 @@ from kinfold.neighbors._index import (
     NeighbourIndex,
     Piece,
     check_algorithm,
+    join_pieces,
     runs,
 )
-from kinfold.neighbors._metric import Metric, resolve_metric
+from kinfold.neighbors._metric import Metric, doubts_about_p, resolve_metric
 from kinfold.neighbors._settle import TIE_TOLERANCE, Neighbours, Queries, Space, TrainMasks
 from kinfold.neighbors._shortlists import Shortlists
 
@@ -29,7 +30,9 @@ __all__ = [
     "Space",
     "TrainMasks",
     "check_algorithm",
+    "doubts_about_p",
     "find_crowds",
+    "join_pieces",
     "lanes",
     "resolve_metric",
     "runs",

@@ -8,14 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from kinfold._checks import check_count, check_option
-from kinfold._threads import blocks
+from kinfold._compiled import why_no_kernels
+from kinfold._errors import InputError
+from kinfold._threads import blocks, map_in_order
 from kinfold._types import Data, Floats, Ints
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._choice import cheapest_algorithm
 from kinfold.neighbors._kd_tree import KDTree
 from kinfold.neighbors._metric import Metric
 from kinfold.neighbors._pairwise import Pairwise
-from kinfold.neighbors._settle import Neighbours, Queries, Space, TrainMasks, settle
+from kinfold.neighbors._settle import Neighbours, Queries, Space, TrainMasks, prove_neighbours
 from kinfold.neighbors._shortlists import Algorithm, Shortlists
 from kinfold.neighbors._sklearn_trees import BallTree, Float64Tree
 
@@ -60,6 +62,8 @@ class NeighbourIndex:
         n_queries: int,
         rows: Ints | None = None,
     ) -> None:
+        if reason := why_no_kernels():
+            raise InputError(f"Kinfold cannot search for neighbours: {reason}. Unset it.")
         self.metric = metric = search.metric
         n_points, n_features = points.shape
         self._rows = None if rows is None or len(rows) == n_points else rows.astype(np.int32)
@@ -81,7 +85,7 @@ class NeighbourIndex:
         in_order = np.arange(n_points, dtype=np.int32)[None]
         self.space = Space(
             points=points,
-            pools=TrainMasks(np.ones((1, n_points), np.uint8), np.zeros(1, np.int64), in_order),
+            masks=TrainMasks(np.ones((1, n_points), np.uint8), np.zeros(1, np.int64), in_order),
             stretches=np.ones((1, points.shape[1])),
             fills=np.zeros((1, points.shape[1])),
             power=metric.power or 0.0,
@@ -92,9 +96,9 @@ class NeighbourIndex:
         self.longest_block = int(np.clip(_BLOCK_WORK // work_per_query, 4, 4096))
 
     def blocks(self, n_queries: int, depth: int) -> list[slice]:
-        """Shares of the queries, each for one thread. The thread count plays no part."""
-        even_share = max(256, -(-n_queries // 8))
-        return blocks(n_queries, min(even_share, self.longest_block, MAX_ENTRIES // (2 * depth)))
+        """Blocks of the queries, each for one thread. The thread count plays no part."""
+        even_size = max(256, (n_queries + 7) // 8)
+        return blocks(n_queries, min(even_size, self.longest_block, MAX_ENTRIES // (2 * depth)))
 
     def prepare(self, queries: Data) -> Data:
         """Convert queries to the form that the other methods take."""
@@ -126,9 +130,9 @@ class NeighbourIndex:
         queries = Queries(
             points=self.coordinates(prepared),
             source=which.astype(np.int64),
-            pool=first,
+            mask=first,
             scaling=first,
-            hidden=first - 1 if hidden is None else hidden,
+            hidden=np.full(len(which), -1) if hidden is None else hidden,
             shrink=np.ones(len(which)),
             slack=np.zeros(len(which)),
         )
@@ -136,6 +140,20 @@ class NeighbourIndex:
         while len(pending):
             pending = yield from self.attempt(self.space, queries, prepared, pending, k, depth)
             depth *= DEEPENING
+
+    def search_all(
+        self, prepared: Data, k: int, threads: int, hidden: Ints | None = None
+    ) -> list[Piece]:
+        """The neighbours of all the queries, held at once."""
+        order = self.arrange(prepared)
+
+        def search_block(block: slice) -> list[Piece]:
+            asked = order[block]
+            pieces = self.search(prepared, asked, k, None if hidden is None else hidden[asked])
+            return [(asked[which], found) for which, found in pieces]
+
+        searched = map_in_order(search_block, self.blocks(len(order), k), threads)
+        return [piece for pieces in searched for piece in pieces]
 
     def attempt(
         self, space: Space, queries: Queries, prepared: Data, pending: Ints, k: int, depth: int
@@ -149,16 +167,18 @@ class NeighbourIndex:
             lists = self.shortlist(prepared, sources, depth)
             if self._compiled and DEEPENING * k < depth < self.n_rows:
                 self._sharpen(lists, prepared[sources])
-            found, depths = self.settle(space, queries.take(asked), lists, slots, k)
+            found, depths = self.prove_neighbours(space, queries.take(asked), lists, slots, k)
             if depths.any():
                 yield asked[depths > 0], found
             unproved.append(asked[depths == 0])
         return np.concatenate(unproved)
 
-    def settle(
+    def prove_neighbours(
         self, space: Space, queries: Queries, lists: Shortlists, slots: Ints, k: int
     ) -> tuple[Neighbours, Ints]:
-        found, depths = settle(space, queries, lists, slots, k, lists.rows.shape[1] == self.n_rows)
+        found, depths = prove_neighbours(
+            space, queries, lists, slots, k, lists.rows.shape[1] == self.n_rows
+        )
         if self._on_sphere:
             # Cosine distance is half the squared chord. Entries past `counts` are arbitrary.
             with np.errstate(all="ignore"):
@@ -190,6 +210,18 @@ class NeighbourIndex:
         # A read-only array would be a new type to the kernels.
         dense = np.require(dense, np.float64, ["C", "A", "W"])
         return _to_unit_sphere(dense, spare_axis) if self._on_sphere else dense
+
+
+def join_pieces(pieces: list[Piece]) -> Neighbours:
+    """In the order of the queries."""
+    n_queries = sum(len(which) for which, _ in pieces)
+    shape = n_queries, max(found.counts.max() for _, found in pieces)
+    whole = Neighbours(np.zeros(shape, np.int32), np.zeros(shape), np.empty(n_queries, np.int64))
+    for which, (rows, distances, counts) in pieces:
+        used = slice(counts.max())
+        whole.rows[which, used], whole.distances[which, used] = rows[:, used], distances[:, used]
+        whole.counts[which] = counts
+    return whole
 
 
 def runs(values: Ints) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """scikit-learn's ways to name a distance, reduced to one description."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -59,6 +60,24 @@ def resolve_metric(metric: Any, p: Any = 2, metric_params: Params | None = None)
         params["VI"] = np.linalg.inv(params.pop("V"))
     power = 2.0 if name == "cosine" else _POWERS.get(name)
     return Metric(name, params, None if params else power)
+
+
+def doubts_about_p(
+    metric: Any, p: Any, metric_params: Params | None
+) -> Iterator[tuple[str, type[Warning]]]:
+    """Warnings about valid settings, of the categories that scikit-learn gives them."""
+    if p is not None and "p" in (metric_params or {}):
+        yield (
+            "Parameter p is found in metric_params, so the other p is ignored.",
+            SyntaxWarning,
+        )
+    resolved = resolve_metric(metric, p, metric_params)
+    if resolved.name == "minkowski" and resolved.params["p"] < 1:
+        message = (
+            "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics: they break the "
+            "triangle inequality, so the search is by slow brute force."
+        )
+        yield message, UserWarning
 
 
 def _minkowski(p: Any, weights: Any) -> Metric:

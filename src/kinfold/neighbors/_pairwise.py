@@ -11,6 +11,9 @@ from kinfold.neighbors._metric import Metric
 from kinfold.neighbors._shortlists import Shortlists
 
 _BLOCK_ENTRIES = 1 << 21
+# `pairwise_distances` hands these to SciPy, whose Bray-Curtis differs on signed data from the one
+# that scikit-learn's k-NN uses, and which has no Sokal-Michener.
+_AS_THE_TREES_HAVE_IT = ("braycurtis", "sokalmichener")
 
 
 class Pairwise:
@@ -42,6 +45,8 @@ class Pairwise:
             return _stored_distances(queries)[:, self._columns]
         if isinstance(name, DistanceMetric):
             return name.pairwise(queries, points)
+        if name in _AS_THE_TREES_HAVE_IT:
+            return DistanceMetric.get_metric(name).pairwise(queries, points)
         if name == "nan_euclidean":
             return _nan_euclidean(queries, points)
         if name == "euclidean" and sparse.issparse(points):

@@ -1,8 +1,8 @@
-"""From shortlists to exact neighbours, or to an admission that a shortlist was too short.
+"""Settle shortlists into exact neighbours, or admit that a shortlist was too short.
 
 A query may see only some rows, and may see each feature stretched by its own factor. One
-shortlist then serves many such views: if no distance in the view is below `shrink` times the
-shortlist's, walking can stop once `shrink * floor` exceeds the k-th distance found.
+shortlist then serves many such queries: if no distance that a query sees is below
+`shrink * (floor - slack)`, its walk can stop once that exceeds the k-th distance found.
 """
 
 from typing import Any, NamedTuple
@@ -31,8 +31,8 @@ _TIED = 1 + TIE_TOLERANCE
 class TrainMasks(NamedTuple):
     """Sets of rows that queries can be limited to, each with its own order for ties."""
 
-    members: Array  # uint8, (⌈pools / 8⌉, rows): pool p is bit p % 8 of members[p // 8]
-    orders: Ints  # each pool's row of `ranks`
+    members: Array  # uint8, (⌈masks / 8⌉, rows): mask p is bit p % 8 of members[p // 8]
+    orders: Ints  # each mask's row of `ranks`
     ranks: Ints  # int32, (orders, rows); the first is the rows' own order
 
 
@@ -40,10 +40,10 @@ Pools = TrainMasks  # its name in pickles from release 0.1.0
 
 
 class Space(NamedTuple):
-    """The rows being searched, and the views that queries can take of them."""
+    """The rows being searched, and the masks and scalings that queries can see them through."""
 
     points: Floats  # (rows, features); with no features, the floors are the distances
-    pools: TrainMasks
+    masks: TrainMasks
     stretches: Floats  # (scalings, features)
     fills: Floats  # (scalings, features): what stands in for NaN
     power: float
@@ -55,10 +55,10 @@ class Queries(NamedTuple):
 
     points: Floats  # shared by all the queries
     source: Ints  # the row of `points` that a query asks from
-    pool: Ints
+    mask: Ints
     scaling: Ints  # the row of `Space.stretches` and `Space.fills` that applies
     hidden: Ints  # one more row to hide, or -1
-    # A distance in the query's view is at least shrink * (floor - slack).
+    # A distance that the query sees is at least shrink * (floor - slack).
     shrink: Floats
     slack: Floats
 
@@ -80,7 +80,7 @@ class Neighbours(NamedTuple):
         return Neighbours._make(field[which] for field in self)
 
 
-def settle(
+def prove_neighbours(
     space: Space, queries: Queries, lists: Shortlists, slots: Ints, k: int, complete: bool
 ) -> tuple[Neighbours, Ints]:
     """Query i uses shortlist `slots[i]`. `complete` shortlists leave no row out.
@@ -93,12 +93,12 @@ def settle(
     depths = np.zeros(len(slots), np.int64)
     gaps = np.zeros((n_features if n_features <= NARROW else 0, shape[1] + WIDTH))
     spare = gaps, np.empty(shape[1] + WIDTH), scratch()
-    n_proved = _settle(space, queries, lists, slots, k, complete, found, depths, spare)
+    n_proved = _prove(space, queries, lists, slots, k, complete, found, depths, spare)
     return found.take(slice(n_proved)), depths
 
 
 @lean
-def _settle(
+def _prove(
     space: Space,
     queries: Queries,
     lists: Shortlists,
@@ -109,13 +109,18 @@ def _settle(
     depths: Ints,
     spare: Any,
 ) -> int:
+    """Fills `found` and `depths`, and returns how many queries were proved.
+
+    For each: gather the visible rows and measure them, up to the *horizon*, the floor beyond which
+    no row can beat the k-th. The answer is proved if the shortlist reaches that far.
+    """
     points, power, depth = space.points, space.power, lists.rows.shape[1]
     gaps, to_listed, for_sorting = spare
     n_proved = 0
     for q in range(len(slots)):
         listed, floors = lists.rows[slots[q]], lists.floors[slots[q]]
-        query, pool, hidden = queries.points[queries.source[q]], queries.pool[q], queries.hidden[q]
-        members, bit = space.pools.members[pool >> 3], pool & 7
+        query, mask, hidden = queries.points[queries.source[q]], queries.mask[q], queries.hidden[q]
+        members, bit = space.masks.members[mask >> 3], mask & 7
         stretch, fill = space.stretches[queries.scaling[q]], space.fills[queries.scaling[q]]
         shrink, slack = queries.shrink[q], queries.slack[q]
         rows, distances = found.rows[n_proved], found.distances[n_proved]
@@ -168,7 +173,7 @@ def _settle(
         while walked and floors[walked - 1] > horizon:
             walked -= 1
         depths[q] = walked + 1
-        ranks = space.pools.ranks[space.pools.orders[pool]]
+        ranks = space.masks.ranks[space.masks.orders[mask]]
         found.counts[n_proved] = _resolve_ties(
             distances, rows, count, k, ranks, space.grain, for_sorting
         )

@@ -1,17 +1,20 @@
-"""Where and how work runs: threads, processes, a cluster, checkpoints, progress."""
+"""Where and how work runs: threads, processes, a cluster, checkpoints, progress. Knows no model."""
 
 from kinfold.runtime import _budget as budget
-from kinfold.runtime._executor import Executor, Keeping, connect, current_executor, running
+from kinfold.runtime._executor import CheckpointCodec, Executor, Work
 from kinfold.runtime._progress import Progress
+from kinfold.runtime._session import connect, current_executor, running, warn_once
 from kinfold.runtime._signature import signature
 
 __all__ = [
+    "CheckpointCodec",
     "Executor",
-    "Keeping",
     "Progress",
+    "Work",
     "budget",
     "connect",
     "current_executor",
     "running",
     "signature",
+    "warn_once",
 ]

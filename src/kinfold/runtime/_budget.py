@@ -9,6 +9,8 @@ INNER_SPLITS = 3 / 8  # of the outer splits that are tuned together
 BATCH = 3 / 8  # the cells of the splits that are scored together
 
 
-def allowance(share: float) -> int:
+def allowance(fraction: float) -> int:
     """In bytes."""
-    return int(share * check_between("working_memory", get_config()["working_memory"], 0) * 2**20)
+    return int(
+        fraction * check_between("working_memory", get_config()["working_memory"], 0) * 2**20
+    )

@@ -1,4 +1,4 @@
-"""A folder of finished parts of a job. docs/long-jobs.md gives the format.
+"""A folder of finished parts of a job.
 
 A part is named by a signature of everything that it depends on, so one that is missing or damaged
 is simply computed again, and no part can be mistaken for another's.
@@ -13,17 +13,21 @@ from typing import Any
 import numpy as np
 
 from kinfold._atomic import replacing
+from kinfold._errors import InputError
 from kinfold._types import Array, Params
 from kinfold.runtime._signature import signature
 
 FORMAT_VERSION = 1
+# Parts are named by how the work is cut into them, which new routes change. A folder keeps the
+# cut that it was begun with, so that all its parts are found again.
+CUT = 2
 _MANIFEST = "checkpoint.json"
 
 
 class Checkpoint:
     def __init__(self, folder: Any, data: Any, settings: Any) -> None:
         if not isinstance(folder, str | os.PathLike) or folder == "" or Path(folder).is_file():
-            raise ValueError(f"checkpoint={folder!r} is not a folder. Give a folder's path.")
+            raise InputError(f"checkpoint={folder!r} is not a folder. Give a folder's path.")
         self._folder = Path(folder)
         job = {
             "kinfold_checkpoint": FORMAT_VERSION,
@@ -34,21 +38,23 @@ class Checkpoint:
         with suppress(FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
             saved = json.loads((self._folder / _MANIFEST).read_bytes())
             self._require_same(job, saved)
-        if saved != job:
+        resumed = saved is not None and saved.items() >= job.items()
+        self.cut = saved.get("cut", 1) if saved and resumed else CUT
+        if not resumed:
             with replacing(self._folder / _MANIFEST) as [draft]:
-                draft.write_text(json.dumps(job, indent=2) + "\n", "utf-8")
+                draft.write_text(json.dumps(job | {"cut": CUT}, indent=2) + "\n", "utf-8")
 
     def _require_same(self, job: Params, saved: Any) -> None:
         version = saved.get("kinfold_checkpoint") if isinstance(saved, dict) else None
         if version != FORMAT_VERSION:
-            raise ValueError(
+            raise InputError(
                 f"{self._folder / _MANIFEST} is from a newer Kinfold, or from another program. "
                 "Upgrade Kinfold, or choose another folder."
             )
         for part in ("data", "settings"):
             # A job that finished nothing, say for a typing error, has no claim on the folder.
             if saved.get(part) != job[part] and any(self._folder.glob("parts/*.npz")):
-                raise ValueError(
+                raise InputError(
                     f"The checkpoint in {self._folder} was made from other {part}. Repeat the "
                     "job that made it, or choose another folder, or delete this one."
                 )

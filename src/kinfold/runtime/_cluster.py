@@ -27,16 +27,16 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
         # By identity. The values are kept so that their identities stay taken.
-        self._shared: dict[int, tuple[str, object]] = {}
+        self._broadcast: dict[int, tuple[str, object]] = {}
 
     @property
     def size(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def share(self, *values: object) -> None:
+    def broadcast(self, *values: object) -> None:
         for value in values:
-            if id(value) not in self._shared:
-                self._shared[id(value)] = self._send(value), value
+            if id(value) not in self._broadcast:
+                self._broadcast[id(value)] = self._send(value), value
 
     def map(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
         """Like `map`, in order."""
@@ -57,8 +57,8 @@ class Cluster:
         return self
 
     def __exit__(self, _kind: Any, error: BaseException | None, _traceback: Any) -> None:
-        while self._shared:
-            self._withdraw(self._shared.popitem()[1][0])
+        while self._broadcast:
+            self._withdraw(self._broadcast.popitem()[1][0])
         if isinstance(error, Exception) and self._client.status != "running":
             raise ConnectionError(
                 "The Dask scheduler has gone. Start it and run the job again; with a checkpoint "
@@ -78,11 +78,11 @@ class Cluster:
             self._client.unregister_worker_plugin(name)
 
     def _dumps(self, value: object) -> bytes:
-        shared, buffer = self._shared, io.BytesIO()
+        broadcast, buffer = self._broadcast, io.BytesIO()
 
         class Pickler(cloudpickle.Pickler):
             def persistent_id(self, part: object) -> str | None:
-                return shared[id(part)][0] if id(part) in shared else None
+                return broadcast[id(part)][0] if id(part) in broadcast else None
 
         Pickler(buffer).dump(value)
         return buffer.getvalue()

@@ -1,122 +1,116 @@
-"""Where a job's work runs, and where its finished parts are kept."""
+"""The one way to run work: on threads, processes or a cluster, and through a checkpoint."""
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from joblib import parallel_config
+from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
 
-from kinfold._threads import in_worker, map_in_order, thread_count
+from kinfold._threads import map_in_order, thread_count
 from kinfold._types import Params
 from kinfold.runtime._checkpoint import Checkpoint
-from kinfold.runtime._progress import Progress, show_progress
 
 if TYPE_CHECKING:
     from kinfold.runtime._cluster import Cluster
 
-_CONNECT_SECONDS = 10
+# Where work runs when there is no cluster. Threads suit kernels that release the GIL, and
+# processes suit other people's estimators. Work that starts threads of its own stays "here".
+Place: TypeAlias = Literal["threads", "processes", "here"]
 
-_cluster: ContextVar["Cluster | None"] = ContextVar("kinfold_cluster", default=None)
-_checkpoint: ContextVar[Checkpoint | None] = ContextVar("kinfold_checkpoint", default=None)
 
-
-class Keeping(NamedTuple):
+class CheckpointCodec(NamedTuple):
     """How one kind of result goes into a checkpoint."""
 
     key: Callable[[Any], Any]  # from an item, to all that its result depends on
     pack: Callable[[Any], Params | None]  # None for a result that is not to be kept
-    unpack: Callable[[Params], Any]
+    unpack: Callable[[Any, Params], Any]  # from an item and its record
+
+
+class Work(NamedTuple):
+    """Items are small. `prepare` runs in the caller, and makes of them what a worker needs."""
+
+    prepare: Callable[[Any], Any]
+    compute: Callable[[Any], Any]
+    place: Place
+    codec: CheckpointCodec | None
 
 
 @dataclass(frozen=True)
 class Executor:
-    threads: int
+    n_jobs: int | None
+    pre_dispatch: Any
     cluster: "Cluster | None"
     checkpoint: Checkpoint | None
 
-    def share(self, *values: object) -> None:
+    @property
+    def threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+    @property
+    def processes(self) -> int:
+        return self.cluster.size if self.cluster else effective_n_jobs(self.n_jobs)
+
+    def broadcast(self, *values: object) -> None:
         """Give a cluster's workers these values now, so that later work only refers to them."""
         if self.cluster is not None:
-            self.cluster.share(*values)
+            self.cluster.broadcast(*values)
 
-    def map(
-        self,
-        work: Callable[[Any], Any],
-        items: Sequence[Any],
-        expand: Callable[[Any], Any],
-        keeping: Keeping,
-        threads: int,
-    ) -> Iterator[Any]:
-        """`work(expand(item))` for each item, in order. `threads` applies without a cluster."""
-        checkpoint = self.checkpoint
-        keys = [keeping.key(item) if checkpoint else None for item in items]
-        saved = [checkpoint is not None and checkpoint.load(key) is not None for key in keys]
-        tasks = (expand(item) for item, done in zip(items, saved, strict=True) if not done)
-        results = (
-            self.cluster.map(work, tasks) if self.cluster else map_in_order(work, tasks, threads)
+    def map(self, work: Work, items: Iterable[Any]) -> Iterator[Any]:
+        """Each item's result, in order."""
+        singly = work._replace(
+            prepare=lambda batch: work.prepare(batch[0]), compute=partial(_in_a_list, work.compute)
         )
-        with closing(results):
-            for item, key, done in zip(items, keys, saved, strict=True):
-                if checkpoint and done:
-                    record = checkpoint.load(key)  # again, since all at once might not fit
-                    yield keeping.unpack(record) if record else work(expand(item))
-                    continue
-                result = next(results)
-                if checkpoint and (record := keeping.pack(result)):
-                    checkpoint.save(key, record)
-                yield result
+        return self.map_batches(singly, [[item] for item in items])
 
+    def map_batches(self, work: Work, batches: Sequence[list[Any]]) -> Iterator[Any]:
+        """Each item's result, in order. `work` takes several at once, and returns a list."""
+        checkpoint, codec = self.checkpoint, work.codec
+        if checkpoint is None or codec is None:
+            with closing(self._compute(work, batches)) as results:
+                for batch_results in results:
+                    yield from batch_results
+            return
 
-def current_executor(n_jobs: int | None) -> Executor:
-    return Executor(
-        thread_count(n_jobs), None if n_jobs == 1 else _cluster.get(), _checkpoint.get()
-    )
+        keys = [[codec.key(item) for item in batch] for batch in batches]
+        saved = [[checkpoint.load(key) is not None for key in row] for row in keys]
+        unsaved = (
+            [item for item, is_saved in zip(batch, row, strict=True) if not is_saved]
+            for batch, row in zip(batches, saved, strict=True)
+        )
+        with closing(self._compute(work, filter(None, unsaved))) as results:
+            for batch, batch_keys, batch_saved in zip(batches, keys, saved, strict=True):
+                fresh = iter(() if all(batch_saved) else next(results))
+                for item, key, is_saved in zip(batch, batch_keys, batch_saved, strict=True):
+                    if not is_saved:
+                        result = next(fresh)
+                        if record := codec.pack(result):
+                            checkpoint.save(key, record)
+                    elif record := checkpoint.load(key):  # again, as all at once might not fit
+                        result = codec.unpack(item, record)
+                    else:  # it has been deleted since
+                        [result] = work.compute(work.prepare([item]))
+                    yield result
 
-
-@contextmanager
-def connect(scheduler: str) -> Iterator[None]:
-    """Send the work done inside to a Dask scheduler."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ValueError(
-            'A scheduler needs Dask. From Kinfold\'s folder, run: pip install ".[dask]"'
-        ) from None
-    try:
-        client = Client(scheduler, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"No Dask scheduler answers at {scheduler!r}: {error}. Give the address that "
-            "`dask scheduler` printed, such as tcp://10.0.0.5:8786."
-        ) from None
-    with client, parallel_config(backend="dask"):
-        if not client.nthreads():
-            warnings.warn(
-                f"The scheduler at {scheduler} has no workers. Waiting for one.", stacklevel=2
+    def _compute(self, work: Work, batches: Iterable[list[Any]]) -> Generator[Any, None, None]:
+        tasks = map(work.prepare, batches)
+        if self.cluster is not None:
+            yield from self.cluster.map(work.compute, tasks)
+        elif work.place == "processes":
+            streams = getattr(get_active_backend()[0], "supports_return_generator", False)
+            parallel = Parallel(
+                self.n_jobs,
+                pre_dispatch=self.pre_dispatch,
+                return_as="generator" if streams else "list",
             )
-        yield
+            yield from parallel(delayed(work.compute)(task) for task in tasks)
+        else:
+            threads = self.threads if work.place == "threads" else 1
+            yield from map_in_order(work.compute, tasks, threads)
 
 
-@contextmanager
-def running(
-    label: str, checkpoint: Any = None, data: Any = None, settings: Any = None
-) -> Iterator[Progress]:
-    """The span of a public call. One inside another shares its bar, cluster and checkpoint.
-
-    `data` and `settings` identify the job to its checkpoint folder.
-    """
-    with ExitStack() as stack:
-        if checkpoint is not None and _checkpoint.get() is None:
-            opened = Checkpoint(checkpoint, data, settings)
-            stack.callback(_checkpoint.reset, _checkpoint.set(opened))
-        client = getattr(get_active_backend()[0], "client", None)  # only Dask's backend has one
-        if client is not None and _cluster.get() is None and not in_worker():
-            from kinfold.runtime._cluster import Cluster  # Dask is an extra
-
-            cluster = stack.enter_context(Cluster(client))
-            stack.callback(_cluster.reset, _cluster.set(cluster))
-        yield stack.enter_context(show_progress(label))
+def _in_a_list(compute: Callable[[Any], Any], task: Any) -> list[Any]:
+    return [compute(task)]

@@ -1,7 +1,8 @@
-"""A digest of data or settings that is the same in every process and every release.
+"""A digest of data or settings that is the same in every process and every release of Kinfold.
 
 Pickles are not: they change with library versions and with the sharing of objects. Checkpoints
 are matched by these signatures, so a change to what is fed to the hash changes their format.
+The user's own functions go by their bytecode, so another Python takes them for other settings.
 """
 
 import dataclasses
@@ -20,6 +21,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
+
+from kinfold._errors import InputError
 
 # These say how to run, and change no result.
 _IGNORED = {"n_jobs", "verbose", "pre_dispatch"}
@@ -91,7 +94,7 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
     try:
         reduced = value.__reduce_ex__(4)
     except TypeError:
-        raise ValueError(
+        raise InputError(
             f"A checkpoint cannot tell one {type(value).__name__} from another. Pass plain "
             "values: for instance, a list in place of a generator."
         ) from None
@@ -185,7 +188,7 @@ def _require_seed(value: Any) -> None:
         hasattr(value, "split") and getattr(value, "shuffle", True)
     )
     if draws and getattr(value, "random_state", 0) is None:
-        raise ValueError(
+        raise InputError(
             f"This {name} would draw differently when the job resumes. With a checkpoint, give "
             "it a random_state."
         )

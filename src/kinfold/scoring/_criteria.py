@@ -56,6 +56,11 @@ class Criterion:
         classes = problem.encoded[0].tolist() if problem.encoded else []
         return replace(self, twin=recognise(self.scorer, classes))
 
+    def as_usual_default(self, classifier: bool) -> "Criterion":
+        """The default criterion of a model whose `score` is known to be accuracy or R²."""
+        label = "accuracy" if classifier else "r2"
+        return replace(self, scorer=get_scorer(label), label=label)
+
     @property
     def reads_only_predictions(self) -> bool:
         return isinstance(self.scorer, SKLEARN_SCORER) or type(self.scorer) is MetricScorer

@@ -19,6 +19,7 @@ class Problem:
     ) -> None:
         """`classes` are those that a fitted model knows, which y may lack."""
         self._known_classes = classes
+        self.given_X = X  # a sparse one is converted below
         self.X, self.y = indexable(X, y)
         self.fit_params = fit_params or {}
         self.n_rows = count_rows(self.X)
@@ -40,6 +41,20 @@ class Problem:
         if getattr(self.X, "shape", None) != (self.n_rows, self.n_rows):
             raise ValueError("A precomputed X must be a square array, one column for each row.")
         return (self.X if sparse.issparse(self.X) else np.asarray(self.X))[rows][:, train]
+
+    def prediction_width(self, classifier: bool) -> int:
+        """The classes or outputs that one row's prediction has a number for."""
+        if classifier:
+            return 1 if self.encoded is None else len(self.encoded[0])
+        return 1 if self.targets is None else len(self.targets)
+
+    @cached_property
+    def classes(self) -> Array | list[Array] | None:
+        """The sorted classes, or with several outputs a list of each one's."""
+        if self.encoded is not None:
+            return self.encoded[0]
+        y = np.asarray(self.y)
+        return [np.unique(output) for output in y.T] if y.ndim == 2 else None
 
     @cached_property
     def targets(self) -> Floats | None:

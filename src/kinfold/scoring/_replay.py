@@ -24,20 +24,9 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
 
 class Replay:
-    """Answers from `responses` when asked about `X`.
+    """Answers from `responses` when asked about `X`, and knows nothing else."""
 
-    A scorer that wants more (other rows, an attribute, a step) gets it from the real model,
-    which `fit` makes only then.
-    """
-
-    def __init__(
-        self,
-        responses: Responses,
-        X: Data,
-        classes: Any,
-        fit: Callable[[], Estimator] | None = None,
-    ) -> None:
-        self._fit = fit
+    def __init__(self, responses: Responses, X: Data, classes: Any) -> None:
         self._kind = _Regressor() if classes is None else _Classifier()
         if classes is not None:
             self.classes_ = classes
@@ -53,21 +42,33 @@ class Replay:
 
     @cached_property
     def _model(self) -> Estimator:
-        if self._fit is None:
-            raise TypeError("Pooled predictions come from many models, so there is none to ask.")
-        return self._fit()
+        raise TypeError("Pooled predictions come from many models, so there is none to ask.")
 
     def __sklearn_tags__(self) -> Any:
         return self._kind.__sklearn_tags__()
 
+
+class LazyModel(Replay):
+    """For a scorer that is a plain function, which may treat its estimator in any way.
+
+    Whatever else it asks (other rows, an attribute, a step, the class) is answered by the real
+    model, which is fitted only then.
+    """
+
+    def __init__(
+        self, responses: Responses, X: Data, classes: Any, fit: Callable[[], Estimator]
+    ) -> None:
+        self._fit = fit
+        super().__init__(responses, X, classes)
+
+    @cached_property
+    def _model(self) -> Estimator:
+        return self._fit()
+
     def __getattr__(self, name: str) -> Any:
-        if self._fit is None or name in METHODS or name.startswith("__"):
+        if name in METHODS or name.startswith("__"):
             raise AttributeError(name)
         return getattr(self._model, name)
-
-
-class LiveReplay(Replay):
-    """For a scorer that is a plain function, which may treat its estimator in any way."""
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -80,17 +81,31 @@ class LiveReplay(Replay):
         return len(self._model)
 
 
-def respond(model: Estimator, X: Data, method: str, classes: Array | None) -> Any:
-    """Call a method. Classes that the model never saw get columns that rule them out."""
+def respond(model: Estimator, X: Data, method: str, classes: Array | list[Array] | None) -> Any:
+    """Call a method. Classes that the model never saw get columns that rule them out.
+
+    With several outputs, `classes` is a list.
+    """
     response = getattr(model, method)(X)
-    if method == "predict" or classes is None or len(model.classes_) == len(classes):
+    if method == "predict" or classes is None:
         return response
-    if method == "decision_function" and np.shape(response)[1:] != (len(model.classes_),):
+    if not isinstance(classes, list):
+        return _widen(response, method, model.classes_, classes)
+    if not isinstance(response, list):  # one column for each of several yes-or-no outputs
+        return response
+    outputs = zip(response, model.classes_, classes, strict=True)
+    return [_widen(output, method, seen, every) for output, seen, every in outputs]
+
+
+def _widen(response: Array, method: str, seen: Array, classes: Array) -> Array:
+    if len(seen) == len(classes):
+        return response
+    if method == "decision_function" and np.shape(response)[1:] != (len(seen),):
         raise ValueError(
-            f"The training rows of a split hold {len(model.classes_)} of {len(classes)} classes, "
+            f"The training rows of a split hold {len(seen)} of {len(classes)} classes, "
             "so its decision_function cannot be lined up with the others. Use stratified splits."
         )
     absent = 0.0 if method == "predict_proba" else np.finfo(np.float64).min
     widened = np.full((len(response), len(classes)), absent)
-    widened[:, np.searchsorted(classes, model.classes_)] = response
+    widened[:, np.searchsorted(classes, seen)] = response
     return widened

@@ -24,28 +24,26 @@ class Failure(NamedTuple):
 
 
 class ScoreTable:
-    """Arrays are (candidates, splits). With `choice`, split s needs only candidate `choice[s]`."""
+    """Arrays are (candidates, splits). Only the places that are `wanted` need a score."""
 
-    def __init__(
-        self, shape: tuple[int, int], error_score: Any = np.nan, choice: Ints | None = None
-    ) -> None:
-        self.shape = shape
+    def __init__(self, wanted: Bools, error_score: Any = np.nan) -> None:
+        self.wanted = wanted
         self.error_score = error_score
-        self.choice = choice
         self.scores: dict[Side, dict[str, Floats]] = {"test": {}, "train": {}}
-        self.fit_time = np.zeros(shape, np.float32)
-        self.score_time = np.zeros(shape, np.float32)
+        self.fit_time = np.zeros(self.shape, np.float32)
+        self.score_time = np.zeros(self.shape, np.float32)
         self.failures: list[Failure] = []
         self.pooled: set[str] = set()
         self.models: dict[int, Estimator] = {}  # by split, for a lone candidate
         self._kept: dict[int, dict[int, Responses]] = defaultdict(dict)
 
     @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.wanted), self.wanted.shape[1]
+
+    @property
     def test(self) -> dict[str, Floats]:
         return self.scores["test"]
-
-    def wants(self, candidate: int, split: int) -> bool:
-        return self.choice is None or self.choice[split] == candidate
 
     def column(self, side: Side, metric: str) -> Floats:
         if metric not in self.scores[side]:
@@ -53,9 +51,8 @@ class ScoreTable:
         return self.scores[side][metric]
 
     def fail(self, failure: Failure) -> None:
-        if self.choice is not None:
-            wanted = self.choice[failure.splits] == failure.candidate
-            failure = failure._replace(splits=failure.splits[wanted])
+        wanted = self.wanted[failure.candidate, failure.splits]
+        failure = failure._replace(splits=failure.splits[wanted])
         if not len(failure.splits):
             return
         if self.error_score == "raise":
@@ -90,11 +87,9 @@ class ScoreTable:
     def forget_responses(self) -> None:
         self._kept.clear()
 
-    def chosen(self) -> "ScoreTable":
-        """One row, which holds each split's chosen candidate."""
-        assert self.choice is not None
-        table = self._select((self.choice[None], np.arange(self.shape[1])[None]))
-        table.choice = None
+    def chosen(self, choice: Ints) -> "ScoreTable":
+        """One row, in which split s has candidate `choice[s]`."""
+        table = self._select((choice[None], np.arange(self.shape[1])[None]))
         table.failures = [failure._replace(candidate=0) for failure in self.failures]
         table._kept = defaultdict(dict)
         for parts in self._kept.values():
@@ -115,6 +110,8 @@ class ScoreTable:
         return table
 
     def columns(self, start: int, stop: int) -> "ScoreTable":
+        if stop - start == self.shape[1]:
+            return self
         table = self._select(np.s_[:, start:stop])
         table.failures = []
         for failure in self.failures:
@@ -126,7 +123,7 @@ class ScoreTable:
     def beside(self, other: "ScoreTable") -> "ScoreTable":
         """The same candidates, on these splits and then on `other`'s."""
         width = self.shape[1]
-        table = ScoreTable((self.shape[0], width + other.shape[1]), self.error_score)
+        table = ScoreTable(np.hstack([self.wanted, other.wanted]), self.error_score)
         table.fit_time = np.hstack([self.fit_time, other.fit_time])
         table.score_time = np.hstack([self.score_time, other.score_time])
         for side, metrics in self.scores.items():
@@ -137,6 +134,25 @@ class ScoreTable:
         table.failures = self.failures + moved
         return table
 
+    @staticmethod
+    def stacked(tables: "list[ScoreTable]") -> "ScoreTable":
+        """Different candidates on the same splits, one table above the next."""
+        if len(tables) == 1:
+            return tables[0]
+        whole = ScoreTable(np.vstack([table.wanted for table in tables]), tables[0].error_score)
+        first = 0
+        for table in tables:
+            rows = slice(first, first + table.shape[0])
+            whole.fit_time[rows], whole.score_time[rows] = table.fit_time, table.score_time
+            for side, metrics in table.scores.items():
+                for metric, scores in metrics.items():
+                    whole.column(side, metric)[rows] = scores
+            whole.failures += [f._replace(candidate=first + f.candidate) for f in table.failures]
+            whole.pooled |= table.pooled
+            whole._kept |= {first + candidate: kept for candidate, kept in table._kept.items()}
+            first = rows.stop
+        return whole
+
     def _select(self, index: Any) -> "ScoreTable":
         table = copy(self)
         table.scores = {
@@ -144,7 +160,7 @@ class ScoreTable:
             for side, metrics in self.scores.items()
         }
         table.fit_time, table.score_time = self.fit_time[index], self.score_time[index]
-        table.shape = table.fit_time.shape
+        table.wanted = self.wanted[index]
         return table
 
 

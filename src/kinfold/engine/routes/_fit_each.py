@@ -1,110 +1,110 @@
-"""The route for any estimator: hand each split's candidates to joblib or to the cluster."""
+"""The route for any estimator: fit each candidate in each split, on processes or a cluster."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import cache
+from itertools import chain
 from math import gcd
 from typing import Any
 
-from joblib import effective_n_jobs
-from joblib.parallel import get_active_backend
-from sklearn.utils.parallel import Parallel, delayed
-
 from kinfold._types import Params
-from kinfold.engine._job import Job
-from kinfold.engine._steps import Step, configure, fingerprint, steps_of
-from kinfold.engine.routes._split_fits import Candidate, Outcome, SplitFitter
-from kinfold.runtime import Progress, signature
+from kinfold.engine._job import Demands, Job
+from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route
+from kinfold.engine._steps import configure, take_apart, whole_step
+from kinfold.engine.routes._preprocessing import sharing_order
+from kinfold.engine.routes._split_fits import Fit, SplitFitter, SplitTask
+from kinfold.runtime import CheckpointCodec, Progress, Work, signature
+from kinfold.scoring import Outcome
 
-_Task = tuple[SplitFitter, list[Candidate]]
+_SAVED_FIELDS = ("fit_time", "score_time", "scores", "responses")
 
 
-def run_fits(job: Job, numbers: list[int], parallel: Params, progress: Progress) -> None:
-    """`parallel` holds the arguments for joblib."""
-    table, cluster = job.table, job.workers.cluster
-    checkpoint = None if job.keep_models else job.workers.checkpoint
-    batches = _batches(
-        job, numbers, cluster.size if cluster else effective_n_jobs(parallel["n_jobs"])
+class FitEachRoute(Route):
+    """It claims nothing, and gets whatever the other routes leave."""
+
+    def models(self) -> tuple[type, ...]:
+        return ()
+
+    def claim(self, candidate: Candidate, demands: Demands) -> Claim | Refusal:
+        raise NotImplementedError
+
+    def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+        for group in groups:
+            job.note(group.route, group.reason, group.members)
+        demands, fit_params = job.demands, job.problem.fit_params
+        # What has been unwrapped cannot be put together again for anyone to see.
+        seen_whole = demands.keep_models or demands.why_each_model_is_seen is not None
+        seen_whole |= any(c.is_default and bool(c.params) for c in demands.scoring.criteria)
+        bundles = []
+        for number in sorted(chain.from_iterable(group.members for group in groups)):
+            params = job.candidates[number]
+            estimator = configure(job.estimator, params)
+            if job.tasks is None:
+                steps = take_apart(estimator, params, fit_params, unwrap=not seen_whole)
+            else:  # callbacks expect to see the whole pipeline fitted
+                steps = [whole_step(estimator, params, fit_params)]
+            bundles.append([Fit(number, estimator, steps)])
+        run_fits(bundles, job, progress)
+
+
+def run_fits(bundles: list[list[Fit]], job: Job, progress: Progress) -> None:
+    """The candidates of a bundle are never parted, since one fit may serve them all."""
+    collector, wanted = job.collector, job.collector.table.wanted
+    dealt = _deal(bundles, len(job.splits), job.executor.processes)
+    batches = [
+        [(fit, split) for fit in fits if wanted[fit.number, split]]
+        for split in range(len(job.splits))
+        for fits in dealt
+    ]
+
+    def prepare(batch: list[tuple[Fit, int]]) -> SplitTask:
+        fits, split = [fit for fit, _ in batch], batch[0][1]
+        if job.tasks is not None:
+            fits = [replace(fit, task=job.tasks.next()) for fit in fits]
+        return SplitTask(split, job.splits[split], fits)
+
+    fitter = SplitFitter(
+        job.problem,
+        collector.measures,
+        keep_models=job.demands.keep_models,
+        raises=collector.table.error_score == "raise",
     )
-    per_fit = progress.part(1 / (len(job.splits) * (len(numbers) if table.choice is None else 1)))
+    codec = None if job.demands.keep_models else _codec(job)
+    per_fit = progress.part(1 / max(1, sum(map(len, batches))))
+    work = Work(prepare, fitter, "processes", codec)
+    for outcome in job.executor.map_batches(work, [batch for batch in batches if batch]):
+        collector.enter(outcome)
+        per_fit.advance()
+
+
+def _codec(job: Job) -> CheckpointCodec:
+    of_job = cache(lambda: job.signature(job.collector.measures))
     of_candidate = cache(lambda number: signature(job.candidates[number]))
     of_split = cache(lambda split: signature(job.splits[split]))
 
-    def key(number: int, split: int) -> Any:
-        return "fit", job.signature, of_candidate(number), of_split(split)
+    def key(item: tuple[Fit, int]) -> Any:
+        return "fit", of_job(), of_candidate(item[0].number), of_split(item[1])
 
-    saved = set()
-    for split in range(len(job.splits) if checkpoint else 0):
-        for number in (number for number in numbers if table.wants(number, split)):
-            if checkpoint and (record := checkpoint.load(key(number, split))):
-                _enter(job, Outcome(number, split, **record))
-                saved.add((number, split))
-                per_fit.advance()
+    def pack(outcome: Outcome) -> Params | None:
+        return None if outcome.failures else {n: getattr(outcome, n) for n in _SAVED_FIELDS}
 
-    def tasks() -> Iterator[_Task]:
-        for split, fold in enumerate(job.splits):
-            raises = table.error_score == "raise"
-            fitter = SplitFitter(
-                job.problem, fold, split, job.criteria, job.keep, job.keep_models, raises
-            )
-            for batch in batches:
-                wanted = [
-                    candidate
-                    for candidate in batch
-                    if table.wants(candidate.number, split)
-                    and (candidate.number, split) not in saved
-                ]
-                if job.tasks is not None:
-                    wanted = [candidate._replace(task=job.tasks.next()) for candidate in wanted]
-                if wanted:
-                    yield fitter, wanted
+    def unpack(item: tuple[Fit, int], record: Params) -> Outcome:
+        return Outcome(item[0].number, item[1], **record)
 
-    for outcomes in cluster.map(_fit, tasks()) if cluster else _through_joblib(tasks(), parallel):
-        for outcome in outcomes:
-            if checkpoint and not outcome.failures:
-                kept = ("fit_time", "score_time", "scores", "responses")
-                record = {name: getattr(outcome, name) for name in kept}
-                checkpoint.save(key(outcome.candidate, outcome.split), record)
-            _enter(job, outcome)
-        per_fit.advance(len(outcomes))
+    return CheckpointCodec(key, pack, unpack)
 
 
-def _fit(task: _Task) -> list[Outcome]:
-    fitter, candidates = task
-    return fitter.run(candidates)
-
-
-def _through_joblib(tasks: Iterator[_Task], parallel: Params) -> Iterable[list[Outcome]]:
-    streams = getattr(get_active_backend()[0], "supports_return_generator", False)
-    run = Parallel(**parallel, return_as="generator" if streams else "list")
-    return run(delayed(_fit)(task) for task in tasks)
-
-
-def _enter(job: Job, outcome: Outcome) -> None:
-    table, place = job.table, (outcome.candidate, outcome.split)
-    table.fit_time[place], table.score_time[place] = outcome.fit_time, outcome.score_time
-    for side, scores in outcome.scores.items():
-        for name, score in scores.items():
-            table.column(side, name)[place] = score
-    for failure in outcome.failures:
-        table.fail(failure)
-    if job.keep:
-        table.keep(*place, outcome.responses)
-    table.models[outcome.split] = outcome.model
-
-
-def _batches(job: Job, numbers: list[int], workers: int) -> list[list[Candidate]]:
-    """Candidates that share a first step go together, unless that would leave workers idle."""
-    groups: dict[Hashable, list[Candidate]] = defaultdict(list)
-    for number in numbers:
-        params, fit_params = job.candidates[number], job.problem.fit_params
-        estimator = configure(job.estimator, params)
-        steps = steps_of(estimator, params, fit_params)
-        if job.tasks is not None:  # callbacks expect to see the whole pipeline fitted
-            steps = [Step(estimator, fit_params, fingerprint(params))]
-        groups[steps[0].key if len(steps) > 1 else number].append(
-            Candidate(number, estimator, steps)
-        )
-    n_tasks = len(groups) * len(job.splits)
-    parts = 1 if n_tasks >= 16 * workers else workers // gcd(n_tasks, workers)
-    return [group[i::parts] for group in groups.values() for i in range(min(parts, len(group)))]
+def _deal(bundles: list[list[Fit]], n_splits: int, n_workers: int) -> list[list[Fit]]:
+    """Bundles that share a first step go to one worker, unless that would leave others idle."""
+    alike: dict[Hashable, list[list[Fit]]] = defaultdict(list)
+    for place in sharing_order([bundle[0].steps[:-1] for bundle in bundles]):
+        steps = bundles[place][0].steps
+        alike[steps[0].unsized_key if len(steps) > 1 else place].append(bundles[place])
+    n_tasks = len(alike) * n_splits
+    n_hands = 1 if n_tasks >= 16 * n_workers else n_workers // gcd(n_tasks, n_workers)
+    return [
+        list(chain.from_iterable(group[hand::n_hands]))
+        for group in alike.values()
+        for hand in range(min(n_hands, len(group)))
+    ]

@@ -1,159 +1,155 @@
-"""Fit and score candidates on one split, sharing the pipeline steps that they agree on."""
+"""Fit and score candidates on one split."""
 
 import time
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable
 from contextlib import nullcontext
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from kinfold._rows import take_params, take_rows
-from kinfold._types import Data, Estimator, Ints, Params
+from kinfold._types import Data, Estimator, Ints
 from kinfold.engine._callbacks import CallbackTask
-from kinfold.engine._steps import Step, configure, fit_transform, reassemble
-from kinfold.scoring import Criterion, Failure, Fold, Problem, Responses, Side, respond
+from kinfold.engine._steps import Step, reassemble
+from kinfold.engine.routes._preprocessing import Preprocessor, Stage
+from kinfold.scoring import (
+    METHODS,
+    Criterion,
+    Fold,
+    Measures,
+    Outcome,
+    Problem,
+    Responses,
+    Side,
+    respond,
+)
 
 
-class Candidate(NamedTuple):
+class Prefixes(NamedTuple):
+    """How a model that is fitted at one size answers for smaller ones."""
+
+    parameter: str
+    # (fitted model, method's name, X, sizes) to what each size would return
+    answer: Callable[[Estimator, str, Data, list[int]], list[Any]]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A candidate to be fitted. With `prefixes`, its steps do not have its `size` set."""
+
     number: int
     estimator: Estimator
     steps: list[Step]
     task: CallbackTask | None = None
+    prefixes: Prefixes | None = None
+    size: int = 0
+
+    @property
+    def bundle(self) -> Hashable:
+        return self.number if self.prefixes is None else tuple(step.key for step in self.steps)
 
 
-@dataclass
-class Outcome:
-    candidate: int
+class SplitTask(NamedTuple):
     split: int
-    fit_time: float
-    score_time: float = 0.0
-    scores: dict[Side, dict[str, float]] = field(default_factory=dict)
-    failures: list[Failure] = field(default_factory=list)
-    responses: Responses = field(default_factory=dict)
-    model: Estimator = None
-
-    def fail(self, error: Exception, *where: Any) -> None:
-        self.failures.append(Failure(self.candidate, np.array([self.split]), error, *where))
+    fold: Fold
+    fits: list[Fit]
 
 
-class _Stage:
-    """A split's rows after the steps fitted so far. The test rows are transformed on demand."""
-
-    def __init__(self, train: Data, source: Any, fitted: Params, seconds: float) -> None:
-        self.train, self.fitted, self.seconds = train, fitted, seconds
-        self._source = source
-        self._scored: dict[Side, Data] = {}
-
-    def rows(self, side: Side) -> Data:
-        if side not in self._scored:
-            self._scored[side] = self._source(side)
-        # A later step may work in place, and the next candidate needs these rows too.
-        return deepcopy(self._scored[side])
+class _Fitted(NamedTuple):
+    model: Estimator
+    stage: Stage
+    answer: Callable[[Side, str], Any]  # a method's output on one side's rows
+    is_real: bool  # or else the model's own methods would give other answers
 
 
 @dataclass(frozen=True)
 class SplitFitter:
-    """Everything that a worker needs, apart from the candidates."""
+    """Everything that a worker needs, apart from the split and the candidates."""
 
     problem: Problem
-    fold: Fold
-    split: int
-    criteria: dict[Side, list[Criterion]]
-    keep: tuple[str, ...]
+    measures: Measures
     keep_models: bool
     raises: bool
 
-    def run(self, candidates: list[Candidate]) -> list[Outcome]:
-        pairwise = get_tags(candidates[0].estimator).input_tags.pairwise
+    def __call__(self, task: SplitTask) -> list[Outcome]:
+        pairwise = get_tags(task.fits[0].estimator).input_tags.pairwise
+        preprocessor = Preprocessor(
+            self.problem, task.fold, pairwise=pairwise, reused=len(task.fits) > 1
+        )
+        outcomes = []
+        for _, bundle in groupby(task.fits, lambda fit: fit.bundle):
+            outcomes += self._run_bundle(list(bundle), task, preprocessor)
+        for outcome in outcomes:
+            outcome.fit_time += preprocessor.seconds / len(outcomes)
+        return outcomes
 
-        def rows(side: Side) -> Data:
-            return self.problem.features(getattr(self.fold, side), self.fold.train, pairwise)
-
-        start = _Stage(rows("train"), rows, {}, 0.0)
-        return list(self._descend(candidates, start, start))
-
-    def _descend(
-        self, candidates: list[Candidate], stage: _Stage, start: _Stage
-    ) -> Iterator[Outcome]:
-        depth = len(stage.fitted)
-        groups: dict[Hashable, list[Candidate]] = defaultdict(list)
-        for candidate in candidates:
-            last = depth == len(candidate.steps) - 1
-            groups[candidate.number if last else candidate.steps[depth].key].append(candidate)
-        for group in groups.values():
-            started, first = time.perf_counter(), group[0]
-            step, last = first.steps[depth], depth == len(first.steps) - 1
-            X = deepcopy(stage.train) if len(groups) > 1 else stage.train
-            y = take_rows(self.problem.y, self.fold.train)
-            params = take_params(step.fit_params, self.fold.train, self.problem.n_rows)
-            model = clone(step.estimator)
-            try:
-                if last:
-                    with (
-                        first.task.around_fit(model, X, y, params) if first.task else nullcontext()
-                    ):
-                        model.fit(X, *(() if y is None else (y,)), **params)
-                else:
-                    X = fit_transform(model, X, y, params)
-            except Exception as error:
-                if self.raises:
-                    raise
-                for candidate in group:
-                    outcome = Outcome(candidate.number, self.split, time.perf_counter() - started)
-                    outcome.fail(error, "fit")
-                    yield outcome
-                continue
-            seconds = stage.seconds + (time.perf_counter() - started) / len(group)
-            fitted = stage.fitted | {step.name: model}
-            if last:
-                outcome = Outcome(first.number, self.split, seconds)
-                self._score(outcome, reassemble(first.estimator, fitted), model, stage, start)
-                yield outcome
-            else:
-
-                def transform(side: Side, model: Estimator = model) -> Data:
-                    return model.transform(stage.rows(side))
-
-                yield from self._descend(group, _Stage(X, transform, fitted, seconds), start)
+    def _run_bundle(
+        self, fits: list[Fit], task: SplitTask, preprocessor: Preprocessor
+    ) -> list[Outcome]:
+        started, preprocessed = time.perf_counter(), preprocessor.seconds
+        outcomes = [Outcome(fit.number, task.split, fit_time=0.0) for fit in fits]
+        fitted: list[_Fitted] = []
+        try:
+            fitted = _fit(fits, preprocessor)
+        except Exception as error:
+            if len(fits) > 1:  # a smaller model may yet succeed
+                return [self._run_bundle([fit], task, preprocessor)[0] for fit in fits]
+            self._fail(outcomes[0], error, "fit")
+        seconds = time.perf_counter() - started - (preprocessor.seconds - preprocessed)
+        for outcome in outcomes:
+            outcome.fit_time = seconds / len(fits)
+        for fit, each, outcome in zip(fits, fitted, outcomes, strict=False):
+            whole = partial(_whole, fit, each)
+            self._score(outcome, each, task.fold, whole, preprocessor.start)
+            outcome.model = whole() if self.keep_models else None
+        return outcomes
 
     def _score(
-        self, outcome: Outcome, whole: Estimator, final: Estimator, stage: _Stage, start: _Stage
+        self,
+        outcome: Outcome,
+        fitted: _Fitted,
+        fold: Fold,
+        whole: Callable[[], Estimator],
+        start: Stage,
     ) -> None:
-        started = time.perf_counter()
-        remembering = _Remembering(final)
-        for side, criteria in self.criteria.items():
+        def measure(criterion: Criterion, side: Side) -> dict[str, float]:
+            rows, model = getattr(fold, side), fitted.model
+            if criterion.is_default and not fitted.is_real:
+                criterion = criterion.as_usual_default(is_classifier(model))
+            if self._lacks_classes(criterion, model, rows):
+                kept = self._respond(fitted, side, ("predict_proba",))
+                return criterion.score_responses(kept, self.problem, True, rows)
+            if criterion.reads_only_predictions:
+                return criterion.call(_Answering(fitted, side), rows, self.problem, rows)
+            if criterion.is_default and not criterion.params:
+                return criterion.call(model, fitted.stage.rows(side), self.problem, rows)
+            return criterion.call(whole(), start.rows(side), self.problem, rows)
+
+        def score_side(side: Side) -> None:
             scores = outcome.scores[side] = {}
-            rows = getattr(self.fold, side)
-            remembering.forget()
-            for criterion in criteria:
+            for criterion in self.measures.on(side):
                 try:
-                    if self._lacks_classes(criterion, final, rows):
-                        kept = self._respond(final, stage, side, ("predict_proba",))
-                        scores |= criterion.score_responses(kept, self.problem, True, rows)
-                    elif criterion.reads_only_predictions:
-                        scores |= criterion.call(remembering, stage.rows(side), self.problem, rows)
-                    elif criterion.is_default and not criterion.params:
-                        scores |= criterion.call(final, stage.rows(side), self.problem, rows)
-                    else:
-                        scores |= criterion.call(whole, start.rows(side), self.problem, rows)
+                    scores |= measure(criterion, side)
                 except Exception as error:
-                    if self.raises:
-                        raise
-                    outcome.fail(error, "score", side, criterion.owns)
-            if side == "test":
-                try:
-                    outcome.responses = self._respond(final, stage, side, self.keep)
-                except Exception as error:
-                    if self.raises:
-                        raise
-                    outcome.fail(error, "score", side)
-                outcome.score_time = time.perf_counter() - started
-        outcome.model = whole if self.keep_models else None
+                    self._fail(outcome, error, "score", side, criterion.owns)
+
+        started = time.perf_counter()
+        score_side("test")
+        try:
+            outcome.responses = self._respond(fitted, "test", self.measures.keep)
+        except Exception as error:
+            self._fail(outcome, error, "score", "test")
+        outcome.score_time = time.perf_counter() - started
+        score_side("train")
+
+    def _fail(self, outcome: Outcome, error: Exception, *where: Any) -> None:
+        if self.raises:
+            raise error
+        outcome.fail(error, *where)
 
     def _lacks_classes(self, criterion: Criterion, model: Estimator, rows: Ints) -> bool:
         """scikit-learn's log loss and Brier score fail unless both sides hold every class."""
@@ -164,43 +160,57 @@ class SplitFitter:
         classes, labels = self.problem.encoded
         return min(len(model.classes_), len(np.unique(labels[rows]))) < len(classes)
 
-    def _respond(
-        self, model: Estimator, stage: _Stage, side: Side, methods: tuple[str, ...]
-    ) -> Responses:
-        encoded = self.problem.encoded if methods and is_classifier(model) else None
+    def _respond(self, fitted: _Fitted, side: Side, methods: tuple[str, ...]) -> Responses:
+        classes = self.problem.classes if methods and is_classifier(fitted.model) else None
+        model = _Answering(fitted, side, methods)
         return {
-            method: respond(model, stage.rows(side), method, encoded[0] if encoded else None)
-            for method in methods
-            if hasattr(model, method)
+            name: respond(model, None, name, classes) for name in methods if hasattr(model, name)
         }
 
 
-class _Remembering:
-    """Lets several scorers share one call of each method, on one set of rows."""
+def _fit(fits: list[Fit], preprocessor: Preprocessor) -> list[_Fitted]:
+    """One fit, as each candidate of a bundle sees it."""
+    first, sizes = fits[0], [fit.size for fit in fits]
+    stage, prefixes = preprocessor.apply(first.steps[:-1]), first.prefixes
+    model = clone(first.steps[-1].estimator)
+    if prefixes is not None:
+        model.set_params(**{prefixes.parameter: max(sizes)})
+    X, y, params = preprocessor.fit_arguments(first.steps[-1], stage)
+    with first.task.around_fit(model, X, y, params) if first.task else nullcontext():
+        model.fit(X, *(() if y is None else (y,)), **params)
 
-    def __init__(self, model: Estimator) -> None:
-        self._model = model
-        self._answers: Responses = {}
+    @cache
+    def answers(side: Side, method: str) -> list[Any]:
+        if prefixes is None:
+            return [stage.restore(getattr(model, method)(stage.rows(side)))]
+        found = prefixes.answer(model, method, stage.rows(side), sizes)
+        return [stage.restore(each) for each in found]
 
-    def forget(self) -> None:
-        self._answers.clear()
+    def answer(place: int, side: Side, method: str) -> Any:
+        return answers(side, method)[place]
+
+    is_real = prefixes is None and not stage.target_steps
+    return [_Fitted(model, stage, partial(answer, place), is_real) for place in range(len(fits))]
+
+
+def _whole(fit: Fit, fitted: _Fitted) -> Estimator:
+    return reassemble(fit.estimator, fitted.stage.fitted | {fit.steps[-1].path: fitted.model})
+
+
+class _Answering:
+    """A fitted model for one side's rows. Several scorers share one call of each method."""
+
+    def __init__(self, fitted: _Fitted, side: Side, methods: tuple[str, ...] = ()) -> None:
+        self._fitted, self._side = fitted, side
+        self._methods = {*METHODS, "predict_log_proba", *methods}
 
     def __getattr__(self, name: str) -> Any:
-        attribute = getattr(self._model, name)
-        if not name.startswith(("predict", "decision_function")):
+        attribute = getattr(self._fitted.model, name)
+        if name not in self._methods:
             return attribute
 
-        def method(X: Data) -> Any:
-            if name not in self._answers:
-                self._answers[name] = attribute(X)
-            return self._answers[name]
+        def method(_: Data) -> Any:
+            return self._fitted.answer(self._side, name)
 
-        method.__name__ = name
+        method.__name__ = name  # scikit-learn's scorers go by it
         return method
-
-
-def fit_model(estimator: Estimator, params: Params, problem: Problem, train: Ints) -> Estimator:
-    model = configure(estimator, params)
-    X = problem.features(train, train, get_tags(model).input_tags.pairwise)
-    fit_params = take_params(problem.fit_params, train, problem.n_rows)
-    return model.fit(X, take_rows(problem.y, train), **fit_params)

@@ -1,23 +1,19 @@
-"""The shared graph: one shortlist per row, from which every split's neighbours are proved.
-
-The graph is measured with each column at the smallest stretch that any split gives it. A split
-whose stretches are at least ρ times those, and whose fills move a row by at most e, has
-
-    split distance ≥ ρ · (graph distance − 2e),
-
-so a walk along a row's shortlist can stop, with proof, soon after the k-th training row.
-"""
+"""Step 1: one list of nearest rows for each row of the table, from which all splits draw."""
 
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from kinfold._types import Ints
-from kinfold.engine.routes.knn._points import Source
-from kinfold.engine.routes.knn._spaces import Scalings, SplitSpaces
-from kinfold.neighbors import IndexSettings, NeighbourIndex, Queries, Shortlists, Space
-from kinfold.scoring import Cells, Splits
+from kinfold._types import Data, Ints
+from kinfold.engine._route import Refusal
+from kinfold.engine.routes.columnwise import ColumnwiseTable, Scalings
+from kinfold.engine.routes.knn._bound import bound, place, placing_error
+from kinfold.engine.routes.knn._masks import SplitSpaces
+from kinfold.estimators import check_points
+from kinfold.neighbors import IndexSettings, Metric, NeighbourIndex, Queries, Shortlists, Space
+from kinfold.scoring import Cells, Problem, Splits
 
 _PILOT_CELLS = 64
 _ENTRY_BYTES = 12
@@ -27,24 +23,54 @@ def _deepest(k: int) -> int:
     return 4 * k + 256
 
 
+class GraphPoints:
+    """The rows that a graph is built on: as they are, or as columns that each split rescales."""
+
+    def __init__(self, source: ColumnwiseTable | Problem, metric: Metric | None = None) -> None:
+        self._recipe = source, metric
+        self.table = source if isinstance(source, ColumnwiseTable) else None
+        self.points: Data
+        if isinstance(source, ColumnwiseTable):
+            self.points, self.is_sparse = source.points, source.is_sparse
+        else:
+            assert metric is not None
+            self.points = check_points(source.X, metric, fitting=True)
+            self.is_sparse = sparse.issparse(self.points)
+
+    def __reduce__(self) -> Any:
+        """A worker has the problem already, and derives the rest."""
+        return GraphPoints, self._recipe
+
+
+def bare_points(problem: Problem, metric: Metric) -> GraphPoints | Refusal:
+    if metric.name == "precomputed" and sparse.issparse(problem.X):
+        return Refusal("a sparse matrix of distances lists too few rows for a graph")
+    try:
+        return GraphPoints(problem, metric)
+    except (ValueError, TypeError):
+        return Refusal("the whole table cannot be used, and each split says why")
+
+
 class SharedGraph:
-    """Lists the neighbours among `rows`, or all. A scaled table is measured under `scaling`."""
+    """Lists the neighbours among `rows`, or all. Rescaled columns are measured under `scaling`.
+
+    Its `depth` is 0 until `deepen_for` has seen some splits.
+    """
 
     def __init__(
         self,
-        source: Source,
-        search: IndexSettings,
+        source: GraphPoints,
+        settings: IndexSettings,
         scaling: Scalings | None,
         k: int,
         rows: Ints | None,
     ) -> None:
-        self._recipe = source, search, scaling, k, rows
+        self._recipe = source, settings, scaling, k, rows
         self.table, self._scaling, points = source.table, scaling, source.points
         if scaling is not None:
-            fill, stretch, centre = scaling
-            points = (np.where(np.isnan(points), fill, points) - centre) * stretch
-            self._placing_error = 1e-15 * np.abs(points).sum(axis=1)
-        self.index = NeighbourIndex(points, search, k=2 * k, n_queries=points.shape[0], rows=rows)
+            points = place(points, scaling)
+            self._placing_error = placing_error(points)
+        self.index = NeighbourIndex(points, settings, k=2 * k, n_queries=points.shape[0], rows=rows)
         self.prepared = self.index.prepare(points)
         self._k = self.depth = 0
         self._kept: Shortlists | None = None
@@ -62,21 +88,21 @@ class SharedGraph:
     def kept_bytes(self) -> int:
         return 0 if self._kept is None else self._kept.rows.size * _ENTRY_BYTES
 
-    def fit_depth(self, views: SplitSpaces, splits: Splits, k: int) -> bool:
+    def deepen_for(self, spaces: SplitSpaces, splits: Splits, k: int) -> bool:
         """Measure, on a few cells, how deep the graph must be. False if too deep to pay."""
         if k <= self._k:
             return True
         n_rows = self.index.n_rows
         depth = min(n_rows, _deepest(k))
         if n_rows > 2 * k + 64:
-            regular = np.flatnonzero(views.regular[splits.cell_splits])
+            regular = np.flatnonzero(spaces.regular[splits.cell_splits])
             cells = splits.take(regular[np.linspace(0, len(regular) - 1, _PILOT_CELLS).astype(int)])
             lists, slots = self.shortlists(cells.rows, depth), np.arange(_PILOT_CELLS)
-            queries = self.queries(views, cells)
-            _, needed = self.index.settle(self.space(views), queries, lists, slots, k)
+            queries = self.queries(spaces, cells)
+            _, needed = self.index.prove_neighbours(self.space(spaces), queries, lists, slots, k)
             needed = np.sort(needed[needed > 0])
             # Under leave-one-out there is no cheaper way to fall back on.
-            if len(needed) < 0.75 * _PILOT_CELLS and not views.leaves_one_out.any():
+            if len(needed) < 0.75 * _PILOT_CELLS and not spaces.leaves_one_out.any():
                 return False
             usual = needed[int(0.95 * len(needed))] if len(needed) else k
             depth = min(depth, max(k, usual) + max(usual - k, 0) // 3 + 4)
@@ -107,27 +133,29 @@ class SharedGraph:
         assert kept is not None
         return Shortlists._make(field.take(rows, axis=0) for field in kept)
 
-    def space(self, views: SplitSpaces) -> Space:
-        space = self.index.space._replace(pools=views.pools)
-        if self.table is None or views.scalings is None:
+    def space(self, spaces: SplitSpaces) -> Space:
+        space = self.index.space._replace(masks=spaces.masks)
+        if self.table is None or spaces.scalings is None:
             return space
-        fills, stretches, _ = views.scalings
+        fills, stretches, _ = spaces.scalings
         return space._replace(points=self.table.points, stretches=stretches, fills=fills)
 
-    def queries(self, views: SplitSpaces, cells: Cells) -> Queries:
+    def queries(self, spaces: SplitSpaces, cells: Cells) -> Queries:
+        """Each cell's row, with its split's mask, scaling and bound."""
         rows, splits = cells.rows.astype(np.int64), cells.splits.astype(np.int64)
-        pool, hidden = views.pool[splits], np.where(views.leaves_one_out[splits], rows, -1)
-        if self.table is None or views.scalings is None or self._scaling is None:
-            points, ones = self.index.coordinates(self.prepared), np.ones(len(rows))
-            return Queries(points, rows, pool, np.zeros_like(pool), hidden, ones, ones - 1)
-
-        distinct, local = cells.distinct_splits
-        (fill, stretch, _), (fills, stretches, _) = self._scaling, views.scalings.take(distinct)
-        shrink = np.where(stretches > 0, stretches / stretch, np.inf).min(axis=1) * (1 - 1e-12)
-        moves = (fills - fill) * stretch * self.table.has_gaps
-        slack = 2 * np.linalg.norm(moves, min(self.index.space.power, 2), axis=1)[local]
-        slack += self._placing_error[rows]
-        if not stretches.all():
-            # A category that the split never saw is in the graph, but not in the split's space.
-            slack += np.where(stretches[local] == 0, self.table.points[rows] * stretch, 0).sum(1)
-        return Queries(self.table.points, rows, pool, splits, hidden, shrink[local], slack)
+        if self.table is None or spaces.scalings is None or self._scaling is None:
+            points, scaling = self.index.coordinates(self.prepared), np.zeros_like(splits)
+            shrink, slack = np.ones(len(rows)), np.zeros(len(rows))
+        else:
+            points, scaling, power = self.table.points, splits, self.index.space.power
+            shrink, slack = bound(self.table, self._scaling, spaces.scalings, cells, power)
+            slack += self._placing_error[rows]
+        return Queries(
+            points=points,
+            source=rows,
+            mask=spaces.mask[splits],
+            scaling=scaling,
+            hidden=np.where(spaces.leaves_one_out[splits], rows, -1),
+            shrink=shrink,
+            slack=slack,
+        )

@@ -1,132 +1,150 @@
-"""A real search in one split, behind the real preprocessing."""
+"""Step 5, the fallback: a real search in one split, behind the real preprocessing."""
 
-import time
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from scipy import sparse
 
-from kinfold._rows import take_params, take_rows
 from kinfold._threads import map_in_order
-from kinfold._types import Data, Ints, Params
-from kinfold.engine._steps import Step, fit_transform
-from kinfold.engine.routes.knn._sweep import Sweep
-from kinfold.engine.routes.knn._tallier import Digest, Tallier, join
+from kinfold._types import Ints, Params
+from kinfold.engine.routes._preprocessing import Preprocessor, Stage, sharing_order
+from kinfold.engine.routes.knn._backlog import Backlog
+from kinfold.engine.routes.knn._predict import KnnPredictor
 from kinfold.estimators import Voters, check_points, index_voters
-from kinfold.runtime import Executor, Keeping, Progress
-from kinfold.scoring import Cells, Fold, Problem
+from kinfold.neighbors import join_pieces
+from kinfold.runtime import CheckpointCodec, Executor, Progress, Work
+from kinfold.scoring import Cells, Fold, PartialScores, ScoreReducer, join_scores
+
+
+class _Search(NamedTuple):
+    """One group of candidates."""
+
+    predictor: KnnPredictor
+    reducer: ScoreReducer
+    k: int
 
 
 class _Request(NamedTuple):
     fold: Fold
     first_cell: int
-    wanted: list[Cells]  # for each family
+    wanted: list[Cells]  # for each group
 
 
 class _Answer(NamedTuple):
     seconds: float  # of preprocessing
-    digests: list[Any]  # for each family: a Digest, an error, or None if nothing was wanted
+    parts: list[PartialScores | Exception | None]  # for each group; None if nothing was wanted
     reported: bool = False  # to the progress bar
 
-    def pack(self) -> Params | None:
-        if any(isinstance(digest, Exception) for digest in self.digests):
-            return None
-        return {"seconds": self.seconds, "digests": [d and d._asdict() for d in self.digests]}
 
-    @staticmethod
-    def unpack(record: Params) -> "_Answer":
-        return _Answer(record["seconds"], [d and Digest(**d) for d in record["digests"]])
+def search_splits(backlogs: list[Backlog], executor: Executor, per_cell: Progress) -> float:
+    """Search each split that has cells pending. Return the seconds spent on preprocessing."""
+    splits, seconds = backlogs[0].scores.splits, 0.0
+    pending = np.logical_or.reduce([backlog.pending for backlog in backlogs])
+    numbers = np.unique(splits.cell_splits[pending]).tolist()
 
+    def request(split: int) -> _Request:
+        wanted = [splits.take(backlog.pending_in(split)) for backlog in backlogs]
+        return _Request(splits[split], splits.cells(split).start, wanted)
 
-def preprocess(
-    steps: list[Step], problem: Problem, fold: Fold, pairwise: bool
-) -> tuple[Data, Data]:
-    train = problem.features(fold.train, fold.train, pairwise)
-    test = problem.features(fold.test, fold.train, pairwise)
-    y = take_rows(problem.y, fold.train)
-    for step in steps:
-        fitted = clone(step.estimator)
-        train = fit_transform(
-            fitted, train, y, take_params(step.fit_params, fold.train, problem.n_rows)
-        )
-        test = fitted.transform(test) if len(fold.test) else test
-    return train, test
+    def key(split: int) -> object:
+        return "split", [(backlog.signature, backlog.pending_in(split)) for backlog in backlogs]
+
+    searches = [_Search(each.predictor, each.scores.reducer, each.k) for each in backlogs]
+    if executor.cluster:  # each split is one task
+        searcher = _Searcher(searches, threads=1, per_cell=None)
+    else:  # splits take turns, and each has all the threads
+        searcher = _Searcher(searches, threads=executor.threads, per_cell=per_cell)
+    work = Work(request, searcher, "here", CheckpointCodec(key, _pack, _unpack))
+    for split, answer in zip(numbers, executor.map(work, numbers), strict=True):
+        seconds += answer.seconds
+        for backlog, part in zip(backlogs, answer.parts, strict=True):
+            if isinstance(part, Exception):
+                everyone = range(len(backlog.scores.members))
+                backlog.scores.fail(everyone, np.array([split]), part, "fit")
+            elif part is not None:
+                backlog.add(part)
+                per_cell.advance(0 if answer.reported else len(part.cells))
+    return seconds
 
 
 @dataclass(frozen=True)
-class _SplitSearch:
-    """For families that share their preprocessing, each with its largest k."""
-
-    families: list[tuple[Tallier, int]]
+class _Searcher:
+    searches: list[_Search]
     threads: int
     per_cell: Progress | None
 
     def __call__(self, request: _Request) -> _Answer:
-        started, (first, _) = time.perf_counter(), self.families[0]
-        steps, pairwise = first.family.preprocessing, first.family.pairwise
-        try:
-            points = preprocess(steps, first.problem, request.fold, pairwise)
-        except Exception as error:
-            return _Answer(0.0, [error if len(cells.rows) else None for cells in request.wanted])
-        answer = _Answer(time.perf_counter() - started, [], self.per_cell is not None)
-        for (tallier, k), cells in zip(self.families, request.wanted, strict=True):
-            try:
-                wanted = len(cells.rows)
-                digest = self._digest(tallier, k, request, cells, *points) if wanted else None
-                answer.digests.append(digest)
-            except Exception as error:
-                answer.digests.append(error)
-        return answer
+        hoods = [search.predictor.neighbourhood for search in self.searches]
+        preprocessor = Preprocessor(
+            self.searches[0].predictor.problem,
+            request.fold,
+            pairwise=hoods[0].pairwise,
+            reused=len({hood.points_key for hood in hoods}) > 1,
+        )
+        parts: list[PartialScores | Exception | None] = [None] * len(hoods)
+        for place in sharing_order([hood.preprocessing for hood in hoods]):
+            if len(request.wanted[place].rows):
+                try:
+                    stage = preprocessor.apply(hoods[place].preprocessing)
+                    parts[place] = self._search(place, stage, request)
+                except Exception as error:
+                    parts[place] = error
+        return _Answer(preprocessor.seconds, parts, reported=self.per_cell is not None)
 
-    def _digest(
-        self, tallier: Tallier, k: int, request: _Request, cells: Cells, train: Data, test: Data
-    ) -> Digest:
-        fold, search, everyone = request.fold, tallier.family.search, tallier.voters
-        train = check_points(train, search.metric, fitting=True, rows=fold.train)
-        test = check_points(test, search.metric, fitting=False, rows=fold.test)
-        voters = Voters(everyone.answers.take(fold.train, axis=1), everyone.weights[fold.train])
-        index, voters = index_voters(train, voters, search, k, len(cells.rows))
+    def _search(self, place: int, stage: Stage, request: _Request) -> PartialScores:
+        (predictor, reducer, k), cells = self.searches[place], request.wanted[place]
+        hood, fold = predictor.neighbourhood, request.fold
+        if hood.sparse_error and sparse.issparse(stage.X):
+            raise hood.sparse_error
+        metric, train_rows = hood.index.metric, None if stage.resampled else fold.train
+        train = check_points(stage.X, metric, fitting=True, rows=train_rows)
+        test = check_points(stage.rows("test"), metric, fitting=False, rows=fold.test)
+        weights = np.ones(train.shape[0]) if stage.resampled else hood.row_weights[fold.train]
+        if stage.resampled or stage.target_steps:
+            predictor, voters = predictor.with_targets(stage.y, weights)
+        else:
+            voters = Voters(predictor.voters.answers.take(fold.train, axis=1), weights)
+        k = min(k, train.shape[0])
+        index, voters = index_voters(train, voters, hood.index, k, len(cells.rows))
         prepared = index.prepare(test[cells.numbers - request.first_cell])
         order = index.arrange(prepared)
 
-        def work(asked: Ints) -> Digest:
-            return tallier.digest(cells.take(asked), index.search(prepared, asked, k), voters)
+        def score(asked: Ints) -> PartialScores:
+            some = cells.take(asked)
+            pieces = (
+                (which, predictor.predict(found, voters, some.splits[which]))
+                for which, found in index.search(prepared, asked, k)
+            )
+            return reducer.reduce(some, pieces)
 
-        shares = index.blocks(len(order), max(k, tallier.values_per_cell // 4))
-        digests = []
-        for digest in map_in_order(work, (order[share] for share in shares), self.threads):
-            digests.append(digest)
-            if self.per_cell is not None:
-                self.per_cell.advance(len(digest.cells))
-        return join(digests)
+        if predictor.calls_weights or stage.target_steps:
+            # Users' functions get what scikit-learn would give them: all the rows, in order.
+            found = join_pieces(index.search_all(prepared, k, self.threads))
+            predictions = predictor.predict(found, voters, cells.splits)
+            if stage.target_steps:
+                predictions = {"values": stage.restore_all(predictions["values"])}
+            self._report(len(order))
+            return reducer.reduce(cells, [(np.arange(len(order)), predictions)])
+        work = index.blocks(len(order), max(k, reducer.plan.values_per_cell // 4))
+        parts = []
+        for part in map_in_order(score, (order[block] for block in work), self.threads):
+            parts.append(part)
+            self._report(len(part.cells))
+        return join_scores(parts)
+
+    def _report(self, n_cells: int) -> None:
+        if self.per_cell is not None:
+            self.per_cell.advance(n_cells)
 
 
-def search_splits(workers: Executor, sweeps: list[Sweep], per_cell: Progress) -> float:
-    """Search each split that has cells pending. Return the seconds spent on preprocessing."""
-    splits, seconds = sweeps[0].splits, 0.0
-    pending = np.logical_or.reduce([sweep.pending for sweep in sweeps])
-    numbers = np.unique(splits.cell_splits[pending]).tolist()
+def _pack(answer: _Answer) -> Params | None:
+    if any(isinstance(part, Exception) for part in answer.parts):
+        return None
+    parts = [part._asdict() if isinstance(part, PartialScores) else None for part in answer.parts]
+    return {"seconds": answer.seconds, "digests": parts}
 
-    def request(split: int) -> _Request:
-        wanted = [splits.take(sweep.pending_in(split)) for sweep in sweeps]
-        return _Request(splits[split], splits.cells(split).start, wanted)
 
-    def key(split: int) -> Any:
-        return "split", [(sweep.signature, sweep.pending_in(split)) for sweep in sweeps]
-
-    # Here, splits take turns and share the threads. On a cluster, each is one task.
-    families = [(sweep.tallier, sweep.k) for sweep in sweeps]
-    search = _SplitSearch(
-        families, *((1, None) if workers.cluster else (workers.threads, per_cell))
-    )
-    answers = workers.map(search, numbers, request, Keeping(key, _Answer.pack, _Answer.unpack), 1)
-    for split, answer in zip(numbers, answers, strict=True):
-        seconds += answer.seconds
-        for sweep, digest in zip(sweeps, answer.digests, strict=True):
-            if isinstance(digest, Exception):
-                sweep.fail(range(len(sweep.family.members)), np.array([split]), digest, "fit")
-            elif digest is not None:
-                sweep.absorb(digest)
-                per_cell.advance(0 if answer.reported else len(digest.cells))
-    return seconds
+def _unpack(_: int, record: Params) -> _Answer:
+    parts = [PartialScores(**part) if part else None for part in record["digests"]]
+    return _Answer(record["seconds"], list(parts))

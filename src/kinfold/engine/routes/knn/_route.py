@@ -1,159 +1,188 @@
-"""The two k-NN routes: the shared graph, and a search per split for what it cannot prove."""
+"""Claims k-NN candidates, walks the shared graph, and leaves the rest to a search per split."""
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
+from functools import cache
 
-import numpy as np
-
-from kinfold._types import Floats
-from kinfold.engine._explanation import SEARCH_PER_SPLIT, SHARED_GRAPH, RouteLog
-from kinfold.engine._job import Job
-from kinfold.engine.routes.knn._graph import SharedGraph
-from kinfold.engine.routes.knn._groups import Family
-from kinfold.engine.routes.knn._per_split import preprocess, search_splits
-from kinfold.engine.routes.knn._points import Source
-from kinfold.engine.routes.knn._recognise import NotColumnwise
-from kinfold.engine.routes.knn._spaces import SplitSpaces, view
-from kinfold.engine.routes.knn._sweep import Sweep, finish_pooled
-from kinfold.engine.routes.knn._tallier import Reading
-from kinfold.engine.routes.knn._walk import Walk, walk_rows
+from kinfold.engine._job import Demands, Job
+from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route
+from kinfold.engine.routes.columnwise import read_columnwise
+from kinfold.engine.routes.knn._backlog import Backlog
+from kinfold.engine.routes.knn._candidates import (
+    OURS,
+    RULE_PARAMETERS,
+    THEIRS,
+    Neighbourhood,
+    read_neighbourhood,
+    read_rule,
+)
+from kinfold.engine.routes.knn._graph import GraphPoints, SharedGraph, bare_points
+from kinfold.engine.routes.knn._masks import SplitSpaces, split_spaces
+from kinfold.engine.routes.knn._per_split import search_splits
+from kinfold.engine.routes.knn._walk import Walk, walk_graph
 from kinfold.neighbors import find_crowds
 from kinfold.runtime import Progress, budget
-from kinfold.scoring import Fold, Problem, Side, in_batches
+from kinfold.scoring import Batch, Predictors, Problem
 
-_CELL_BYTES = 44  # its row, its split, its place in a block, its target and weight
+SHARED_GRAPH, SEARCH_PER_SPLIT = "shared graph", "search per split"
+_UNPROVED = (
+    "{fell_back} of the graph's {tried} neighbour lists could not be proved, and were searched "
+    "for in their own split"
+)
 
 
-class NeighbourRoutes:
+class KnnRoute(Route):
     """Keeps its graphs, so that later rounds and the outer level of nesting reuse them."""
 
-    def __init__(self, problem: Problem, log: RouteLog) -> None:
-        self._problem, self._log = problem, log
-        self._sources: dict[Hashable, Source | str] = {}
+    varies = RULE_PARAMETERS
+    is_missed = True
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._neighbourhood = cache(lambda template: read_neighbourhood(template, problem))
+        self._points: dict[Hashable, GraphPoints | Refusal] = {}
         self._graphs: dict[Hashable, SharedGraph] = {}
 
-    def run(self, job: Job, families: list[Family], progress: Progress) -> None:
-        sharing_points = defaultdict(list)
-        for family in families:
-            sharing_points[family.source_key].append(family)
-        sides: dict[Side, float] = {"test": 1.0}
-        if job.criteria["train"]:
-            sides["train"] = job.splits.train_sizes.sum() / job.splits.test_sizes.sum()
-        for group in sharing_points.values():
-            for side, work in sides.items():
-                share = len(group) / len(families) * work / sum(sides.values())
-                self._run_side(job, group, side, progress.part(share))
+    def models(self) -> tuple[type, ...]:
+        return OURS + THEIRS
 
-    def _run_side(self, job: Job, families: list[Family], side: Side, progress: Progress) -> None:
-        folds: Iterable[Fold] = job.splits.folds
-        if side == "train":
-            folds = (Fold(split.train, split.train) for split in job.splits)
-        readings = [Reading(job, family, side) for family in families]
-        stored = sum(reading.values_per_cell for reading in readings if reading.stored)
-        cell_bytes = _CELL_BYTES + len(families) + 8 * stored
-        # Crowds are merged for one set of training rows, so each such fold needs its own graph.
-        alone = side == "test" and job.splits.leaves_one_out.all() and self._crowded(families)
-        room = 0 if alone else budget.allowance(budget.BATCH)
-        first, pooled = 0, [dict[str, Floats]() for _ in families]
-        for batch in in_batches(folds, self._problem.n_rows, cell_bytes, room):
+    def rows_needed(self, candidate: Candidate) -> int:
+        rule = read_rule(candidate)
+        return 1 if isinstance(rule, Refusal) else rule.k
+
+    def claim(self, candidate: Candidate, demands: Demands) -> Claim | Refusal:
+        hood, rule = self._neighbourhood(candidate.template), read_rule(candidate)
+        if isinstance(hood, Refusal):
+            return hood
+        if isinstance(rule, Refusal):
+            return rule
+        points = self._graph_points(hood, demands)
+        if isinstance(points, Refusal):
+            route, reason = SEARCH_PER_SPLIT, points.reason
+        elif hood.preprocessing:
+            route = SHARED_GRAPH
+            reason = "k-NN behind preprocessing that only fills and rescales each column"
+        else:
+            route, reason = SHARED_GRAPH, "k-NN with no preprocessing"
+        return Claim(route, reason, (hood.key, callable(rule.weights)), hood, rule)
+
+    def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+        for alike in _sharing_preprocessing(groups, job.demands):
+            # Crowds are merged for one set of training rows, so each fold needs its own graph.
+            crowded = job.splits.leaves_one_out.all() and self._is_crowded(alike, job.demands)
+            predictors = [_predictors(group) for group in alike]
+            for batch in job.collector.batches(predictors, fold_by_fold=crowded):
+                fraction = batch.fraction * len(alike) / len(groups)
+                merging = crowded and batch.scores[0].side == "test"
+                self._run_batch(alike, batch, job, merging, progress.part(fraction))
+
+    def _run_batch(
+        self, groups: list[Group], batch: Batch, job: Job, merging: bool, progress: Progress
+    ) -> None:
+        backlogs = [Backlog(*pair, job) for pair in zip(groups, batch.scores, strict=True)]
+        per_cell = progress.part(1 / max(1, sum(backlog.n_pending for backlog in backlogs)))
+        spaces: dict[Hashable, SplitSpaces] = {}
+        for group, backlog in zip(groups, backlogs, strict=True):
             started = time.perf_counter()
-            sweeps = [
-                Sweep(job, family, reading, batch, first, sums)
-                for family, reading, sums in zip(families, readings, pooled, strict=True)
-            ]
-            fitting = self._run_batch(
-                job, sweeps, alone, progress.part(len(batch) / len(job.splits))
-            )
-            for sweep in sweeps:
-                sweep.finish()
-            # Shared work has no owner, so its time is spread evenly.
-            members = [member for family in families for member in family.members]
-            place, count = (members, slice(first, first + len(batch))), len(members) * len(batch)
-            if side == "test":
-                job.table.fit_time[place] = fitting / count
-                job.table.score_time[place] = (time.perf_counter() - started - fitting) / count
-            first += len(batch)
-        for family, reading, sums in zip(families, readings, pooled, strict=True):
-            finish_pooled(job, family, reading, sums)
-
-    def _run_batch(self, job: Job, sweeps: list[Sweep], merging: bool, progress: Progress) -> float:
-        """Feed every cell to its sweep. Return the seconds spent on preprocessing and indexing."""
-        fitting, views, splits = 0.0, None, sweeps[0].splits
-        per_cell = progress.part(1 / max(1, sum(int(sweep.pending.sum()) for sweep in sweeps)))
-        for sweep in sweeps:
-            started, family = time.perf_counter(), sweep.family
-            source = self._source(family)
-            walk: Walk | str = source if isinstance(source, str) else "no k is usable"
-            if not isinstance(source, str) and sweep.k:
-                views = views or view(splits, source.table, family.row_weights, job.workers.threads)
-                walk = self._plan_walk(sweep, source, views, merging)
-            candidates = [job.candidates[member] for member in family.members]
-            if isinstance(walk, str):
-                self._log.note(SEARCH_PER_SPLIT, walk, candidates)
+            walk = self._plan_walk(backlog, spaces, job, merging)
+            batch.fit_seconds += time.perf_counter() - started
+            if isinstance(walk, Refusal):
+                job.note(SEARCH_PER_SPLIT, walk.reason, group.members)
                 continue
-            self._log.note(SHARED_GRAPH, _why_shared(family), candidates)
-            fitting += time.perf_counter() - started
-            job.workers.share(source, *(() if merging else [walk.graph]))
-            asked = int(sweep.pending.sum())
-            walk_rows(job.workers, sweep, walk, per_cell)
-            self._log.count(asked, int(sweep.pending.sum()))
-        return fitting + search_splits(job.workers, sweeps, per_cell)
-
-    def _crowded(self, families: list[Family]) -> bool:
-        source = self._source(families[0])
-        k = min(max(rule.k for rule in family.rules) for family in families)
-        if isinstance(source, str) or families[0].search.metric.name == "precomputed":
-            return False
-        return find_crowds(source.points, k) is not None
-
-    def _source(self, family: Family) -> Source | str:
-        """The points that a graph can be built on, or the reason that there are none."""
-        metric, steps = family.search.metric, family.preprocessing
-        if steps and not metric.is_minkowski:
-            return "preprocessing changes this metric's distances by no known bound"
-        if any(step.fit_params for step in steps):
-            return "the preprocessing takes fit parameters"
-        key = family.source_key if steps else (family.source_key, family.search_key)
-        if key not in self._sources:
-            try:
-                source = Source(self._problem, steps, metric)
-                if steps:  # only scikit-learn knows which settings it refuses
-                    rows = np.arange(self._problem.n_rows)
-                    preprocess(steps, self._problem, Fold(rows, rows[:0]), pairwise=False)
-                self._sources[key] = source
-            except NotColumnwise as reason:
-                self._sources[key] = str(reason)
-            except (ValueError, TypeError, KeyError, IndexError):
-                self._sources[key] = "the whole table cannot be used, and each split says why"
-        return self._sources[key]
+            job.note(group.route, group.reason, group.members)
+            n_asked = backlog.n_pending
+            walk_graph(walk, backlog, job.executor, per_cell)
+            job.log.count(_UNPROVED, fell_back=backlog.n_pending, tried=n_asked)
+        batch.fit_seconds += search_splits(backlogs, job.executor, per_cell)
 
     def _plan_walk(
-        self, sweep: Sweep, source: Source, views: SplitSpaces, merging: bool
-    ) -> Walk | str:
-        if not views.regular.any():
-            return "every split repeats training rows or has a degenerate column"
-        family, k, merged, rows = sweep.family, sweep.k, None, None
-        key = family.source_key, family.search_key
-        if merging:
-            merged, rows = sweep.tallier.voters.merged(
-                source.points, k, sweep.splits.folds[0].train
+        self, backlog: Backlog, known_spaces: dict[Hashable, SplitSpaces], job: Job, merging: bool
+    ) -> Walk | Refusal:
+        """The walk of a graph that is deep enough for these splits, if one would pay."""
+        hood, splits, k = backlog.neighbourhood, backlog.scores.splits, backlog.k
+        points = self._graph_points(hood, job.demands)
+        if isinstance(points, Refusal):
+            return points
+        if not k:
+            return Refusal("no k is usable")
+        if backlog.predictor.calls_weights and splits.test_sizes.max() > 1:
+            return Refusal("a weights function must see all of a split's distances at once")
+        if hood.points_key not in known_spaces:
+            known_spaces[hood.points_key] = split_spaces(
+                splits, points.table, hood.row_weights, job.executor.threads
             )
-        graph = None if merging else self._graphs.pop(key, None)
-        graph = graph or SharedGraph(source, family.search, views.least_scaling(), k, rows)
-        if not graph.fit_depth(views, sweep.splits, k):
-            return (
+        spaces = known_spaces[hood.points_key]
+        if not spaces.regular.any():
+            return Refusal("every split repeats training rows or has a degenerate column")
+
+        merged = rows = None
+        if merging:
+            merged, rows = backlog.predictor.voters.merged(points.points, k, splits.folds[0].train)
+        graph = None if merging else self._graphs.pop(hood.graph_key, None)
+        graph = graph or SharedGraph(points, hood.index, spaces.least_scaling(), k, rows)
+        if not graph.deepen_for(spaces, splits, k):
+            return Refusal(
                 "most rows' neighbours lie too deep in a shared graph, as with large groups, "
                 "small training sets or very many ties"
             )
+        job.executor.broadcast(points)
         if not merging:
             taken = sum(other.kept_bytes for other in self._graphs.values())
             graph.keep_shortlists(budget.allowance(budget.SHORTLISTS) - taken)
-            self._graphs[key] = graph
-        return Walk(graph, graph.depth, k, views, sweep.tallier, merged)
+            self._graphs[hood.graph_key] = graph
+            job.executor.broadcast(graph)
+        return Walk(
+            graph=graph,
+            depth=graph.depth,
+            k=k,
+            spaces=spaces,
+            predictor=backlog.predictor,
+            reducer=backlog.scores.reducer,
+            merged=merged,
+        )
+
+    def _graph_points(self, hood: Neighbourhood, demands: Demands) -> GraphPoints | Refusal:
+        metric = hood.index.metric
+        if demands.forced_route == SEARCH_PER_SPLIT:
+            return Refusal("that route was asked for")
+        key = hood.points_key if hood.preprocessing else hood.graph_key
+        if hood.preprocessing and not metric.is_minkowski:
+            return Refusal("preprocessing changes this metric's distances by no known bound")
+        if key not in self._points and hood.preprocessing:
+            table = read_columnwise(self.problem, hood.preprocessing)
+            self._points[key] = table if isinstance(table, Refusal) else GraphPoints(table)
+        elif key not in self._points:
+            self._points[key] = bare_points(self.problem, metric)
+        points = self._points[key]
+        if isinstance(points, Refusal):
+            return points
+        if hood.sparse_error and points.is_sparse:
+            return Refusal("the estimator takes no sparse input with this metric")
+        if demands.first_cut and points.table and not points.table.in_first_cut:
+            return Refusal("the checkpoint was begun with a search per split")
+        return points
+
+    def _is_crowded(self, groups: list[Group], demands: Demands) -> bool:
+        hood = groups[0].common
+        points = self._graph_points(hood, demands)
+        if isinstance(points, Refusal) or hood.index.metric.name == "precomputed":
+            return False
+        k = min(max(rule.k for rule in group.settings) for group in groups)
+        return find_crowds(points.points, k) is not None
 
 
-def _why_shared(family: Family) -> str:
-    if family.preprocessing:
-        return "k-NN behind preprocessing that only fills and rescales each column"
-    return "k-NN with no preprocessing"
+def _sharing_preprocessing(groups: list[Group], demands: Demands) -> list[list[Group]]:
+    """Groups whose preprocessing is the same, or differs only in a step's size."""
+    alike = defaultdict(list)
+    for group in groups:
+        hood = group.common
+        unsized = tuple(step.unsized_key for step in hood.preprocessing), hood.pairwise
+        alike[hood.points_key if demands.first_cut else unsized].append(group)
+    return list(alike.values())
+
+
+def _predictors(group: Group) -> Predictors:
+    hood = group.common
+    methods = ("predict", "predict_proba") if hood.classifier else ("predict",)
+    return Predictors(group.members, hood.classifier, methods, hood.pairwise)

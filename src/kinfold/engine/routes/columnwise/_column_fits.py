@@ -14,7 +14,7 @@ from kinfold._compiled import compiled
 from kinfold._types import Bools, Floats, Ints
 from kinfold.neighbors import TrainMasks
 
-NONE, MEAN, MEDIAN, CONSTANT = range(4)  # imputers
+NONE, MEAN, MEDIAN, CONSTANT, MODE = range(5)  # imputers
 STANDARD, MIN_MAX, MAX_ABS, ROBUST = range(1, 5)  # scalers
 KEEP, DROP, REFUSE = range(3)  # what becomes of a 0/1 column that is all 0 in training
 
@@ -34,11 +34,11 @@ class Recipe(NamedTuple):
 
 
 class _Sample(NamedTuple):
-    """A split's training values in order: `values` less one, with `gaps` copies of `fill`."""
+    """A split's training values in order: `values` less one, with `n_missing` copies of `fill`."""
 
     values: Floats
     skipped: int  # len(values) if none is
-    gaps: int
+    n_missing: int
     fill: float
     fill_at: int
 
@@ -46,16 +46,16 @@ class _Sample(NamedTuple):
 @compiled
 def _nth(sample: _Sample, i: int) -> float:
     if i >= sample.fill_at:
-        if i < sample.fill_at + sample.gaps:
+        if i < sample.fill_at + sample.n_missing:
             return sample.fill
-        i -= sample.gaps
+        i -= sample.n_missing
     return sample.values[i + (i >= sample.skipped)]
 
 
 @compiled
-def _quantile(sample: _Sample, size: int, share: float) -> float:
+def _quantile(sample: _Sample, size: int, fraction: float) -> float:
     """Rounds as NumPy's linear method does."""
-    position = share * (size - 1)
+    position = fraction * (size - 1)
     i = int(position)
     below, above, part = _nth(sample, i), _nth(sample, min(i + 1, size - 1)), position - i
     return below + (above - below) * part if part < 0.5 else above - (above - below) * (1 - part)
@@ -86,10 +86,32 @@ def _difference(a: float, b: float) -> float:
 
 
 @compiled
+def _mode(values: Floats, skipped: int) -> float:
+    """The least of the most frequent values."""
+    mode, most, start = np.nan, 0, 0
+    for stop in range(1, len(values) + 1):
+        if stop == len(values) or values[stop] != values[start]:
+            count = stop - start - (start <= skipped < stop)
+            if count > most:
+                mode, most = values[start], count
+            start = stop
+    return mode
+
+
+@compiled
 def _fit(
-    values: Floats, skipped: int, gaps: int, mean: float, squares: float, recipe: Recipe
+    values: Floats,
+    skipped: int,
+    n_missing: int,
+    moments: tuple[float, float],
+    fill: float,
+    recipe: Recipe,
 ) -> tuple[float, float, float]:
-    """One split's fill, stretch and centre, given `_moments` of all `values`."""
+    """One split's fill, stretch and centre, given `_moments` of all `values`.
+
+    `fill` is the constant or the mode, if the imputer takes one of those.
+    """
+    mean, squares = moments
     size = len(values) - (skipped < len(values))
     if size <= 0:
         return np.nan, np.nan, np.nan
@@ -103,20 +125,19 @@ def _fit(
         else:
             mean, squares = mean - deviation / size, rest
 
-    fill = recipe.constant
     if recipe.imputer == MEAN:
         fill = pivot + mean
     elif recipe.imputer == MEDIAN:
         fill = _median(_Sample(values, skipped, 0, 0.0, 0), size)
     fill_at = 0
-    if gaps:
+    if n_missing:
         fill_at = int(np.searchsorted(values, fill))
         fill_at -= skipped < fill_at
         shift = fill - pivot - mean
-        squares += shift * shift * size * gaps / (size + gaps)
-        mean += shift * gaps / (size + gaps)
-        size += gaps
-    sample = _Sample(values, skipped, gaps, fill, fill_at)
+        squares += shift * shift * size * n_missing / (size + n_missing)
+        mean += shift * n_missing / (size + n_missing)
+        size += n_missing
+    sample = _Sample(values, skipped, n_missing, fill, fill_at)
     lowest, highest = _nth(sample, 0), _nth(sample, size - 1)
     if recipe.unseen != KEEP and highest == 0:
         return fill, 0.0 if recipe.unseen == DROP else np.nan, 0.0
@@ -144,7 +165,7 @@ def fit_column(
     sorted_values: Floats,
     sorted_rows: Ints,
     recipe: Recipe,
-    pools: TrainMasks,
+    masks: TrainMasks,
     fold_sizes: Ints,
     fold_starts: Ints,
     leaves_one_out: Bools,
@@ -154,22 +175,29 @@ def fit_column(
     values, rows = np.empty(len(sorted_values) + 1), np.empty(len(sorted_values) + 1, np.int32)
     members = np.empty(len(sorted_values), np.uint8)
     for fold in range(len(fold_sizes)):
-        for i in range(0 if fold & 7 else len(members)):
-            members[i] = pools.members[fold >> 3, sorted_rows[i]]
+        if fold % 8 == 0:  # a byte holds eight folds' bits
+            for i in range(len(members)):
+                members[i] = masks.members[fold >> 3, sorted_rows[i]]
         size = 0
         for i in range(len(sorted_values)):
             values[np.uint64(size)], rows[np.uint64(size)] = sorted_values[i], sorted_rows[i]
             size += members[i] >> (fold & 7) & 1
         present, first = values[:size], fold_starts[fold]
-        gaps = fold_sizes[fold] - size
-        mean, squares = _moments(present, values[size // 2], size)
+        n_missing = fold_sizes[fold] - size
+        moments = _moments(present, values[size // 2], size)
+        fill = next_fill = recipe.constant
+        if recipe.imputer == MODE:  # it can change only when a copy of it is left out
+            fill = _mode(present, size)
+            next_fill = _mode(present, np.searchsorted(present, fill))
         # Under leave-one-out this is for the rows with no value; the others follow.
-        fitted = _fit(present, size, max(0, gaps - leaves_one_out[fold]), mean, squares, recipe)
+        fitted = _fit(
+            present, size, max(0, n_missing - leaves_one_out[fold]), moments, fill, recipe
+        )
         for split in range(first, fold_starts[fold + 1]):
             out[0, split], out[1, split], out[2, split] = fitted
         for i in range(size if leaves_one_out[fold] else 0):
-            split = first + pools.ranks[pools.orders[fold], rows[i]]
+            split = first + masks.ranks[masks.orders[fold], rows[i]]
             out[0, split], out[1, split], out[2, split] = _fit(
-                present, i, gaps, mean, squares, recipe
+                present, i, n_missing, moments, next_fill if present[i] == fill else fill, recipe
             )
     return out
