@@ -31,6 +31,7 @@ def test_a_category_with_many_levels_is_kept():
         ("ABC", "\uff21\uff22\uff23"),
         ("New York", "new  york"),
         ("d'Or", "d\u2019Or"),
+        ("male", "male."),
         ("Straße", "STRASSE"),
     ],
 )

@@ -14,6 +14,7 @@ from kinfold._atomic import replacing
 from kinfold._errors import InputError
 from kinfold._flags import READING, TUNING
 from kinfold._text import printable
+from kinfold.cli._inspect import inspect
 from kinfold.cli._parameters import as_options, with_flags
 from kinfold.cli._session import running, show, tell
 
@@ -24,7 +25,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Table = Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, gzip, xlsx or Parquet.")]
+Table = Annotated[
+    Path, typer.Argument(metavar="DATA", help="Text, a workbook, Parquet, ARFF, Stata or SPSS.")
+]
 Target = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")]
 Folder = Annotated[
     Path | None,
@@ -136,6 +139,9 @@ def _opened(out: Path | None) -> Iterator[TextIO]:
     else:
         with replacing(out) as [draft], draft.open("w", encoding="utf-8", newline="") as file:
             yield file
+
+
+app.command()(inspect)
 
 
 def main() -> None:

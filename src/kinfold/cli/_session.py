@@ -6,7 +6,7 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import typer
@@ -31,8 +31,10 @@ def show(lines: list[tuple[str, str]]) -> None:
 
 
 @contextmanager
-def running() -> Iterator[None]:
-    with warnings.catch_warnings(), _told_of_compiling(), called_from_command():
+def running(*, compiles: bool = True) -> Iterator[None]:
+    """A command that `compiles` no kernels is spared the import of Numba."""
+    compiling = _told_of_compiling() if compiles else nullcontext()
+    with warnings.catch_warnings(), compiling, called_from_command():
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
         try:
             yield

@@ -7,6 +7,7 @@ the `Schema` that came of it.
 """
 
 from kinfold.tables._dataset import Dataset, make_dataset
+from kinfold.tables._inspection import Inspection, inspect_table
 from kinfold.tables._limits import MAX_CELLS, MIN_ROWS
 from kinfold.tables._new_rows import NewRows
 from kinfold.tables._options import KINDS, ColumnOptions, ReadOptions
@@ -22,10 +23,12 @@ __all__ = [
     "ColumnOptions",
     "Dataset",
     "Feature",
+    "Inspection",
     "NewRows",
     "ReadOptions",
     "Schema",
     "as_text",
+    "inspect_table",
     "make_dataset",
     "read_table",
 ]

@@ -98,8 +98,9 @@ def real_markers(column: RawColumn, file_writes_na: bool) -> set[str]:
 
 
 def spelling_key(name: str) -> str:
-    """What is left of a name without letter case, width, and the choice of space or dash."""
-    return " ".join(unicodedata.normalize("NFKC", name).translate(_LOOKALIKES).casefold().split())
+    """A name without letter case, width, the choice of space or dash, and a closing full stop."""
+    words = unicodedata.normalize("NFKC", name).translate(_LOOKALIKES).casefold().split()
+    return " ".join(words).removesuffix(".")
 
 
 def alike_spellings(levels: Levels, apart: Collection[str] = ()) -> list[list[str]]:

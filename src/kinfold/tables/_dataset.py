@@ -1,5 +1,6 @@
 """From a raw table to features, a target, and an account of every decision on the way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -47,27 +48,36 @@ class Dataset:
 
 
 def make_dataset(
-    table: RawTable, target: Any, options: ColumnOptions, *, enrich: bool = False
+    table: RawTable,
+    target: Any,
+    options: ColumnOptions,
+    *,
+    enrich: bool = False,
+    advance: Callable[[float], None] = lambda share: None,
 ) -> Dataset:
     """Type the columns, and leave out the rows with no target.
 
     `enrich` is for models that need no one-hot encoding. It keeps categories with any number of
     levels, merges the spellings of a category, makes an ordered category a quantity, and adds a
-    date's month, weekday and hour as further features.
+    date's month, weekday and hour as further features. `advance` is told each further share of the
+    work that is done.
     """
     name = table.require(target, "target")
     typed = TypedTable(table, name, options)
     refuse_totals(typed)
     found = read_target(typed, name, enrich)
     kept = kept_rows(found)
-    uses = [
-        target_use(name, found) if other == name else use_column(typed, other, kept, enrich)
-        for other in table.columns
-    ]
+    uses = []
+    for column in table.columns:
+        is_target = column == name
+        uses.append(
+            target_use(name, found) if is_target else use_column(typed, column, kept, enrich)
+        )
+        advance(1 / len(table.columns))
     notes = [use.note for use in uses]
     features = [feature for use in uses for feature, _ in use.features]
     y = found.y[kept]
-    _require_features(features, notes)
+    require_features(features, notes)
     if not enrich:
         _check_one_hot_size(features, len(y))
     X = np.column_stack([values for use in uses for _, values in use.features])
@@ -122,7 +132,7 @@ def target_use(name: str, target: Target) -> ColumnUse:
     return ColumnUse(ColumnNote(name, "target", target.kind, n_missing), caveats=target.caveats)
 
 
-def _require_features(features: list[Feature], notes: list[ColumnNote]) -> None:
+def require_features(features: list[Feature], notes: list[ColumnNote]) -> None:
     if features:
         return
     left_out = [note for note in notes if note.role == "left out"][:_LEFT_OUT_LISTED]

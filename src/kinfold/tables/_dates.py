@@ -92,7 +92,7 @@ _BARE_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 
 _SEASON = re.compile(r"\d\d(\d\d)/(\d\d)")
 _MONTH_AND_TWO_DIGITS = re.compile(r"[a-z]{3,9}[-/](0[1-9]|[12]\d|3[01])", re.IGNORECASE)
-_DOTTED_MONTH = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
+DOTTED_MONTH = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
 
 
 class Dates(NamedTuple):
@@ -140,7 +140,7 @@ def only_resemble_dates(texts: Sequence[str] | Array) -> bool:
 
 def are_dotted_months(texts: Sequence[str] | Array) -> bool:
     """03.2024 is also a number, but nobody writes that number with a leading zero."""
-    return all(map(_DOTTED_MONTH.fullmatch, texts)) and any(text[0] == "0" for text in texts)
+    return all(map(DOTTED_MONTH.fullmatch, texts)) and any(text[0] == "0" for text in texts)
 
 
 def date_parts(local_days: Floats) -> dict[str, Floats]:

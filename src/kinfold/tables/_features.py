@@ -98,18 +98,22 @@ def _date_parts(table: TypedTable, name: str, kept: Ints | slice) -> list[tuple[
     dated = np.unique(np.floor(days[~np.isnan(days)]))
     if (np.diff(dated) >= _SHORTEST_MONTH).all():
         del parts["weekday"]  # months or quarters fall on a weekday only by chance
-    return [
-        (Feature(f"{name} ({part})", "number", column=name, part=part), values)
-        for part, values in parts.items()
-        if np.nanmin(values) < np.nanmax(values)
-    ]
+    features = []
+    for part, values in parts.items():
+        label = f"{name} ({part})"
+        while label in table.columns:
+            label += "'"
+        if np.nanmin(values) < np.nanmax(values):
+            features.append((Feature(label, "number", column=name, part=part), values))
+    return features
 
 
 def _category(table: TypedTable, name: str, kept: Ints | slice, enrich: bool) -> ColumnUse:
     column, apart = table.columns[name], table.options.keep_values
-    real = real_markers(column, table.writes_na) | set(apart)
-    levels = read_categories(column, real)
-    ordered = enrich and column.declared is not None and bool(column.declared.ordered)
+    real = real_markers(column, table.writes_na)
+    levels = read_categories(column, real.union(apart))
+    has_order = column.declared is not None and bool(column.declared.ordered)
+    ordered = enrich and has_order and name not in table.forced
     in_use = np.unique(levels.codes[kept])
     names = [levels.names[code] for code in in_use[in_use != MISSING].tolist()]
     n_missing = int(np.count_nonzero(levels.codes[kept] == MISSING))
@@ -126,7 +130,7 @@ def _category(table: TypedTable, name: str, kept: Ints | slice, enrich: bool) ->
         names = [levels.names[code] for code in np.unique(levels.codes[kept]) if code != MISSING]
     levels = levels.in_order(_declared_order(column) if ordered else by_value(names))
     feature = Feature(name, "ordered" if ordered else "category", levels.names)
-    found = sorted(real_markers(column, table.writes_na).intersection(names))
+    found = sorted(real.intersection(names))
     remark = f"{' and '.join(map(repr, found))} taken as a value" if found else ""
     return ColumnUse(
         ColumnNote(name, "feature", feature.kind, missing=n_missing, note=remark),

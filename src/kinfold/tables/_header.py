@@ -17,7 +17,7 @@ from kinfold.tables._titles import NUMERIC, filled_cells
 # What survey tools write under a question.
 _SURVEY_WORDS = re.compile(r'(open-ended )?response|\{"ImportId".*', re.IGNORECASE)
 _UNITS = re.compile(
-    r"[(\[].*[)\]]|.*[%°$€£¥].*|[a-zµμ]+[²³\d]?(/[\w^]+)+"
+    r"[(\[].*[)\]]|\D*[%°$€£¥]\D*|[a-zµμ]+[²³\d]?(/[\w^]+)+"
     r"|[kcmµμnu]?(m|g|l|s|w|wh|v|a|j|n|pa|hz|mol)[²³23]?|hpa|mmhg|bar|psi|ppm|ppb|db|bpm|rpm|k?cal"
     r"|lbs?|oz|ft|in|inch(es)?|mi|miles|mph|kph|h|hrs?|hours|min|minutes|sec|seconds|days?|weeks"
     r"|months|yrs?|years?|deg ?[cf]?|[cfk]|usd|eur|gbp|percent",
@@ -160,7 +160,8 @@ def _is_lower_line(names: list[str], rows: list[Record], request: Request) -> bo
     if len(different_words) > 1 and len(later) >= _FEWEST_ROWS:
         return True
     few_levels = [0 < len(set(cells)) * _FEWEST_ROWS <= len(cells) for cells in below.values()]
-    if len(words) > 1 and all(few_levels):
+    # In rows to predict on, which are read in chunks, such values are reported as unseen.
+    if len(words) > 1 and all(few_levels) and request.chunk is None:
         line = rows[0].line
         raise InputError(
             f"Line {line} looks like a second line of the header: no other row has any of its "

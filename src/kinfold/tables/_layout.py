@@ -14,7 +14,7 @@ from kinfold.tables._separators import COMMENT, COMMENT_MARKS
 from kinfold.tables._titles import count_comments, count_titles, filled_cells
 
 # The records that show the table's shape: fewer where they are wide.
-_SURVEYED, _FEWEST_SURVEYED, _SURVEYED_CELLS = 200, 16, 20_000
+_SURVEYED, _FEWEST_SURVEYED, _SURVEYED_CELLS = 200, 14, 20_000
 _MOST_COMMENTS = 10_000
 
 
@@ -140,8 +140,9 @@ class Layout:
             remedy = f"pass {spell('keep_lines', line)} to read the rest as missing"
         else:
             return Record(line, [*cells, *[""] * self.width][: self.width])
+        count = "1 cell" if len(cells) == 1 else f"{len(cells):,} cells"
         raise InputError(
-            f"Line {line} has {len(cells):,} cells, not {self._needed}: it {fault}. Mend it, "
+            f"Line {line} has {count}, not {self._needed}: it {fault}. Mend it, "
             f"{remedy}, or pass {spell('skip_lines', line)}."
         )
 

@@ -1,7 +1,7 @@
 """Columns that give the target away."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from math import sqrt
 
 import numpy as np
 
@@ -18,21 +18,25 @@ _UNEXPLAINED = 0.02
 def leaks(features: list[Feature], X: Floats, y: Array, *, classify: bool) -> Iterator[Caveat]:
     if len(y) < _FEWEST_ROWS:
         return
-    step = len(y) // _MOST_ROWS + 1
-    X, y = X[::step], y[::step]
-    whole, names = _TargetSample(y, classify), []
-    for feature, strided in zip(features, X.T, strict=True):
-        values = strided.copy()
+    # Shuffled, so that rows with equal values are in no order that follows the target.
+    rows = np.random.default_rng(0).permutation(np.arange(0, len(y), len(y) // _MOST_ROWS + 1))
+    y, columns = y[rows], X[rows].T.copy()
+    scores = y if classify else _ranks(y)
+    names = []
+    for feature, values in zip(features, columns, strict=True):
+        by_level = feature.kind == "category"
         present = ~np.isnan(values)
         if present.all():
-            told = whole.is_told_by(values, feature)
+            told = _tells(values, y if by_level else scores, by_level=by_level, classify=classify)
+        elif present.mean() >= 0.5:
+            part = y[present] if classify else _ranks(y[present])
+            told = _tells(values[present], part, by_level=by_level, classify=classify)
         else:
-            part = _TargetSample(y[present], classify)
-            told = present.mean() >= 0.5 and part.is_told_by(values[present], feature)
+            told = False
         if told:
             names.append(feature.column)
     if not classify:
-        names = _summands(features, X, y) or names
+        names = _summands(features, columns.T, y) or names
     if names:
         listed = " and ".join(map(repr, dict.fromkeys(names)))
         yield Caveat(
@@ -42,58 +46,46 @@ def leaks(features: list[Feature], X: Floats, y: Array, *, classify: bool) -> It
         )
 
 
-class _TargetSample:
-    def __init__(self, y: Array, classify: bool) -> None:
-        self._y, self._classify = y, classify
-
-    def is_told_by(self, values: Floats, feature: Feature) -> bool:
-        y = self._y
-        codes, sizes = _levels(values)
-        if len(sizes) == 1 or self._is_constant:
-            return False
-        few_levels = len(sizes) * _ROWS_PER_LEVEL <= len(y)
-        if self._classify:
-            slips = self._slips_by_level(codes, sizes) if few_levels else self._slips_by_run(codes)
-            return slips <= _UNEXPLAINED * (len(y) - np.bincount(y).max())
-        if feature.kind != "category":
-            return bool(abs(_unit_ranks(codes, sizes) @ self._ranks) >= 1 - _UNEXPLAINED)
-        unexplained = y - (np.bincount(codes, y) / sizes)[codes]
+def _tells(values: Floats, y: Array, *, by_level: bool, classify: bool) -> bool:
+    """`y` holds classes; or the target's values, for a category; or else its centred ranks."""
+    order = np.argsort(values)
+    starts, sizes = _runs(values[order])
+    y = y[order]
+    if len(sizes) == 1 or y.min() == y.max():
+        return False
+    few_levels = len(sizes) * _ROWS_PER_LEVEL <= len(y)
+    if classify:
+        class_sizes = np.bincount(y)
+        if few_levels:
+            first_of_level = np.repeat(np.arange(len(sizes)) * len(class_sizes), sizes)
+            counts = np.bincount(first_of_level + y, minlength=len(sizes) * len(class_sizes))
+            slips = len(y) - counts.reshape(len(sizes), -1).max(axis=1).sum()
+        else:  # sorted by a column that gives the class away, each class is one run
+            slips = len(_runs(y)[0]) - np.count_nonzero(class_sizes)
+        return bool(slips <= _UNEXPLAINED * (len(y) - class_sizes.max()))
+    sums = np.add.reduceat(y, starts) if len(sizes) < len(y) else y
+    if by_level:
+        unexplained = y - np.repeat(sums / sizes, sizes)
         return bool(few_levels and unexplained.var() <= _UNEXPLAINED * y.var())
-
-    def _slips_by_level(self, codes: Ints, sizes: Ints) -> int:
-        n_classes = self._y.max() + 1
-        counts = np.bincount(codes * n_classes + self._y, minlength=len(sizes) * n_classes)
-        return int(len(codes) - counts.reshape(len(sizes), -1).max(axis=1).sum())
-
-    def _slips_by_run(self, codes: Ints) -> int:
-        """Sorted by a column that gives the class away, the rows form one run for each class."""
-        places = codes[self._shuffled].astype(np.uint16)  # for the radix sort; see _MOST_ROWS
-        in_order = self._y[self._shuffled[np.argsort(places, kind="stable")]]
-        runs = np.count_nonzero(np.diff(in_order)) + 1
-        return int(runs - np.count_nonzero(np.bincount(self._y)))
-
-    @cached_property
-    def _is_constant(self) -> bool:
-        return bool(np.ptp(self._y) == 0)
-
-    @cached_property
-    def _ranks(self) -> Floats:
-        return _unit_ranks(*_levels(self._y))
-
-    @cached_property
-    def _shuffled(self) -> Ints:
-        return np.random.default_rng(0).permutation(len(self._y))
+    ranks = starts + (sizes - len(y)) / 2
+    spearman = (ranks @ sums) / sqrt(((ranks * sizes) @ ranks) * (y @ y))
+    return bool(abs(spearman) >= 1 - _UNEXPLAINED)
 
 
-def _levels(values: Array) -> tuple[Ints, Ints]:
-    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return codes, sizes
+def _runs(values: Array) -> tuple[Ints, Ints]:
+    """Where each run of equal values starts, and its length."""
+    changes = np.ones(len(values) + 1, bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:-1])
+    [edges] = changes.nonzero()
+    return edges[:-1], edges[1:] - edges[:-1]
 
 
-def _unit_ranks(codes: Ints, sizes: Ints) -> Floats:
-    """Centred and of length 1, so that the product of two is Spearman's correlation."""
-    ranks = (np.cumsum(sizes) - (sizes + len(codes)) / 2)[codes]
-    return ranks / np.sqrt(ranks @ ranks)
+def _ranks(values: Floats) -> Floats:
+    """Centred on zero. Equal values share the mean of their ranks."""
+    order, ranks = np.argsort(values), np.empty(len(values))
+    starts, sizes = _runs(values[order])
+    ranks[order] = np.repeat(starts + (sizes - len(values)) / 2, sizes)
+    return ranks
 
 
 def _summands(features: list[Feature], X: Floats, y: Floats) -> list[str]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 from kinfold._checks import check_option
 from kinfold._errors import InputError, spell
+from kinfold.tables._numbers import is_number
+from kinfold.tables._raw_table import loosely
 
 KINDS = ("number", "category", "boolean", "date", "clock")
 TASKS = ("regression", "classification")
-DECIMAL_MARKS = (".", ",")
-DATE_ORDERS = ("day-first", "month-first")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -49,6 +50,15 @@ class Expected:
     separator: str | None = None
     rules: Rules = RULES[NEWEST_RULES]
 
+    @cached_property
+    def wanted(self) -> set[str]:
+        """The names, loosely. A number would be found among the rows as well."""
+        return {loosely(name) for name in self.names if not is_number(name)}
+
+    def may_be_in(self, line: str) -> bool:
+        """A quick test, before a line is cut into cells."""
+        return bool(self.wanted) and max(self.wanted, key=len) in loosely(line)
+
 
 def _listify(options: Any) -> None:
     """One value may stand for a list of one."""
@@ -84,8 +94,8 @@ class ReadOptions:
                 f"{spell('separator', self.separator)} is not valid. "
                 "Use one character, or tab, or space."
             )
-        check_option("decimal", self.decimal, (None, *DECIMAL_MARKS))
-        check_option("dates", self.dates, (None, *DATE_ORDERS))
+        check_option("decimal", self.decimal, (None, ".", ","))
+        check_option("dates", self.dates, (None, "day-first", "month-first"))
 
 
 @dataclass(kw_only=True)

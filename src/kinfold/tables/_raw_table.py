@@ -4,6 +4,7 @@ import datetime
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
@@ -44,8 +45,15 @@ class RawTable:
         """The column of that name; failing that, in another letter case or spacing."""
         if str(wanted) in self.columns:
             return str(wanted)
-        matches = [name for name in self.columns if loosely(name) == loosely(str(wanted))]
+        matches = self._loose_names.get(loosely(str(wanted)), [])
         return matches[0] if len(matches) == 1 else None
+
+    @cached_property
+    def _loose_names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.columns:
+            names.setdefault(loosely(name), []).append(name)
+        return names
 
     def require(self, wanted: object, keyword: str) -> str:
         """As `find`, for a name that the caller gave to the option `keyword`."""

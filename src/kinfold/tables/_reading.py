@@ -32,7 +32,11 @@ _DAMAGE = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 
 
 def read_table(
-    source: Any, options: ReadOptions, target: Any, advance: Callable[[float], None] | None = None
+    source: Any,
+    options: ReadOptions,
+    target: Any,
+    *,
+    advance: Callable[[float], None] = lambda share: None,
 ) -> RawTable:
     """The whole table. `target` may be None. `advance` is told each further share that is read."""
     expected = Expected(names=[] if target is None else [str(target)])
@@ -46,7 +50,7 @@ def read_in_chunks(
     *,
     expected: Expected,
     chunk: int | None,
-    advance: Callable[[float], None] | None = None,
+    advance: Callable[[float], None] = lambda share: None,
 ) -> Iterator[RawTable]:
     """In pieces of about `chunk` rows, where the format allows it."""
     if not isinstance(source, str | os.PathLike):
@@ -55,6 +59,8 @@ def read_in_chunks(
     path = Path(source)
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
+    if not path.stat().st_size:
+        raise InputError(f"{path.name} is empty: it holds no rows.")
     facts = {"file": path.name}
     try:
         with opened(path, member=options.sheet, chunked=bool(chunk), facts=facts) as file:
@@ -64,7 +70,7 @@ def read_in_chunks(
                 expected=expected,
                 chunk=chunk,
                 facts=facts,
-                advance=advance or (lambda share: None),
+                advance=advance,
             )
             yield from _READERS[file.format](request)
     except _DAMAGE as error:

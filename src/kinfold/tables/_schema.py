@@ -14,8 +14,8 @@ from kinfold._checks import check_option
 from kinfold._errors import InputError
 from kinfold._types import Floats, Ints
 from kinfold.tables._categories import UNSEEN, read_categories, spelling_key
-from kinfold.tables._numbers import read_numbers
-from kinfold.tables._options import DATE_ORDERS, DECIMAL_MARKS, KINDS, RULES
+from kinfold.tables._numbers import is_number, read_numbers
+from kinfold.tables._options import KINDS, RULES, ReadOptions
 from kinfold.tables._raw_column import RawColumn
 
 FEATURE_KINDS = (*KINDS, "ordered")
@@ -62,6 +62,8 @@ class Feature:
         if merge_spellings and spelling_key(name) in self._places_by_key:
             return self._places_by_key[spelling_key(name)]
         # A frame holds the number 1 where a file has 1.0 or 01.
+        if not is_number(name):
+            return UNSEEN
         equal = np.flatnonzero(self._numbers == read_numbers([name]).point)
         return int(equal[0]) if len(equal) == 1 else UNSEEN
 
@@ -102,8 +104,10 @@ class Schema:
     merge_spellings: bool = False
 
     def __post_init__(self) -> None:
-        check_option("decimal", self.decimal, (None, *DECIMAL_MARKS))
-        check_option("dates", self.dates, (None, *DATE_ORDERS))
+        # It may come from a file that was edited.
+        ReadOptions(decimal=self.decimal, dates=self.dates, separator=self.separator)
+        if not isinstance(self.encoding, str | None):
+            raise InputError(f"The encoding {self.encoding!r} is not a name.")
         if self.rules not in RULES:
             raise InputError(
                 f"This Kinfold does not know the reading rules {self.rules!r}. Upgrade it."

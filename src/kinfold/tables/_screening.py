@@ -15,6 +15,7 @@ MAX_CATEGORIES = 100
 _FEW = 10  # levels, up to which no column is taken for an identifier
 _NEARLY_ALL = 0.9
 _LONGEST_QUANTITY = 6  # digits, of one that is padded with zeros
+_LARGEST_IDENTIFIER = 1e100
 _SAMPLED = 10_000  # of a column's texts, to word the reason why it is left out
 
 _ID_NAME = re.compile(
@@ -69,7 +70,9 @@ def why_no_quantity(name: str, kind: str, values: Floats) -> str | None:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if not low < high:
         return "constant" if low == high else "empty"
-    if kind != "number" or not _are_whole(values) or max(-low, high) > 2.0**64:
+    if kind != "number" or max(-low, high) > _LARGEST_IDENTIFIER:
+        return None
+    if high - low + 1 < _NEARLY_ALL * len(values) or not _are_whole(values):
         return None
     distinct = np.unique(values[~np.isnan(values)])
     if len(distinct) == len(values):
@@ -84,13 +87,12 @@ def why_no_quantity(name: str, kind: str, values: Floats) -> str | None:
 
 def identifier_caveats(name: str, values: Floats) -> Iterator[Caveat]:
     """Of numbers that are kept, but whose name or run suggests that they only tell rows apart."""
-    if not _are_whole(values):
+    counts_up = np.count_nonzero(values[1:] - values[:-1] == 1) >= _NEARLY_ALL * len(values)
+    if not (counts_up or _ID_NAME.search(name)) or not _are_whole(values):
         return
-    present = values[~np.isnan(values)]
-    counts_up = len(present) > 2 * _FEW and np.mean(np.diff(present) == 1) >= _NEARLY_ALL
-    if counts_up:  # and does not start again, as the hours of each day do
-        counts_up = len(np.unique(present)) >= _NEARLY_ALL * len(present)
-    if counts_up or (_ID_NAME.search(name) and len(np.unique(present)) > _FEW):
+    n_distinct = len(np.unique(values))
+    # The hours of each day count up too, but start again.
+    if n_distinct > _FEW and (_ID_NAME.search(name) or n_distinct >= _NEARLY_ALL * len(values)):
         yield Caveat(
             "looks_like_identifier",
             f"{name!r} looks like an identifier, but repeats, and is used as a quantity. If it "

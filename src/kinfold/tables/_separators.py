@@ -18,6 +18,7 @@ _PUNCTUATION = "\t;|,"  # the comma last, since it may be a decimal mark
 _SAMPLE, _SAMPLE_LINES, _LARGEST_SAMPLE = 1 << 15, 15, 1 << 22
 _REGULAR = 0.8  # of the lines, which must agree on their number of cells
 _QUOTED = re.compile(r'"[^"]*"')
+_PARTING_COMMA = re.compile(r"(?<!\d),|,(?!\d)|,\d+,")
 _DECIMAL_COMMA = re.compile(r"[+-]?[\d.]+,\d+([eE][+-]?\d+)?")
 
 
@@ -29,7 +30,7 @@ class _Fit:
     width: int  # cells to the usual line
     share: float  # of the lines that have so many
     names_found: bool  # some line has the expected names as cells
-    starts_with_words: bool  # its first full line could be a header
+    may_be_decimal: bool  # it is a comma, and in the last line stands only between digits
 
     @property
     def regular(self) -> bool:
@@ -41,7 +42,8 @@ def choose_separator(lines: Iterable[str], expected: Expected) -> str:
     body = [
         line for line in _QUOTED.sub("q", "".join(unmarked or marked)).splitlines() if line.strip()
     ]
-    top = [*marked[-1:], *marked[:1], *[line for line in unmarked if line.strip()][:_SAMPLE_LINES]]
+    top = [line for line in unmarked if line.strip()][:_SAMPLE_LINES]
+    top += [*marked[:1], *marked[-1:]]
     usual = expected.separator or ""
     known = dict.fromkeys(_PUNCTUATION + usual.strip(SPACES))
     divided = [line for line in body if any(separator in line for separator in known)]
@@ -52,7 +54,7 @@ def choose_separator(lines: Iterable[str], expected: Expected) -> str:
         key=lambda fit: (
             fit.names_found,
             fit.regular,
-            fit.regular and fit.starts_with_words,
+            fit.regular and not fit.may_be_decimal,
             fit.separator == usual,
             fit.share if fit.width > 1 else 0,
         ),
@@ -93,19 +95,18 @@ def _split(line: str, separator: str) -> list[str]:
 def _fit(separator: str, lines: list[str], top: list[str], expected: Expected) -> _Fit:
     widths = [len(_split(line, separator)) for line in lines]
     width, count = Counter(widths[::-1]).most_common(1)[0] if lines else (1, 0)
-    first = _split(lines[widths.index(width)], separator) if lines else []
+    last = "".join(lines[-1:])
     return _Fit(
         separator=separator,
         width=width,
         share=count / max(1, len(lines)),
         names_found=any(_has_names(line, separator, width, expected) for line in top),
-        starts_with_words=not any(is_number(cell.strip()) for cell in first),
+        may_be_decimal=separator == "," and not _PARTING_COMMA.search(last),
     )
 
 
 def _has_names(line: str, separator: str, width: int, expected: Expected) -> bool:
-    wanted = {loosely(name) for name in expected.names if not is_number(name)}
-    if not wanted or max(wanted, key=len) not in loosely(line):
+    if not expected.may_be_in(line):
         return False
     if separator == SPACES:
         line = line.replace("\t", " ").strip()
@@ -113,25 +114,33 @@ def _has_names(line: str, separator: str, width: int, expected: Expected) -> boo
         [cells] = csv.reader([line], delimiter=separator, skipinitialspace=True)
     except csv.Error:  # one vast cell
         return False
-    is_title = len(cells) == 1 and width > 1
-    return not is_title and wanted <= set(map(loosely, cells))
+    if line.lstrip().startswith(COMMENT_MARKS):
+        could_be_header = width > 1 and len(cells) - width in (0, 1)  # the mark may stand alone
+    else:
+        could_be_header = len(cells) > 1 or width == 1
+    return could_be_header and expected.wanted <= set(map(loosely, cells))
 
 
 def _is_spaced(spaced: _Fit, other: _Fit, lines: list[str], usual: str) -> bool:
     """Text has spaces in it anyway, so they part cells only where nothing else explains a line."""
-    if spaced.width > 1 and spaced.names_found != other.names_found:
+    if spaced.width == 1:
+        return False
+    if spaced.names_found != other.names_found:
         return spaced.names_found and (spaced.regular or not other.regular)
-    if not spaced.regular or (usual not in ("", SPACES) and not other.regular):
+    if not spaced.regular:
         return False
     if not other.regular:
-        return not other.names_found
-    last = lines[-1]
+        return spaced.names_found or usual in ("", SPACES)
     if other.separator == "\t":
         first = next(line for line in lines if "\t" in line)
-        return len(first.split()) == spaced.width and any(map(_holds_columns, last.split("\t")))
-    with_commas = [word for word in last.split() if "," in word]
+        fits_header = len(first.split()) == spaced.width
+        return fits_header and any(map(_holds_columns, lines[-1].split("\t")))
+    with_commas = [word for word in lines[-1].split() if "," in word]
     decimal_commas = other.separator == "," and all(map(_DECIMAL_COMMA.fullmatch, with_commas))
-    return decimal_commas and not other.names_found
+    # One alone may be the end of a name and the next cell, as in `Room 1,5`.
+    return (
+        decimal_commas and (len(with_commas) > 1 or "," not in lines[0]) and not other.names_found
+    )
 
 
 def _holds_columns(cell: str) -> bool:

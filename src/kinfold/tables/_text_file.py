@@ -61,34 +61,33 @@ class TextFile:
 
     def lines(self, block: str = "") -> Iterator[str]:
         """The lines of a block that was just read; or with none, those that follow in the file."""
-        for text in io.StringIO(block, newline="") if block else iter(self._next_line, ""):
+        for text in io.StringIO(block, newline="") if block else iter(self._to_end_of_line, ""):
             self.line += 1
             yield text
 
     def block(self, size: int) -> str:
         """About `size` characters, in whole lines. The caller counts them, or passes them on."""
-        start = self._text.read(size)
-        self._refuse_binary(start)
-        return start + self._next_line(after=start)
+        return self._to_end_of_line(self._text.read(size))
 
-    def _next_line(self, after: str = "") -> str:
-        text = self._text.readline(_limits.MAX_LINE + 1)
-        if len(text) > _limits.MAX_LINE:
-            line = self.line + len(re.findall("\r\n?|\n", after)) + 1
-            raise InputError(
-                f"Line {line} is over {_limits.MAX_LINE:,} characters long, which is the limit. "
-                "Check that the file is a table, with a line for each row."
-            )
-        self._refuse_binary(text)
-        return text
-
-    def _refuse_binary(self, text: str) -> None:
+    def _to_end_of_line(self, start: str = "") -> str:
+        rest = self._text.readline(_limits.MAX_LINE + 1)
+        text = start + rest
         if "\0" in text:
             raise InputError(
-                f"{self._request.file.name} holds zero bytes, so it is not {self.encoding} text. "
-                "If it is UTF-16 with no byte-order mark, "
-                f"pass {spell('encoding', 'utf-16-le')}. Otherwise save the table as CSV."
+                f"Line {self._line_after(text.partition(chr(0))[0])} holds a zero byte, so "
+                f"{self._request.file.name} is not {self.encoding} text. If it is UTF-16 with no "
+                f"byte-order mark, pass {spell('encoding', 'utf-16-le')}. Otherwise mend it, or "
+                "save the table as CSV."
             )
+        if len(rest) > _limits.MAX_LINE:
+            raise InputError(
+                f"Line {self._line_after(start)} is over {_limits.MAX_LINE:,} characters long, "
+                "which is the limit. Check that the file is a table, with a line for each row."
+            )
+        return text
+
+    def _line_after(self, uncounted: str) -> int:
+        return self.line + len(re.findall("\r\n?|\n", uncounted)) + 1
 
     def records(self, separator: str, block: str = "") -> Iterator[Record]:
         """Of the same lines as `lines`. A quoted cell may run on past the end of a block."""
@@ -137,8 +136,8 @@ class TextFile:
 def _encoding(request: Request) -> str:
     with request.file.open() as stream:
         sample = stream.read(_ENCODING_SAMPLE)
-    if len(sample) == _ENCODING_SAMPLE:  # end on a whole character, in UTF-16 too
-        end = max(sample.rfind(b"\n"), sample.rfind(b"\r"), 0)
+    end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
+    if len(sample) == _ENCODING_SAMPLE and end > 0:  # end on a whole character, in UTF-16 too
         sample = sample[: end + end % 2]
     # A model's own encoding comes after UTF-8, which other text is all but never valid in.
     usual = request.expected.encoding or "utf-8"

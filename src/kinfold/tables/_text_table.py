@@ -5,14 +5,15 @@ from itertools import chain, islice
 
 from kinfold.tables import _limits
 from kinfold.tables._layout import Layout
-from kinfold.tables._packed import PackedRows, PackedTable, pack_rows, pack_text
+from kinfold.tables._packed import PackedTable
+from kinfold.tables._packing import PackedRows, pack_rows, pack_text
 from kinfold.tables._raw_table import RawTable, Record
 from kinfold.tables._request import Request
 from kinfold.tables._separators import SPACES, choose_separator
 from kinfold.tables._text_file import TextFile
 
-_BLOCK = 1 << 19  # characters; its masks should fit the processor's cache
-_SURVEY_BATCH = 64  # rows
+_BLOCK = 1 << 18  # characters; its masks should fit the processor's cache
+_BATCH_CELLS = 200_000  # of records that are packed together
 _LARGEST_CHUNK = 1 << 26  # bytes, for rows of very long cells
 
 
@@ -35,7 +36,8 @@ def read_text(request: Request) -> Iterator[RawTable]:
 
 def _pieces(text: TextFile, layout: Layout, request: Request) -> Iterator[PackedRows]:
     separator, chunk = request.facts["separator"], request.chunk
-    yield from _packed(layout.first_rows, min(chunk or _SURVEY_BATCH, _SURVEY_BATCH))
+    batch = min(chunk or _BATCH_CELLS, _BATCH_CELLS // layout.width)
+    yield from _packed(layout.first_rows, batch)
     size = min(_BLOCK, chunk * layout.width) if chunk else _BLOCK
     while block := text.block(size):
         request.advance(len(block) / request.file.size)
@@ -48,10 +50,10 @@ def _pieces(text: TextFile, layout: Layout, request: Request) -> Iterator[Packed
             text.line += len(packed.lines)
             yield packed
         else:
-            yield from _packed(layout.rows(text.records(separator, block)), None)
+            yield from _packed(layout.rows(text.records(separator, block)), batch)
 
 
-def _packed(records: Iterable[Record], batch: int | None) -> Iterator[PackedRows]:
+def _packed(records: Iterable[Record], batch: int) -> Iterator[PackedRows]:
     records = iter(records)
     while rows := list(islice(records, batch)):
         yield pack_rows([row.line for row in rows], [row.cells for row in rows])

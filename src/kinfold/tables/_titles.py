@@ -4,17 +4,19 @@ import re
 from collections import Counter
 from math import ceil
 
+from kinfold.tables._options import Expected
 from kinfold.tables._raw_table import Record, loosely
 from kinfold.tables._request import Request
 from kinfold.tables._separators import COMMENT, COMMENT_MARKS, SPACES
 
 NUMERIC = re.compile(r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
 _TITLE_LINES = 12
+_COMPARED_CELLS = 50
 _NEARLY_FULL = 0.75
 
 
 def filled_cells(record: Record) -> int:
-    return sum(1 for cell in record.cells if cell.strip())
+    return len(list(filter(str.strip, record.cells)))
 
 
 def count_comments(marked: list[Record], below: list[Record], width: int, request: Request) -> int:
@@ -36,9 +38,11 @@ def count_comments(marked: list[Record], below: list[Record], width: int, reques
     tight = [place for place in full if not _is_worded(marked[place])]
     if request.options.header is False:
         return tight[0] if tight else len(marked)
-    wanted = _wanted(request)
+    wanted = request.expected.wanted
     naming = [place for place in full if wanted and wanted <= _cells(marked[place])]
-    if _line_of_names(below, wanted) is not None and (not naming or _starts_with_names(below)):
+    if _line_of_names(below, request.expected) is not None and (
+        not naming or _starts_with_names(below)
+    ):
         return len(marked)
     if naming:
         return naming[-1]
@@ -72,7 +76,7 @@ def count_titles(survey: list[Record], width: int, request: Request) -> int:
     if not survey:
         return 0
     if options.header is not False:
-        named = _line_of_names(survey, _wanted(request))
+        named = _line_of_names(survey, request.expected)
         if named is not None:
             return named
     filled = [{i for i, cell in enumerate(record.cells) if cell.strip()} for record in survey]
@@ -96,35 +100,37 @@ def count_titles(survey: list[Record], width: int, request: Request) -> int:
     return 0
 
 
-def _wanted(request: Request) -> set[str]:
-    return {loosely(name) for name in request.expected.names if not NUMERIC.fullmatch(name)}
-
-
 def _cells(record: Record) -> set[str]:
     return set(map(loosely, record.cells))
 
 
-def _line_of_names(survey: list[Record], wanted: set[str]) -> int | None:
+def _line_of_names(survey: list[Record], expected: Expected) -> int | None:
     """The record that the wanted names show to be the header, if they show one."""
-    if not wanted:
-        return None
-    rows = [[loosely(cell) for cell in record.cells] for record in survey]
-    filled = [sum(map(bool, row)) for row in rows]
-    seen = Counter(
-        pair
-        for row, count in zip(rows, filled, strict=True)
-        if count > 1
-        for pair in enumerate(row)
-    )
-
-    def could_be_names(number: int) -> bool:
-        """A value can equal a name, as in a column "churn" of churn or stay. But values recur."""
-        row = rows[number]
-        values = [c for i, c in enumerate(row) if c and (seen[i, c] > 1 or NUMERIC.fullmatch(c))]
-        is_data = 2 * len(values) > filled[number] or wanted <= set(values)
-        return not is_data and not (row[0] and filled[number] == 1)
-
-    naming = [number for number, row in enumerate(rows[:_TITLE_LINES]) if wanted <= set(row)]
+    wanted = expected.wanted
+    naming = {
+        number: filled_cells(record)
+        for number, record in enumerate(survey[:_TITLE_LINES])
+        if expected.may_be_in(" ".join(record.cells)) and wanted <= _cells(record)
+    }
     # A title may hold the target's name, but then the header below repeats it on a fuller line.
-    full = (n for n in naming if filled[n] >= _NEARLY_FULL * max(filled[m] for m in naming))
-    return next(filter(could_be_names, full), None)
+    full = (n for n, filled in naming.items() if filled >= _NEARLY_FULL * max(naming.values()))
+    return next((n for n in full if _could_be_names(survey[n], survey, wanted)), None)
+
+
+def _could_be_names(record: Record, survey: list[Record], wanted: set[str]) -> bool:
+    """A value can equal a name, as in a column "churn" of churn or stay. But values recur."""
+    cells = [(place, text) for place, text in enumerate(map(loosely, record.cells)) if text]
+    if len(cells) == 1 and cells[0][0] == 0:
+        return False
+    rows = [other.cells for other in survey if filled_cells(other) > 1]
+
+    def is_value(place: int, text: str) -> bool:
+        column = [loosely(row[place]) for row in rows if place < len(row)]
+        return column.count(text) > 1 or NUMERIC.fullmatch(text) is not None
+
+    compared = cells[:_COMPARED_CELLS]
+    if 2 * sum(is_value(place, text) for place, text in compared) > len(compared):
+        return False
+    return not all(
+        any(text == name and is_value(place, text) for place, text in cells) for name in wanted
+    )

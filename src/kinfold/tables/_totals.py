@@ -27,7 +27,7 @@ def refuse_totals(table: TypedTable) -> None:
     summing = {
         name: _rows_that_add_up(table.columns[name], rows)
         for name, cells in closing.items()
-        if any(map(is_number, cells))
+        if table.columns[name].plain or any(map(is_number, cells))
     }
     for row in rows:
         filled = {name: text for name, cells in closing.items() if (text := cells[row - rows[0]])}
