@@ -15,6 +15,7 @@ from kinfold.jobs._contents import Contents
 from kinfold.jobs._model import Model
 from kinfold.jobs._options import TuneOptions
 from kinfold.jobs._result import Job
+from kinfold.jobs._reading import read_dataset
 from kinfold.jobs._rivals import KNN, outperformed
 from kinfold.jobs._rows import require_two_classes, split_off_test, training_rows
 from kinfold.jobs._search_space import fewest_training_rows, make_grids, make_search, splitters
@@ -23,14 +24,14 @@ from kinfold.jobs._tuned import Tuned
 from kinfold.runtime import Progress
 from kinfold.scoring import Fold, Scoring, Splits
 from kinfold.search import grid_candidates
-from kinfold.tables import Dataset, make_dataset, read_table
+from kinfold.tables import Dataset
 
 _TRAINING_SAMPLE = 20_000
 _COMPARISON_REPEATS = 3  # boosting is fitted anew in every split
 
 
 def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool) -> Tuned:
-    whole = make_dataset(read_table(source, options, target), target, options)
+    whole = read_dataset(source, target, options, enrich=False)
     data, test = split_off_test(whole, options)
     job = _job(data, options, compare)
     rows, metric = training_rows(data), job.metric

@@ -2,7 +2,7 @@
 
 from kinfold.runtime import _budget as budget
 from kinfold.runtime._executor import CheckpointCodec, Executor, Work
-from kinfold.runtime._progress import Progress
+from kinfold.runtime._progress import Progress, show_progress
 from kinfold.runtime._session import connect, current_executor, running, warn_once
 from kinfold.runtime._signature import signature
 
@@ -15,6 +15,7 @@ __all__ = [
     "connect",
     "current_executor",
     "running",
+    "show_progress",
     "signature",
     "warn_once",
 ]
