@@ -14,8 +14,8 @@ from kinfold.jobs._advice import edge_warnings, positive_is_common
 from kinfold.jobs._contents import Contents
 from kinfold.jobs._model import Model
 from kinfold.jobs._options import TuneOptions
-from kinfold.jobs._result import Job
 from kinfold.jobs._reading import read_dataset
+from kinfold.jobs._result import Job
 from kinfold.jobs._rivals import KNN, outperformed
 from kinfold.jobs._rows import require_two_classes, split_off_test, training_rows
 from kinfold.jobs._search_space import fewest_training_rows, make_grids, make_search, splitters
