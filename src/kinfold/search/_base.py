@@ -62,6 +62,7 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
     error_score: Any
     return_train_score: bool
     pool: bool | str
+    to_optimum: bool = False  # for pickles from before it was a parameter
 
     def _strategy(self, run: SearchRun) -> Strategy:
         raise NotImplementedError
@@ -74,8 +75,18 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
     def fit(self, X: Data, y: Data = None, **params: Any) -> Self:
         """Score the candidates, then refit the best on all the rows.
 
-        `groups` goes to the splitter and other `params` to the estimator's `fit`, unless metadata
-        routing is on. `sample_weight` also weighs the scores.
+        Parameters
+        ----------
+        X, y : array-like
+            The features, and the target if there is one.
+        **params
+            For the estimator's `fit`, unless metadata routing is on. `sample_weight` also weighs
+            the scores. `groups` goes to the splitter, and to a model that learns from groups.
+
+        Returns
+        -------
+        self
+            The fitted search.
         """
         refuse_inner_checkpoints(self.estimator)
         metadata = self._distribute(params)
@@ -83,8 +94,9 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
         root = self._init_callback_context(max_subtasks=2 if self.refit else 1)
         tasks = FitTasks(self, root, problem, params)
 
+        pre_dispatch = getattr(self, "pre_dispatch", "2*n_jobs")  # halving has none
         engine = Engine(
-            metadata.estimator, problem, self.n_jobs, getattr(self, "pre_dispatch", "2*n_jobs")
+            metadata.estimator, problem, self.n_jobs, pre_dispatch, to_optimum=self.to_optimum
         )
         run = SearchRun(
             engine,
@@ -162,6 +174,7 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
         Parameters
         ----------
         X, y : array-like
+            The rows to score it on.
         **params
             For the scorer, with metadata routing on.
 

@@ -104,6 +104,7 @@ def make_validator(
     params: Params | None = None,
     n_jobs: int | None = None,
     pre_dispatch: Any = "2*n_jobs",
+    to_optimum: bool = False,
     keep_models: bool = False,
     keep_choices: bool = False,
 ) -> CrossValidator:
@@ -132,10 +133,12 @@ def make_validator(
         seen = [as_seen_through(estimator, inner.criteria, c) for c in criteria]
         if all(seen):
             n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
-            engine = Engine(inner.estimator, Problem(X, y, inner.fit), n_jobs, pre_dispatch)
+            problem, to_optimum = Problem(X, y, inner.fit), to_optimum or estimator.to_optimum
+            engine = Engine(inner.estimator, problem, n_jobs, pre_dispatch, to_optimum=to_optimum)
             nested, criteria = NestedSearch(estimator, engine, inner), tuple(filter(None, seen))
     if nested is None:
-        engine = Engine(estimator, Problem(X, y, outer.fit), n_jobs, pre_dispatch)
+        problem = Problem(X, y, outer.fit)
+        engine = Engine(estimator, problem, n_jobs, pre_dispatch, to_optimum=to_optimum)
         if keep_choices:
             criteria = tuple(_named_after_search(c, _outermost(searches)) for c in criteria)
     return CrossValidator(

@@ -34,8 +34,41 @@ def validation_curve(
     verbose: int = 0,
     error_score: Any = np.nan,
     params: Params | None = None,
+    to_optimum: bool = False,
 ) -> tuple[Floats, Floats]:
-    """Training and test scores, as (values, splits), for each value of one parameter."""
+    """Training and test scores for each value of one parameter; a drop-in for scikit-learn's.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    X, y : array-like
+        The features and the target.
+    param_name : str
+        The parameter to vary.
+    param_range : array-like
+        Its values.
+    groups, cv, scoring, n_jobs, pre_dispatch, verbose, error_score, params, to_optimum
+        As in `cross_val_score`.
+
+    Returns
+    -------
+    train_scores : ndarray of shape (n_values, n_splits)
+        On the rows that were fitted.
+    test_scores : ndarray of shape (n_values, n_splits)
+        On the rows that were held out.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> train, test = validation_curve(
+    ...     KNeighborsClassifier(), X, y, param_name="n_neighbors", param_range=[1, 5, 25]
+    ... )
+    >>> float(train[0].mean()), test.shape
+    (1.0, (3, 5))
+    """
     require_one_metric(scoring)
     metadata = distribute(
         with_groups(params, groups, X),
@@ -49,7 +82,7 @@ def validation_curve(
     candidates = [{param_name: value} for value in param_range]
     if not candidates:
         raise InputError("param_range is empty. Give it the values to try.")
-    engine = Engine(metadata.estimator, problem, n_jobs, pre_dispatch)
+    engine = Engine(metadata.estimator, problem, n_jobs, pre_dispatch, to_optimum=to_optimum)
     measures = Scoring(metadata.criteria, error_score=error_score, train=True)
     with running("Validation curve") as progress:
         [table] = engine.score(candidates, [splits], measures, progress)
@@ -81,8 +114,49 @@ def learning_curve(
     error_score: Any = np.nan,
     return_times: bool = False,
     params: Params | None = None,
+    to_optimum: bool = False,
 ) -> tuple[Any, ...]:
-    """The training sizes, then training and test scores as (sizes, splits)."""
+    """Training and test scores for growing training sets; a drop-in for scikit-learn's.
+
+    Parameters
+    ----------
+    estimator : estimator or search
+        A search is tuned afresh in every split, which is nested cross-validation.
+    X, y : array-like
+        The features, and the target if there is one.
+    train_sizes : array-like, default=(0.1, 0.325, 0.55, 0.775, 1.0)
+        Numbers of rows, or fractions of the first split's training rows.
+    exploit_incremental_learning : bool, default=False
+        Grow one model with `partial_fit`. This runs scikit-learn's own function.
+    shuffle : bool, default=False
+        Whether to shuffle each split's training rows before taking the first of them.
+    random_state : int or RandomState, optional
+        Seeds that shuffle.
+    return_times : bool, default=False
+        Whether to return the fit times and score times too, shaped as the scores are.
+    groups, cv, scoring, n_jobs, pre_dispatch, verbose, error_score, params, to_optimum
+        As in `cross_val_score`.
+
+    Returns
+    -------
+    sizes : ndarray of shape (n_sizes,)
+        The numbers of training rows.
+    train_scores : ndarray of shape (n_sizes, n_splits)
+        On the rows that were fitted.
+    test_scores : ndarray of shape (n_sizes, n_splits)
+        On the rows that were held out.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> sizes, train, test = learning_curve(
+    ...     KNeighborsClassifier(), X, y, train_sizes=[0.5, 1.0], shuffle=True, random_state=0
+    ... )
+    >>> sizes.tolist(), test.shape
+    ([60, 120], (2, 5))
+    """
     if exploit_incremental_learning:  # one model grows through the sizes, so nothing can be shared
         return model_selection.learning_curve(
             estimator,
@@ -113,6 +187,7 @@ def learning_curve(
         params=params,
         n_jobs=n_jobs,
         pre_dispatch=pre_dispatch,
+        to_optimum=to_optimum,
     )
     folds = list(validator.split(cv))
     if shuffle:

@@ -1,201 +1,72 @@
-"""Successive halving: many candidates on a small budget, and the best on a larger one."""
+"""Successive halving over a grid, and over random draws."""
 
-from collections.abc import Generator
-from math import ceil, floor, log
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.utils import resample
-from sklearn.utils.validation import check_is_fitted
 
-from kinfold._checks import check_between, check_count, check_option
+from kinfold._checks import check_count
 from kinfold._errors import InputError
-from kinfold._types import Bools, Estimator, Folder, Params
-from kinfold.scoring import Fold, ScoreTable, Splits, is_several
-from kinfold.search._base import BaseSearch
+from kinfold._types import Estimator, Folder, Params
 from kinfold.search._grid import grid_candidates
-from kinfold.search._history import History, Round
+from kinfold.search._halving_rounds import ROWS, HalvingSearch
 from kinfold.search._random import draw_candidates
-from kinfold.search._runs import Request, SearchRun, Strategy
-
-_ROWS, _SPLITS = "n_samples", "splits"
-_ROUND = "halving-iteration"  # scikit-learn's name, for callbacks
+from kinfold.search._runs import SearchRun
 
 
-class _Schedule(NamedTuple):
-    budgets: list[int]
-    least: int
-    most: int
-    required: int
-    possible: int
-
-
-class _HalvingSearch(BaseSearch):
-    factor: float
-    resource: str
-    max_resources: int | str
-    min_resources: int | str
-    aggressive_elimination: bool
-
-    def _candidates(self, run: SearchRun, affordable: int) -> list[Params]:
-        raise NotImplementedError
-
-    @property
-    def all_cv_results_(self) -> dict[str, Any]:
-        """Every round's results, without the ranks, which compare unequal budgets."""
-        check_is_fitted(self)
-        return {key: column for key, column in self.cv_results_.items() if key != "rank_test_score"}
-
-    def _finalists(self, history: History) -> list[Round]:
-        return history.rounds[-1:]
-
-    def _strategy(self, run: SearchRun) -> Strategy:
-        least, most = self._limits(run)
-        candidates = self._candidates(run, most // least)
-        if any(self.resource in params for params in candidates):
-            raise InputError(f"{self.resource} is the resource, so it cannot be searched as well.")
-        schedule = self._schedule(len(candidates), least, most)
-        budgets, fraction = list(schedule.budgets), 1 / len(schedule.budgets)
-        waiting: list[Params] = []  # their k is too large for the subsamples so far
-        earlier: ScoreTable | None = None
-        while budgets:
-            budget = budgets.pop(0)
-            request = Request(candidates, run.splits, fraction, _ROUND, len(budgets) + 1)
-            if self.resource == _SPLITS:
-                table = yield from _more_splits(run, request, budget, earlier)
-            elif self.resource == _ROWS:
-                splits = _subsample(run, budget)
-                candidates = candidates + waiting
-                waits = _must_wait(run, candidates, splits) & (budget < len(run.rows))
-                waiting = [params for params, wait in zip(candidates, waits, strict=True) if wait]
-                candidates = [
-                    params for params, wait in zip(candidates, waits, strict=True) if not wait
-                ]
-                if waiting and not budgets:
-                    budgets.append(most if budget < most else len(run.rows))
-                if not candidates:
-                    continue
-                left = None if waiting else request.rounds_left  # waiting may add a round
-                table = yield Request(candidates, splits, fraction, _ROUND, left)
-            else:
-                candidates = [params | {self.resource: budget} for params in candidates]
-                table = yield request._replace(candidates=candidates)
-            number = len(run.history.rounds)
-            scored = run.history.record(candidates, table, iter=number, n_resources=budget)
-            means = scored.means("score")
-            ascending = np.roll(np.argsort(means), np.count_nonzero(np.isnan(means)))
-            survivors = ascending[-ceil(len(candidates) / self.factor) :].tolist()
-            candidates, earlier = [candidates[i] for i in survivors], table.rows(survivors)
-
-        rounds = run.history.rounds
-        run.attributes = {
-            "n_resources_": [round_.columns["n_resources"] for round_ in rounds],
-            "n_candidates_": [len(round_.candidates) for round_ in rounds],
-            "n_remaining_candidates_": len(candidates),
-            "n_iterations_": len(rounds),
-            "n_required_iterations_": schedule.required,
-            "n_possible_iterations_": schedule.possible,
-            "min_resources_": schedule.least,
-            "max_resources_": schedule.most,
-        }
-
-    def _limits(self, run: SearchRun) -> tuple[int, int]:
-        """The smallest and the largest budget that a round may have."""
-        if is_several(self.scoring):
-            raise InputError("Halving ranks candidates by one metric. Give scoring a single one.")
-        check_between("factor", self.factor, 1)
-        whole = {_ROWS: len(run.rows), _SPLITS: len(run.splits)}.get(self.resource)
-        if whole is None and self.resource not in self.estimator.get_params():
-            raise InputError(
-                f"resource={self.resource!r} is not valid. Use 'n_samples', 'splits' or a "
-                f"parameter of {type(self.estimator).__name__}."
-            )
-        if self.max_resources != "auto":
-            most = check_count("max_resources", self.max_resources)
-            most = min(most, whole or most)
-        elif whole is None:
-            raise InputError(f"resource={self.resource!r} needs max_resources to be a number.")
-        else:
-            most = whole
-
-        least = 1
-        if not isinstance(self.min_resources, str):
-            least = check_count("min_resources", self.min_resources)
-        else:
-            check_option("min_resources", self.min_resources, ("exhaust", "smallest"), "an integer")
-            if self.resource == _ROWS:
-                least = 2 * len(run.splits)
-                encoded = run.engine.problem.encoded if is_classifier(self.estimator) else None
-                least *= len(np.unique(encoded[1][run.rows])) if encoded else 1
-            elif self.resource == _SPLITS and run.scoring.pooled(run.splits, run.engine.problem):
-                least = ceil(most / 4)  # too few splits would leave even the pooled score undefined
-        if least > most:
-            raise InputError(
-                f"min_resources_={least} is greater than max_resources_={most}. Lower "
-                "min_resources, use fewer splits, or use resource='splits'."
-            )
-        return least, most
-
-    def _schedule(self, n_candidates: int, least: int, most: int) -> _Schedule:
-        required = 1 + floor(log(n_candidates, self.factor))
-        if self.min_resources == "exhaust":
-            least = max(least, int(most // self.factor ** (required - 1)))
-        possible = 1 + floor(log(most // least, self.factor))
-        count = required if self.aggressive_elimination else min(required, possible)
-        repeated = max(0, count - possible)
-        budgets = [
-            min(most, int(least * self.factor ** max(0, i - repeated))) for i in range(count)
-        ]
-        if self.resource == _SPLITS:
-            budgets[-1] = most  # the winner is chosen on the whole cross-validation
-        return _Schedule(budgets, least, most, required, possible)
-
-
-def _more_splits(
-    run: SearchRun, request: Request, budget: int, earlier: ScoreTable | None
-) -> Generator[Request, ScoreTable, ScoreTable]:
-    """Scores on the first `budget` splits, of which only the new ones are computed."""
-    if run.scoring.pooled(run.splits, run.engine.problem):
-        earlier = None  # a pooled score cannot be extended
-    done = 0 if earlier is None else earlier.shape[1]
-    if earlier is not None and done == budget:
-        return earlier
-    table = yield request._replace(splits=run.splits.part(done, budget))
-    return table if earlier is None else earlier.beside(table)
-
-
-def _subsample(run: SearchRun, budget: int) -> Splits:
-    """Shrink both sides of every split, with scikit-learn's draws."""
-    fraction = budget / len(run.rows)
-
-    def shrink(rows: Any) -> Any:
-        size = max(1, int(fraction * len(rows)))
-        return resample(rows, replace=False, n_samples=size, random_state=run.random_state)
-
-    return Splits(Fold(shrink(split.train), shrink(split.test)) for split in run.splits)
-
-
-def _must_wait(run: SearchRun, candidates: list[Params], splits: Splits) -> Bools:
-    """Candidates whose k fits the full training sets, and not these."""
-    ks = np.array([run.engine.rows_needed(params) for params in candidates])
-    return (ks > splits.train_sizes.min()) & (ks <= run.splits.train_sizes.min())
-
-
-class HalvingGridSearchCV(_HalvingSearch):
+class HalvingGridSearchCV(HalvingSearch):
     """Successive halving over a grid; a drop-in for scikit-learn's.
+
+    Every candidate is scored on a small budget, and the best go on to a larger one.
 
     Parameters
     ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    param_grid : dict or list of dicts
+        Each parameter's name, and the values to try.
+    factor : float, default=3
+        Each round keeps one candidate in `factor`, and multiplies the budget by it.
     resource : str, default="n_samples"
         What survivors get more of: rows, a parameter of the estimator, or "splits". Few rows
         favour small k, so prefer "splits" for k-NN. A k that is larger than a subsample is not
         dropped; it joins the first round that has room for it.
-    factor, max_resources, min_resources, aggressive_elimination, random_state
-        As in scikit-learn.
+    max_resources : int or "auto", default="auto"
+        The largest budget. "auto" is all the rows or splits.
+    min_resources : int, "exhaust" or "smallest", default="exhaust"
+        The first round's budget. "exhaust" sets it so that the last round gets the most it can.
+    aggressive_elimination : bool, default=False
+        Repeat the first budget until the last round can have at most `factor` candidates.
+    random_state : int or RandomState, optional
+        Seeds the subsamples.
+    scoring, n_jobs, refit, cv, verbose, error_score, return_train_score
+        As in `GridSearchCV`.
+    pool, checkpoint, to_optimum
+        As in `GridSearchCV`.
 
-    The other parameters are those of `GridSearchCV`. The attributes are too, with scikit-learn's
-    additions: `n_resources_`, `n_candidates_`, `n_iterations_` and the like.
+    Attributes
+    ----------
+    cv_results_ : dict of arrays
+        A row for each candidate in each round, with the columns "iter" and "n_resources".
+    all_cv_results_ : dict of arrays
+        The same, without the ranks.
+    n_resources_, n_candidates_ : list of int
+        Each round's budget, and how many candidates it scored.
+    n_iterations_, n_required_iterations_, n_possible_iterations_ : int
+        The rounds that ran, that the candidates call for, and that the budget allows.
+    n_remaining_candidates_, min_resources_, max_resources_ : int
+        As in scikit-learn.
+    best_estimator_, best_params_, best_score_, best_index_, route_, route_reason_
+        As in `GridSearchCV`, and so are its other attributes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> grid = {"n_neighbors": range(1, 28)}
+    >>> search = HalvingGridSearchCV(KNeighborsClassifier(), grid, resource="splits", cv=9)
+    >>> search.fit(X, y).n_candidates_
+    [27, 9, 3]
     """
 
     def __init__(
@@ -204,7 +75,7 @@ class HalvingGridSearchCV(_HalvingSearch):
         param_grid: Any,
         *,
         factor: float = 3,
-        resource: str = _ROWS,
+        resource: str = ROWS,
         max_resources: int | str = "auto",
         min_resources: int | str = "exhaust",
         aggressive_elimination: bool = False,
@@ -218,6 +89,7 @@ class HalvingGridSearchCV(_HalvingSearch):
         verbose: int = 0,
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
+        to_optimum: bool = False,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -236,16 +108,49 @@ class HalvingGridSearchCV(_HalvingSearch):
         self.verbose = verbose
         self.pool = pool
         self.checkpoint = checkpoint
+        self.to_optimum = to_optimum
 
     def _candidates(self, run: SearchRun, affordable: int) -> list[Params]:
         return grid_candidates(self.param_grid)
 
 
-class HalvingRandomSearchCV(_HalvingSearch):
+class HalvingRandomSearchCV(HalvingSearch):
     """Successive halving over random draws; a drop-in for scikit-learn's.
 
-    `param_distributions` and `n_candidates` are as in scikit-learn, and the rest is as in
-    `HalvingGridSearchCV`.
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    param_distributions : dict or list of dicts
+        Each parameter's name, and a list or a SciPy distribution. `k_prior` is one for k.
+    n_candidates : int or "exhaust", default="exhaust"
+        How many to draw. "exhaust" draws enough for the last round to get the largest budget.
+    min_resources : int, "exhaust" or "smallest", default="smallest"
+        The first round's budget.
+    factor, resource, max_resources, aggressive_elimination
+        As in `HalvingGridSearchCV`.
+    random_state : int or RandomState, optional
+        Seeds the draws and the subsamples.
+    scoring, n_jobs, refit, cv, verbose, error_score, return_train_score
+        As in `GridSearchCV`.
+    pool, checkpoint, to_optimum
+        As in `GridSearchCV`.
+
+    Attributes
+    ----------
+    cv_results_, n_resources_, n_candidates_, best_estimator_, best_params_, best_score_
+        As in `HalvingGridSearchCV`, and so are its other attributes.
+
+    Examples
+    --------
+    >>> from scipy.stats import randint
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> space = {"n_neighbors": randint(1, 30)}
+    >>> search = HalvingRandomSearchCV(KNeighborsClassifier(), space, resource="splits", cv=9)
+    >>> search.fit(X, y).n_resources_
+    [1, 3, 9]
     """
 
     def __init__(
@@ -255,7 +160,7 @@ class HalvingRandomSearchCV(_HalvingSearch):
         *,
         n_candidates: int | str = "exhaust",
         factor: float = 3,
-        resource: str = _ROWS,
+        resource: str = ROWS,
         max_resources: int | str = "auto",
         min_resources: int | str = "smallest",
         aggressive_elimination: bool = False,
@@ -269,6 +174,7 @@ class HalvingRandomSearchCV(_HalvingSearch):
         verbose: int = 0,
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
+        to_optimum: bool = False,
     ) -> None:
         self.estimator = estimator
         self.param_distributions = param_distributions
@@ -288,6 +194,7 @@ class HalvingRandomSearchCV(_HalvingSearch):
         self.verbose = verbose
         self.pool = pool
         self.checkpoint = checkpoint
+        self.to_optimum = to_optimum
 
     def _candidates(self, run: SearchRun, affordable: int) -> list[Params]:
         count = affordable

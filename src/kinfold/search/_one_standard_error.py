@@ -18,8 +18,14 @@ class OneStandardError:
     param : str, optional
         The parameter that measures simplicity; by default, `n_neighbors`.
     simpler : {"larger", "smaller"}, default="larger"
+        Which end of that parameter is the simple one.
     metric : str, default="score"
         Which metric to go by, when the search has several.
+
+    Returns
+    -------
+    callable
+        For a search's `refit`. It takes `cv_results_`, and returns the chosen candidate's index.
 
     Examples
     --------

@@ -21,6 +21,18 @@ _PATIENCE = 1000  # repeats in a row, after which the distributions count as use
 def k_prior(n_rows: int) -> Any:
     """A distribution for `n_neighbors`: 1 plus a Poisson, with mean √n_rows, so never 0.
 
+    Parameters
+    ----------
+    n_rows : int
+        The number of training rows.
+
+    Returns
+    -------
+    SciPy distribution
+        For a random search's `param_distributions`.
+
+    Examples
+    --------
     >>> float(k_prior(400).mean())
     20.0
     """
@@ -56,12 +68,37 @@ class RandomizedSearchCV(BaseSearch):
 
     Parameters
     ----------
-    param_distributions, n_iter, random_state
-        As in scikit-learn. `kinfold.k_prior` is a distribution for k.
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    param_distributions : dict or list of dicts
+        Each parameter's name, and a list or a SciPy distribution. `k_prior` is one for k.
+    n_iter : int, default=10
+        How many candidates to draw.
+    random_state : int or RandomState, optional
+        Seeds the draws.
     unique : bool, default=False
         Keep drawing until there are `n_iter` distinct candidates.
+    scoring, n_jobs, refit, cv, verbose, pre_dispatch, error_score, return_train_score
+        As in `GridSearchCV`.
+    pool, checkpoint, to_optimum
+        As in `GridSearchCV`.
 
-    The other parameters, and the attributes, are those of `GridSearchCV`.
+    Attributes
+    ----------
+    cv_results_ : dict of arrays
+        A row for each draw.
+    best_estimator_, best_params_, best_score_, best_index_, route_, route_reason_
+        As in `GridSearchCV`, and so are its other attributes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> space = {"n_neighbors": k_prior(len(X))}
+    >>> search = RandomizedSearchCV(KNeighborsClassifier(), space, unique=True, random_state=0)
+    >>> len(set(search.fit(X, y).cv_results_["param_n_neighbors"]))
+    10
     """
 
     def __init__(
@@ -82,6 +119,7 @@ class RandomizedSearchCV(BaseSearch):
         unique: bool = False,
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
+        to_optimum: bool = False,
     ) -> None:
         self.estimator = estimator
         self.param_distributions = param_distributions
@@ -98,6 +136,7 @@ class RandomizedSearchCV(BaseSearch):
         self.unique = unique
         self.pool = pool
         self.checkpoint = checkpoint
+        self.to_optimum = to_optimum
 
     def _strategy(self, run: SearchRun) -> Strategy:
         count = check_count("n_iter", self.n_iter)

@@ -31,20 +31,43 @@ class RefinedSearchCV(BaseSearch):
 
     Parameters
     ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
     param_distributions : dict or list of dicts
         Lists, or SciPy distributions: `randint` for integers, `uniform` for continuous values and
         `loguniform` for a log scale.
     n_iter : int, default=20
         Candidates in each random round.
     n_rounds : int, default=2
+        The number of random rounds.
     keep : float, default=0.2
         The fraction of a round's size that counts as the best.
     grid_size : int, default=60
         The most candidates in the final grid.
     random_state : int or RandomState, optional
+        Seeds the draws.
+    scoring, n_jobs, refit, cv, verbose, pre_dispatch, error_score, return_train_score
+        As in `GridSearchCV`.
+    pool, checkpoint, to_optimum
+        As in `GridSearchCV`.
 
-    The other parameters, and the attributes, are those of `GridSearchCV`. `cv_results_["iter"]`
-    gives each candidate's round.
+    Attributes
+    ----------
+    cv_results_ : dict of arrays
+        A row for each candidate. The column "iter" gives its round.
+    best_estimator_, best_params_, best_score_, best_index_, route_, route_reason_
+        As in `GridSearchCV`, and so are its other attributes.
+
+    Examples
+    --------
+    >>> from scipy.stats import randint
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> space = {"n_neighbors": randint(1, 100)}
+    >>> search = RefinedSearchCV(KNeighborsClassifier(), space, random_state=0).fit(X, y)
+    >>> search.best_params_["n_neighbors"] < 20
+    True
     """
 
     def __init__(
@@ -67,6 +90,7 @@ class RefinedSearchCV(BaseSearch):
         return_train_score: bool = False,
         pool: bool | str = "auto",
         checkpoint: Folder | None = None,
+        to_optimum: bool = False,
     ) -> None:
         self.estimator = estimator
         self.param_distributions = param_distributions
@@ -85,6 +109,7 @@ class RefinedSearchCV(BaseSearch):
         self.return_train_score = return_train_score
         self.pool = pool
         self.checkpoint = checkpoint
+        self.to_optimum = to_optimum
 
     def _strategy(self, run: SearchRun) -> Strategy:
         n_iter, n_rounds = (

@@ -30,11 +30,43 @@ def cross_validate(
     error_score: Any = np.nan,
     pool: bool | str = "auto",
     checkpoint: Folder | None = None,
+    to_optimum: bool = False,
 ) -> dict[str, Any]:
     """Score an estimator on each split; a drop-in for scikit-learn's.
 
-    A search is nested on one graph, and `groups` reaches its splitter too. `pool` and
-    `checkpoint` are as in `GridSearchCV`: a pooled metric has the same value for every split.
+    Parameters
+    ----------
+    estimator : estimator or search
+        A search is tuned afresh in every split, which is nested cross-validation.
+    X, y : array-like
+        The features, and the target if there is one.
+    groups : array-like, optional
+        For the splitter, for a search's own splitter, and for a model that learns from groups.
+    params : dict, optional
+        Passed to `fit`, cut to each split's training rows.
+    return_estimator, return_indices : bool, default=False
+        Whether to return each split's fitted model, and its rows. Models must really be fitted,
+        which is slower.
+    scoring, cv, n_jobs, verbose, pre_dispatch, return_train_score, error_score, checkpoint
+        As in `GridSearchCV`.
+    pool : {"auto", True, False}, default="auto"
+        As in `GridSearchCV`. A pooled metric has the same value for every split.
+    to_optimum : bool, default=False
+        As in `GridSearchCV`. A search's own `to_optimum=True` holds without it.
+
+    Returns
+    -------
+    dict of arrays
+        "fit_time", "score_time" and "test_score", with a value for each split. Several metrics
+        give a "test_<name>" each. On request, "train_score", "estimator" and "indices".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> sorted(cross_validate(KNeighborsClassifier(), X, y, scoring=["accuracy", "f1_macro"]))
+    ['fit_time', 'score_time', 'test_accuracy', 'test_f1_macro']
     """
     validator = make_validator(
         estimator,
@@ -46,11 +78,14 @@ def cross_validate(
         params=params,
         n_jobs=n_jobs,
         pre_dispatch=pre_dispatch,
+        to_optimum=to_optimum,
         keep_models=return_estimator,
     )
     splits = validator.split(cv)
     measures = Scoring(validator.criteria, pool, error_score, return_train_score)
-    settings = "cross_validate", estimator, cv, scoring, return_train_score, pool
+    settings = ["cross_validate", estimator, cv, scoring, return_train_score, pool]
+    if to_optimum:  # only then, so that checkpoints from before it was a parameter still match
+        settings.append("to_optimum")
     with running("Cross-validating", checkpoint, (X, y, groups, params), settings) as progress:
         table = validator.run(splits, measures, progress).table
     warn_if_pooled(table, pool)
@@ -90,8 +125,34 @@ def cross_val_score(
     error_score: Any = np.nan,
     pool: bool | str = "auto",
     checkpoint: Folder | None = None,
+    to_optimum: bool = False,
 ) -> Floats:
-    """`cross_validate`'s test scores for one metric; a drop-in for scikit-learn's."""
+    """Score an estimator by one metric on each split; a drop-in for scikit-learn's.
+
+    Parameters
+    ----------
+    estimator : estimator or search
+        A search is tuned afresh in every split, which is nested cross-validation.
+    X, y : array-like
+        The features, and the target if there is one.
+    scoring : str or callable, optional
+        By default, the estimator's `score`.
+    groups, cv, n_jobs, verbose, params, pre_dispatch, error_score, pool, checkpoint, to_optimum
+        As in `cross_validate`.
+
+    Returns
+    -------
+    ndarray of shape (n_splits,)
+        The test scores. For their mean with an honest interval, use `kinfold.evaluate`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cross_val_score(KNeighborsClassifier(), X, y, cv=3).round(2).tolist()
+    [0.98, 0.98, 0.98]
+    """
     require_one_metric(scoring)
     results = cross_validate(
         estimator,
@@ -104,6 +165,7 @@ def cross_val_score(
         verbose=verbose,
         params=params,
         pre_dispatch=pre_dispatch,
+        to_optimum=to_optimum,
         error_score=error_score,
         pool=pool,
         checkpoint=checkpoint,
@@ -123,8 +185,37 @@ def cross_val_predict(
     params: Params | None = None,
     pre_dispatch: Any = "2*n_jobs",
     method: str = "predict",
+    to_optimum: bool = False,
 ) -> Any:
-    """Predict each row by the model that did not see it; a drop-in for scikit-learn's."""
+    """Predict each row by the model that did not see it; a drop-in for scikit-learn's.
+
+    Parameters
+    ----------
+    estimator : estimator or search
+        A search is tuned afresh in every split, which is nested cross-validation.
+    X, y : array-like
+        The features, and the target if there is one.
+    cv : int, splitter or list of index pairs, optional
+        It must test every row exactly once. By default 5 folds.
+    method : str, default="predict"
+        The method to call, such as "predict_proba".
+    groups, n_jobs, verbose, params, pre_dispatch, to_optimum
+        As in `cross_validate`.
+
+    Returns
+    -------
+    ndarray or list of ndarray
+        The predictions, in the order of the rows. Probabilities have a column for each class, and
+        with several outputs come as a list.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cross_val_predict(KNeighborsClassifier(), X, y, method="predict_proba").shape
+    (150, 3)
+    """
     if not hasattr(estimator, method):
         raise AttributeError(f"method={method!r} is not a method of {type(estimator).__name__}.")
     validator = make_validator(
@@ -137,6 +228,7 @@ def cross_val_predict(
         params=params,
         n_jobs=n_jobs,
         pre_dispatch=pre_dispatch,
+        to_optimum=to_optimum,
     )
     splits = validator.split(cv)
     order = np.argsort(splits.cell_rows)
