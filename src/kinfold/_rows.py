@@ -15,7 +15,7 @@ def count_rows(data: Data) -> int:
 def take_rows(data: Data, rows: Ints) -> Data:
     if data is None:
         return None
-    if hasattr(data, "iloc") or (hasattr(data, "take") and hasattr(data, "schema")):
+    if hasattr(data, "iloc") or hasattr(data, "to_pylist"):
         return data.take(rows)  # pandas and Arrow
     if sparse.issparse(data):
         return data.tocsr()[rows]

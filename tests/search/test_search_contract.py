@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import loguniform, randint
@@ -20,6 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import ESTIMATORS, assert_same_scores, frame, knn_grid, pipeline, table
 
@@ -222,6 +224,15 @@ def test_lists_and_frames_with_any_index():
     expected, index = search.fit(X, y).best_score_, np.arange(90)[::-1]
     assert search.fit(X.tolist(), y.tolist()).best_score_ == expected
     assert search.fit(pd.DataFrame(X, index), pd.Series(y, index)).best_score_ == expected
+
+
+@pytest.mark.parametrize("column", [pa.array, lambda y: pa.chunked_array([y])])
+def test_an_arrow_target_keeps_its_values(column):
+    X, y, _ = table()
+    scores = [
+        kinfold.cross_val_score(DecisionTreeRegressor(random_state=0), X, t) for t in (y, column(y))
+    ]
+    assert_array_equal(*scores)
 
 
 def test_fit_parameters_are_sliced_and_weigh_the_scores():

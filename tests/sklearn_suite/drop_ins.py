@@ -5,6 +5,7 @@ Tests that use no drop-in are left out, and the known differences are expected t
 
 import ast
 import inspect
+import re
 import tomllib
 from functools import cache, partial
 from pathlib import Path
@@ -80,12 +81,13 @@ def uses_drop_in(item):
 
 
 def known_reason(item):
-    """An entry names a test with all its parameters, or, after a space, a part of their id."""
     for difference in KNOWN["difference"]:
         if VERSION in difference.get("versions", [VERSION]):
             for entry in difference["tests"]:
                 name, _, parameters = entry.partition(" ")
-                if name == item.originalname and parameters in item.name.removeprefix(name):
+                if name == item.originalname and re.search(
+                    parameters, item.name.removeprefix(name)
+                ):
                     return difference["reason"]
     return None
 
