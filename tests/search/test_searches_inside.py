@@ -131,6 +131,15 @@ def test_a_search_that_the_groups_cannot_reach_is_warned_of():
     assert (result.protocol.split()[0], result.chosen_params) == ("nested", [])
 
 
+def test_a_fitted_searchs_choices_come_back_from_a_checkpoint(tmp_path, monkeypatch):
+    model = in_pipeline(ms.GridSearchCV(KNeighborsRegressor(), {"n_neighbors": np.arange(1, 9)}))
+    first = kinfold.evaluate(model, X, y, cv=3, checkpoint=tmp_path)
+    monkeypatch.setattr(KNeighborsRegressor, "fit", lambda *_: pytest.fail("fitted again"))
+    resumed = kinfold.evaluate(model, X, y, cv=3, checkpoint=tmp_path)
+    assert len(first.chosen_params) == 3
+    assert (resumed.chosen_params, resumed.optimism) == (first.chosen_params, first.optimism)
+
+
 def test_a_frozen_search_is_not_tuned():
     result = kinfold.evaluate(FrozenEstimator(search().fit(X, y)), X, y, cv=3, groups=GROUPS)
     assert "nested" not in result.protocol

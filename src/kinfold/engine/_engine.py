@@ -1,6 +1,7 @@
 """Candidates × splits to scores: plan, let each route run its groups, and finish the table."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -92,11 +93,12 @@ class Engine:
         scoring: Scoring,
         progress: Progress,
         keep_models: bool = False,
+        summarise: Callable[[Estimator], Any] | None = None,
     ) -> ScoreTable:
         """One row: split s scored with `choices[s]`, or all with the estimator as it is."""
         distinct, places = _distinct(choices or [{}])
         choice = np.array(places) if len(distinct) > 1 else None
-        demands = self._demands(scoring, keep_models=keep_models)
+        demands = replace(self._demands(scoring, keep_models=keep_models), summarise=summarise)
         job = self._job(distinct, splits, scoring.pooled(splits, self.problem), demands, choice)
         self._run(job, progress)
         return job.collector.finish(choice)

@@ -1,6 +1,8 @@
 """One call of the engine, as the routes see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from kinfold._types import Estimator, Params
 from kinfold.engine._callbacks import CallbackTasks
@@ -15,6 +17,8 @@ class Demands:
 
     scoring: Scoring
     keep_models: bool = False
+    # Kept in place of each fitted model. Only a summary of plain values goes into a checkpoint.
+    summarise: Callable[[Estimator], Any] | None = None
     has_callbacks: bool = False
     to_optimum: bool = False
     # A checkpoint from release 0.1.0 is being resumed, so work is cut as that release cut it.

@@ -1,6 +1,7 @@
 """Cross-validate any estimator. A search is nested on one engine if it can be, or else fitted."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from kinfold.runtime import Progress
 from kinfold.scoring import Criterion, Problem, Scoring, Splits, make_criteria, make_splits
 from kinfold.search._drop_ins import as_kinfold, as_kinfold_throughout
 from kinfold.search._failures import nothing_usable, warn_of_failures
-from kinfold.search._history import Round
+from kinfold.search._history import Round, plain_params
 from kinfold.search._metadata import distribute
 from kinfold.search._nested import (
     CrossRun,
@@ -74,21 +75,21 @@ class CrossValidator:
 
     def _fit_each_split(self, splits: Splits, scoring: Scoring, progress: Progress) -> CrossRun:
         part = _outermost(self.searches) if self.keep_choices else None
-        keep_models = self.keep_models or part is not None
-        table = self.engine.score_choices(None, splits, scoring, progress, keep_models)
         if part is None:
+            table = self.engine.score_choices(None, splits, scoring, progress, self.keep_models)
             return CrossRun(table)
-        fitted: list[Any] = [part.fitted_in(table.models.get(i)) for i in range(len(splits))]
-        if not self.keep_models:
-            table.models.clear()
-        if not all(hasattr(search, "best_params_") for search in fitted):
+        table = self.engine.score_choices(
+            None, splits, scoring, progress, keep_models=True, summarise=partial(_choice_of, part)
+        )
+        choices: list[Any] = [table.models.get(split) for split in range(len(splits))]
+        if not all(choices):
             return CrossRun(table)
-        # Inside a wrapper such as a transformed target, a search's score is on another scale.
-        scores = [_best_score(search) if part.is_final else np.nan for search in fitted]
-        results = getattr(fitted[-1], "all_cv_results_", fitted[-1].cv_results_)
-        chosen = [search.best_params_ for search in fitted]
-        means = list(results.get("mean_test_score", ())) if part.is_final else []
-        return CrossRun(table, chosen, scores, list(results["params"]), means)
+        return CrossRun(
+            table,
+            chosen=[choice["params"] for choice in choices],
+            best_scores=[choice["score"] for choice in choices],
+            tried=choices[-1]["tried"],
+        )
 
 
 def make_validator(
@@ -110,7 +111,8 @@ def make_validator(
 ) -> CrossValidator:
     """`groups` and `time` are as in `distribute`.
 
-    `keep_choices` asks what a search chose in each split, even where it must really be fitted.
+    `keep_choices` asks, in place of the models, what a search chose in each split even where it
+    must really be fitted.
     """
     refuse_inner_checkpoints(estimator)
     if learners_in(estimator):  # scikit-learn's searches would keep the groups from them
@@ -172,11 +174,20 @@ def _outermost(searches: list[Part]) -> Part | None:
     return first if all(inside) else None
 
 
-def _best_score(search: Estimator) -> float:
-    if hasattr(search, "best_score_"):
-        return search.best_score_
+def _choice_of(part: Part, model: Estimator) -> Params | None:
+    """What the search in a fitted model chose, in plain values that a checkpoint can hold."""
+    search: Any = part.fitted_in(model)
+    if not hasattr(search, "best_params_"):
+        return None
     means = search.cv_results_.get("mean_test_score")  # a `refit` function sets no best_score_
-    return np.nan if means is None else means[search.best_index_]
+    score = getattr(search, "best_score_", np.nan if means is None else means[search.best_index_])
+    tried = getattr(search, "all_cv_results_", search.cv_results_)["params"]
+    return {
+        "params": plain_params(search.best_params_),
+        # Inside a wrapper such as a transformed target, a search's score is on another scale.
+        "score": float(score) if part.is_final else np.nan,
+        "tried": [plain_params(params) for params in tried],
+    }
 
 
 def _named_after_search(criterion: Criterion, part: Part | None) -> Criterion:

@@ -12,7 +12,7 @@ from kinfold._errors import InputError
 from kinfold._types import Params
 from kinfold.estimators import TooFewRowsError
 from kinfold.scoring import Failure, Side
-from kinfold.search._history import Round
+from kinfold.search._history import Round, plain_params
 
 _SHOWN = 3  # candidates named for each cause
 
@@ -96,8 +96,7 @@ def _some(names: list[str]) -> str:
 
 
 def _name(params: Params) -> str:
-    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in params.items()}
-    return str(plain) if plain else "the estimator"
+    return str(plain_params(params)) if params else "the estimator"
 
 
 def _cause(failure: Failure) -> str:

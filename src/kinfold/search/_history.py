@@ -84,6 +84,11 @@ class History:
         return results
 
 
+def plain_params(params: Params) -> Params:
+    """With Python's numbers in place of NumPy's."""
+    return {name: v.item() if isinstance(v, np.generic) else v for name, v in params.items()}
+
+
 def _deviations(values: Array) -> Floats:
     # Under leave-one-out a row at a time stays in cache, and needs no copy of the whole table.
     with np.errstate(invalid="ignore"):

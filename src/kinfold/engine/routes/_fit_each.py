@@ -68,9 +68,10 @@ def run_fits(bundles: list[list[Fit]], job: Job, progress: Progress) -> None:
         job.problem,
         collector.measures,
         keep_models=job.demands.keep_models,
+        summarise=job.demands.summarise,
         raises=collector.table.error_score == "raise",
     )
-    codec = None if job.demands.keep_models else _codec(job)
+    codec = None if job.demands.keep_models and job.demands.summarise is None else _codec(job)
     per_fit = progress.part(1 / max(1, sum(map(len, batches))))
     work = Work(prepare, fitter, "processes", codec)
     for outcome in job.executor.map_batches(work, [batch for batch in batches if batch]):
@@ -87,12 +88,24 @@ def _codec(job: Job) -> CheckpointCodec:
         return "fit", of_job(), of_candidate(item[0].number), of_split(item[1])
 
     def pack(outcome: Outcome) -> Params | None:
-        return None if outcome.failures else {n: getattr(outcome, n) for n in _SAVED_FIELDS}
+        if outcome.failures or not _is_plain(outcome.model):
+            return None
+        summary = {} if outcome.model is None else {"model": outcome.model}
+        return {name: getattr(outcome, name) for name in _SAVED_FIELDS} | summary
 
     def unpack(item: tuple[Fit, int], record: Params) -> Outcome:
         return Outcome(item[0].number, item[1], **record)
 
     return CheckpointCodec(key, pack, unpack)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it comes back from JSON as it was, which a tuple does not."""
+    if type(value) is dict:
+        return all(type(key) is str and _is_plain(item) for key, item in value.items())
+    if type(value) is list:
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)
 
 
 def _deal(bundles: list[list[Fit]], n_splits: int, n_workers: int) -> list[list[Fit]]:

@@ -74,6 +74,7 @@ class SplitFitter:
     measures: Measures
     keep_models: bool
     raises: bool
+    summarise: Callable[[Estimator], Any] | None = None
 
     def __call__(self, task: SplitTask) -> list[Outcome]:
         pairwise = get_tags(task.fits[0].estimator).input_tags.pairwise
@@ -105,7 +106,8 @@ class SplitFitter:
         for fit, each, outcome in zip(fits, fitted, outcomes, strict=False):
             whole = partial(_whole, fit, each)
             self._score(outcome, each, task.fold, whole, preprocessor.start)
-            outcome.model = whole() if self.keep_models else None
+            if self.keep_models:
+                outcome.model = whole() if self.summarise is None else self.summarise(whole())
         return outcomes
 
     def _score(
