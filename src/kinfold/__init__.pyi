@@ -1,6 +1,7 @@
 __version__: str
 
 from ._caveat import Caveat as Caveat
+from ._train import train as train
 from ._tune import tune as tune
 from .estimators._classifier import KNeighborsClassifier as KNeighborsClassifier
 from .estimators._regressor import KNeighborsRegressor as KNeighborsRegressor
@@ -23,6 +24,7 @@ from .inference._results_table import results_table as results_table
 from .inference._three_parts import train_validate_test as train_validate_test
 from .jobs._model import Model as Model
 from .jobs._model import load as load
+from .jobs._trained import Trained as Trained
 from .jobs._tuned import Tuned as Tuned
 from .report._evaluation_plots import plot_calibration as plot_calibration
 from .report._evaluation_plots import plot_precision_recall as plot_precision_recall
@@ -34,6 +36,9 @@ from .report._knn_plots import plot_validation_curve as plot_validation_curve
 from .report._plots import plot_comparison as plot_comparison
 from .report._plots import plot_predictions as plot_predictions
 from .report._plots import plot_splits as plot_splits
+from .report._train_plots import plot_effect as plot_effect
+from .report._train_plots import plot_importance as plot_importance
+from .report._train_plots import plot_ranges as plot_ranges
 from .search._curves import learning_curve as learning_curve
 from .search._curves import validation_curve as validation_curve
 from .search._grid import GridSearchCV as GridSearchCV

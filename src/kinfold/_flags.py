@@ -29,6 +29,10 @@ SCORINGS = {
         "roc_auc": "roc_auc",
         "log_loss": "neg_log_loss",
         "brier": "neg_brier_score",
+        "sensitivity": "sensitivity",
+        "specificity": "specificity",
+        "precision": "precision",
+        "average_precision": "average_precision",
     },
 }
 _MAX_KS = 100_000
@@ -84,7 +88,7 @@ def _any_of(names: Iterable[str]) -> str:
 
 
 _FILE, _COLUMNS, _SEARCH, _SCORE = "Reading the file", "Columns", "The search", "The estimate"
-_RUN, _OUTPUT = "Long jobs", "Options"
+_MODEL, _RUN, _OUTPUT = "The model", "Long jobs", "Options"
 
 READING = [
     Flag("header", bool, _FILE, "With none, columns are named 1, 2, ..."),
@@ -145,6 +149,11 @@ KNN_SEARCH = [
     ),
     Flag("scaling", str, _SEARCH, f"One of {_any_of(SCALINGS)} (default standard).", "NAME"),
 ]
+BLEND = [
+    Flag("model", str, _MODEL, f"One of {_any_of(MODELS)} (default auto).", "NAME"),
+    Flag("threshold", float, _MODEL, "Predict the positive class from this probability.", "P"),
+    Flag("miss_cost", float, _MODEL, "The false alarms that one missed case is worth.", "RATIO"),
+]
 ESTIMATE = [
     Flag("scoring", str, _SCORE, "; ".join(map(_any_of, SCORINGS.values())) + ".", "NAME"),
     Flag("positive", str, _SCORE, "Of two classes, the one to be found.", "LABEL"),
@@ -152,12 +161,18 @@ ESTIMATE = [
         "folds",
         str,
         _SCORE,
-        "A number (default 10), or loo for leave-one-out.",
+        "For tune, 10 or loo for leave-one-out. For train, 10 up to 1,000 rows, then 5.",
         "N",
         read=lambda text: text if text == "loo" else int(text),
         example="5 or --folds loo",
     ),
-    Flag("repeats", int, _SCORE, "By default, fewer as tables grow.", "N"),
+    Flag(
+        "repeats",
+        int,
+        _SCORE,
+        "Of the outer folds. For tune, fewer as tables grow; for train, 1.",
+        "N",
+    ),
     Flag("level", float, _SCORE, "Of the interval (default 0.95).", "SHARE"),
     Flag("test_size", float, _SCORE, "Also set this share aside for a final test.", "SHARE"),
     Flag("seed", int, _SCORE, "For the shuffles (default 0).", "N"),
@@ -170,6 +185,8 @@ LONG_JOBS = [
 ]
 TARGET = Flag("target", str, _OUTPUT, "The column to predict.", "COLUMN")
 OUT = Flag("out", str, _OUTPUT, "Write the report, the result and the model here.", "DIR")
+INTERVAL = Flag("interval", float, _OUTPUT, "Add `low` and `high`, such as 0.9 for 90%.", "LEVEL")
 
 TUNING = [*COLUMNS, *KNN_SEARCH, *ESTIMATE, *LONG_JOBS]
-FLAGS = {flag.keyword: flag for flag in (TARGET, OUT, *READING, *TUNING)}
+TRAINING = [*COLUMNS, *BLEND, *ESTIMATE, *LONG_JOBS]
+FLAGS = {flag.keyword: flag for flag in (TARGET, OUT, INTERVAL, *READING, *TUNING, *TRAINING)}

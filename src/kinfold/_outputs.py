@@ -1,5 +1,6 @@
 """What surrounds a job: its memory and cluster before, and its folder of files after."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,10 +11,8 @@ from sklearn import config_context
 from kinfold._atomic import replacing
 from kinfold._errors import InputError
 from kinfold._types import Folder
-from kinfold.jobs import MODEL_FILE, JobOptions, Tuned
+from kinfold.jobs import MODEL_FILE, JobOptions, Trained, Tuned, write_frame
 from kinfold.runtime import connect
-
-OUTPUTS = ("report.html", "result.json", MODEL_FILE)
 
 
 @contextmanager
@@ -33,18 +32,23 @@ def check_folder(out: Folder | None) -> None:
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
 
 
-def write_outputs(result: Tuned, out: Folder) -> tuple[str, ...]:
+def write_outputs(result: Tuned | Trained, out: Folder) -> list[str]:
     """Returns the files' names. If they cannot be written, the error carries the `result`."""
     from kinfold.report import render_report  # Matplotlib is slow to import
 
-    page = render_report(result)
+    texts = {"report.html": render_report(result), "result.json": result.to_json() + "\n"}
+    if isinstance(result, Trained):
+        table = io.StringIO()
+        write_frame(result.predictions, table)
+        texts["out-of-fold.csv"] = table.getvalue()
+    names = [*texts, MODEL_FILE]
     try:
-        with replacing(*(Path(out, name) for name in OUTPUTS)) as (report, summary, model):
-            report.write_text(page, "utf-8")
-            summary.write_text(result.to_json() + "\n", "utf-8")
+        with replacing(*(Path(out, name) for name in names)) as (*drafts, model):
+            for draft, text in zip(drafts, texts.values(), strict=True):
+                draft.write_text(text, "utf-8", newline="")
             result.model.save(model)
     except OSError as error:
         vars(error)["result"] = result
         error.add_note("The finished work is this error's `result`.")
         raise
-    return OUTPUTS
+    return names

@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 import joblib
 import numba
 
+from kinfold._errors import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -36,7 +38,7 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1 if in_worker() else min(_cores(), numba.config.NUMBA_NUM_THREADS)
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs={n_jobs!r} is not valid. Use a positive integer, -1 or None.")
+        raise InputError(f"n_jobs={n_jobs!r} is not valid. Use a positive integer, -1 or None.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
 
 

@@ -34,15 +34,18 @@ def tune(
         By default, as the target suggests.
     scoring : str, optional
         "rmse" (the default), "mse", "mae" or "r2"; for classes, "accuracy" (the default),
-        "balanced_accuracy", "f1", "f1_macro", "roc_auc", "log_loss" or "brier".
+        "balanced_accuracy", "f1", "f1_macro", "roc_auc", "log_loss" or "brier"; for two classes,
+        also "sensitivity", "specificity", "precision" or "average_precision".
     positive : label, optional
-        Of two classes, the one that F1 is about. By default, the later one in sorted order.
+        Of two classes, the one that F1 and its kin are about. By default, the later when sorted.
     group, time : str, optional
         A column whose rows stay together in every split, or one by which splits run forward.
     drop : list of str, optional
         Columns to leave out.
     types : dict, optional
         From a column to "number", "category", "boolean", "date" or "clock".
+    keep_values : list of str, optional
+        Texts, such as "NA", that are categories of their own.
     search : {"grid", "random", "refined", "halving"}, default="grid"
     k : list of int, optional
         By default, up to 28 values from 1 to 2.5 times the root of the number of rows.

@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from support import people
 from typer.testing import CliRunner
 
 import kinfold
-from kinfold._flags import READING, TUNING
+from kinfold._flags import READING, SEARCHES, TRAINING, TUNING
 from kinfold.cli._app import app
-from kinfold.jobs import TuneOptions
-from kinfold.runtime import _progress
+from kinfold.jobs import TrainOptions, TuneOptions
+from kinfold.runtime import Progress, _progress, _session
 from kinfold.tables import _new_rows
 
 QUICK = "--folds 3 --repeats 1"
@@ -40,8 +41,8 @@ def folder(tmp_path, monkeypatch):
 
 def test_demo():
     result = json.loads(run("demo --json").stdout)
-    assert result["route"] == "shared graph"
     assert 0.9 < result["low"] < result["estimate"] < result["high"] < 1
+    assert (result["positive"], result["importance"][0]["low"] > 0) == ("malignant", True)
 
 
 def test_tune_prints_what_it_saves_and_how_to_repeat_it(folder):
@@ -95,11 +96,11 @@ def test_a_huge_seed_is_a_seed():
     assert "Chosen" in run(f"tune people.csv --target size --search random --seed {10**20}").stdout
 
 
-def test_a_bug_is_not_passed_off_as_bad_input(monkeypatch):
-    monkeypatch.setattr(kinfold, "tune", lambda *_, **__: int([]))
+def test_a_bugs_value_error_is_not_passed_off_as_bad_input(monkeypatch):
+    monkeypatch.setattr(kinfold, "tune", lambda *_, **__: int("x"))
     assert "KINFOLD_TRACEBACK=1" in run("tune people.csv --target size", code=1).stderr
     monkeypatch.setenv("KINFOLD_TRACEBACK", "1")
-    with pytest.raises(TypeError, match="argument must be"):
+    with pytest.raises(ValueError, match="invalid literal"):
         run("tune people.csv --target size")
 
 
@@ -117,10 +118,14 @@ def test_on_a_full_disk_the_result_is_printed_and_the_path_is_named(monkeypatch)
     assert "p.csv: No space" in run("predict model people.csv --out p.csv", code=2).stderr
 
 
-def test_the_flags_are_the_options_and_the_docstring_has_each():
-    keywords = {option.name for option in fields(TuneOptions)}
-    assert {flag.keyword for flag in READING + TUNING} == keywords
-    documented = re.findall(r"^ *([\w, ]+) : ", kinfold.tune.__doc__, re.MULTILINE)
+@pytest.mark.parametrize(
+    ("function", "options", "flags"),
+    [(kinfold.tune, TuneOptions, TUNING), (kinfold.train, TrainOptions, TRAINING)],
+)
+def test_the_flags_are_the_options_and_the_docstring_has_each(function, options, flags):
+    keywords = {option.name for option in fields(options)}
+    assert {flag.keyword for flag in READING + flags} == keywords
+    documented = re.findall(r"^ *([\w, ]+) : ", function.__doc__, re.MULTILINE)
     assert keywords <= set(", ".join(documented).split(", "))
 
 
@@ -174,24 +179,38 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "pandas", "sklearn", "numba", "matplotlib"}
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"tune --search {search}" for search in SEARCHES),
+        "tune --time joined --scoring roc_auc",
+        "compare --k 3",
+        "train --jobs 1",
+        "train --jobs 2 --model boosting",
+    ],
+)
+def test_progress_adds_up_to_the_whole_job_in_small_steps(monkeypatch, command):
+    steps = []
+    monkeypatch.setattr(_session, "show_progress", lambda _: nullcontext(Progress(steps.append)))
+    run(f"{command} people.csv --target size {QUICK}")
+    assert sum(steps) == pytest.approx(1)
+    assert min(steps) >= -1e-12
+    assert max(steps) < 0.6
+
+
 @pytest.mark.parametrize("terminal", [True, False])
-@pytest.mark.parametrize("search", ["grid", "halving"])
-def test_progress_reaches_the_end_in_a_terminal_and_is_silent_when_piped(
-    monkeypatch, terminal, search
-):
+def test_the_bar_reaches_the_end_in_a_terminal_and_is_silent_when_piped(monkeypatch, terminal):
     stream = io.StringIO()
     stream.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(_progress, "_REDRAW_SECONDS", 0)
-    kinfold.tune(people(), "size", folds=3, repeats=1, search=search)
+    kinfold.tune(people(), "size", folds=3, repeats=1)
     if terminal:
-        *lines, erased, _ = stream.getvalue().split("\r")[1:]
-        percents = [int(line.partition("%")[0][-3:]) for line in lines]
+        percents = [int(percent) for percent in re.findall(r"(\d+)%", stream.getvalue())]
         assert (np.diff(percents) >= 0).all()
-        assert percents[0] < 50 < 75 < percents[-1]
-        assert "left" in lines[0]
-        assert erased.isspace()
+        assert (percents[0], percents[-1]) == (0, 100)
+        assert stream.getvalue().split("\r")[-2].isspace()
     else:
         assert stream.getvalue() == ""
 

@@ -104,3 +104,27 @@ def test_a_newer_file_asks_for_an_upgrade(tuned, tmp_path):
     tuned.model.save(tmp_path / "m")
     with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
         kinfold.load(edited(tmp_path / "m", "version", 3))
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return kinfold.train(people(), "height", model="boosting", folds=2)
+
+
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        ("version", 1),
+        ("digest", ""),
+        ("blend.families.boosting.share", 0.5),
+        ("schema.target", "mass"),
+        ("boosting/text.npy", lambda text: text[: len(text) // 2]),
+        ("ranges/ratios.npy", lambda ratios: ratios / 2),
+        ("target.npy", lambda y: y + 1),
+    ],
+)
+def test_any_edit_to_a_blend_is_refused(trained, tmp_path, keys, value):
+    trained.model.save(tmp_path / "m")
+    assert kinfold.load(edited(tmp_path / "m", "format", "kinfold-model")).task == "regression"
+    with pytest.raises(InputError, match=r"^m is damaged"):
+        kinfold.load(edited(tmp_path / "m", keys, value))

@@ -17,7 +17,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import people
 
 import kinfold
-from kinfold import _outputs
 from kinfold._errors import InputError
 from kinfold.families import for_model
 from kinfold.jobs import _tuning, terminal_lines
@@ -120,7 +119,7 @@ def test_an_interrupted_run_leaves_earlier_output_whole(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    for name in _outputs.OUTPUTS:
+    for name in ("report.html", "result.json", "model.kinfold"):
         (tmp_path / name).write_text("earlier")
     monkeypatch.setattr(kinfold.Model, "save", interrupt)
     with pytest.raises(KeyboardInterrupt):
@@ -241,7 +240,7 @@ def test_compared_figures_add_up_and_the_gap_has_a_size():
 
 
 def test_a_full_disk_keeps_the_result_and_names_the_folder(tmp_path, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(Path, "write_text", full)

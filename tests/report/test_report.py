@@ -37,3 +37,24 @@ def test_plots_draw_on_the_axes_given(tuned):
     )
     ax = kinfold.plot_predictions(tuned, ax=Figure().subplots())
     assert sum(int(text.get_text()) for text in ax.texts) == 60
+
+
+@pytest.mark.parametrize(
+    ("target", "pictures"),
+    [
+        ("height", ["Importance", "Effect of", "Errors against", "Ranges and"]),
+        ("size", ["Importance", "Effect of", "Confusion", "ROC", "Precision", "Calibration"]),
+        ("city", ["Importance", "Effect of", "Confusion", "ROC", "Precision", "Calibration"]),
+    ],
+)
+def test_trains_report_has_its_parts_and_keeps_text_as_text(target, pictures, tmp_path):
+    nasty = "=<script>$\\frac{$ 猫\x1b"
+    frame = people(300).replace({"tall": nasty, "Lima": nasty})
+    frame = frame.rename(columns=lambda name: f"{name} <b>$\\x{{$")
+    result = kinfold.train(frame, f"{target} <b>$\\x{{$", model="linear", out=tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert not any(text in page for text in ("<script", "<b>", "\x1b", "http:", "https:"))
+    assert [name for name in pictures if f'<img alt="{name}' not in page] == []
+    assert page.count("<details>") == 2
+    assert page.count("<br>") == len(result.metrics) + 1
+    assert ",=" not in (tmp_path / "out-of-fold.csv").read_text("utf-8")

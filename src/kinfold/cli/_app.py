@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TextIO
@@ -11,8 +11,9 @@ import typer
 
 import kinfold
 from kinfold._atomic import replacing
+from kinfold._checks import check_level
 from kinfold._errors import InputError
-from kinfold._flags import READING, TUNING
+from kinfold._flags import INTERVAL, OUT, READING, TARGET, TRAINING, TUNING
 from kinfold._text import printable
 from kinfold.cli._inspect import inspect
 from kinfold.cli._parameters import as_options, with_flags
@@ -28,11 +29,8 @@ app = typer.Typer(
 Table = Annotated[
     Path, typer.Argument(metavar="DATA", help="Text, a workbook, Parquet, ARFF, Stata or SPSS.")
 ]
-Target = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")]
-Folder = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Write report.html, result.json and model.kinfold here."),
-]
+Target = Annotated[str, typer.Option(metavar=TARGET.metavar, help=TARGET.help)]
+Folder = Annotated[Path | None, typer.Option(metavar=OUT.metavar, help=OUT.help)]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 
 
@@ -53,21 +51,30 @@ def _before_any_command(
 
 @app.command()
 def demo(out: Folder = None, json: Json = False) -> None:
-    """Tune k-NN on the breast cancer table that comes with scikit-learn."""
+    """Train on the breast cancer table that comes with scikit-learn."""
     from sklearn.datasets import load_breast_cancer
 
     cancer = load_breast_cancer(as_frame=True)
     table = cancer.data.assign(diagnosis=cancer.target_names[cancer.target])
-    _tune(table, "diagnosis", out, json, {})
+    _run_job(lambda: kinfold.train(table, "diagnosis", folds=5), out, json)
     if not json:
-        tell("\nNow try a table of your own: kinfold tune DATA --target COLUMN --out DIR")
+        tell("\nNow try a table of your own: kinfold train DATA --target COLUMN --out DIR")
+
+
+@app.command()
+@with_flags(*TRAINING, *READING)
+def train(
+    data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any
+) -> None:
+    """Find the best model for a table, and say how good it is and which columns matter."""
+    _run_job(lambda: kinfold.train(data, target, **as_options(flags)), out, json)
 
 
 @app.command()
 @with_flags(*TUNING, *READING)
 def tune(data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any) -> None:
     """Tune k-NN on a table, and estimate its score by nested cross-validation."""
-    _tune(data, target, out, json, flags)
+    _run_job(lambda: kinfold.tune(data, target, **as_options(flags)), out, json)
 
 
 @app.command()
@@ -76,32 +83,26 @@ def compare(
     data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any
 ) -> None:
     """Tune, then set k-NN beside a constant guess, a linear model and gradient boosting."""
-    _tune(data, target, out, json, flags, compare=True)
+    _run_job(lambda: kinfold.tune(data, target, compare=True, **as_options(flags)), out, json)
 
 
-def _tune(
-    table: Any,
-    target: str,
-    out: Path | None,
-    json: bool,
-    flags: dict[str, Any],
-    compare: bool = False,
-) -> None:
+def _run_job(job: Callable[[], Any], out: Path | None, json: bool) -> None:
     with running():
         from kinfold._outputs import check_folder, write_outputs
+        from kinfold.inference import listed
         from kinfold.jobs import terminal_lines
 
         check_folder(out)
-        result = kinfold.tune(table, target, compare=compare, **as_options(flags))
+        result = job()
         # The result comes first, so that a full disk does not lose it.
         if json:
             print(result.to_json())
         else:
             show(terminal_lines(result))
         if out is not None:
-            *names, last = write_outputs(result, out)
+            names = write_outputs(result, out)
             if not json:
-                print(printable(f"Saved {', '.join(names)} and {last} in {out}"))
+                print(printable(f"Saved {listed(names)} in {out}"))
 
 
 @app.command()
@@ -111,6 +112,9 @@ def predict(
     data: Table,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the CSV here.")] = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    interval: Annotated[
+        float | None, typer.Option(metavar=INTERVAL.metavar, help=INTERVAL.help)
+    ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the training rows behind each prediction.")
     ] = False,
@@ -125,7 +129,8 @@ def predict(
         if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
             raise InputError(f"--out {out} would overwrite an input. Choose another name.")
         loaded, options = kinfold.load(model), ReadOptions(**as_options(flags))
-        extras = Extras(proba=proba, explain=explain)
+        level = None if interval is None else check_level(interval, "interval")
+        extras = Extras(proba=proba, explain=explain, interval=level)
         with _opened(out) as file:
             caveats = write_predictions(loaded, data, file, options=options, extras=extras)
         for caveat in caveats:

@@ -11,7 +11,7 @@ from typing import Any
 
 import typer
 
-from kinfold._errors import called_from_command
+from kinfold._errors import InputError, called_from_command
 from kinfold._text import printable
 
 BUG, BAD_INPUT = 1, 2
@@ -50,7 +50,7 @@ def running(*, compiles: bool = True) -> Iterator[None]:
 
 
 def _diagnosis(error: Exception) -> tuple[str, int]:
-    if isinstance(error, ValueError):
+    if isinstance(error, InputError):
         return str(error), BAD_INPUT
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}." if error.filename else str(error), BAD_INPUT

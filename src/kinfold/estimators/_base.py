@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from kinfold._checks import check_count, check_option
+from kinfold._errors import InputError
 from kinfold._rows import refuse_vanishing_zeros
 from kinfold._threads import map_in_order, thread_count
 from kinfold._types import Array, Data, Floats, Ints
@@ -33,7 +34,7 @@ _ANY_VALUES = {"accept_sparse": "csr", "ensure_all_finite": False}
 _Use: TypeAlias = Callable[[Neighbours, Voters], Sequence[Array]]
 
 
-class TooFewRowsError(ValueError):
+class TooFewRowsError(InputError):
     def __init__(self, k: int, n_rows: int) -> None:
         super().__init__(k, n_rows)
         self.k, self.n_rows = k, n_rows
@@ -63,14 +64,14 @@ def check_points(points: Data, metric: Metric, *, fitting: bool, rows: Ints | No
         if values.ndim == 2:
             row, column = np.argwhere(unusable)[0]
             where = f" at row {row if rows is None else rows[row]}, column {column}"
-        raise ValueError(
+        raise InputError(
             f"Input X contains {kind}{where}, and distances need finite values. Drop or impute "
             "those cells, for instance with SimpleImputer in a Pipeline."
         )
     if metric.name == "precomputed":
         check_non_negative(points, "a precomputed distance matrix")
         if fitting and points.shape[0] != points.shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"A precomputed matrix must be square to fit on, and this one is {points.shape}."
             )
     return points

@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from kinfold._errors import InputError
 from kinfold._types import Array, Data, Floats, Params
 from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
 from kinfold.estimators._rules import Rules
@@ -80,7 +81,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         if not isinstance(class_weights, list):
             class_weights = [class_weights] * len(outputs)
         if len(class_weights) != len(outputs):
-            raise ValueError(
+            raise InputError(
                 f"class_weight has {len(class_weights)} entries, but y has {len(outputs)} "
                 "outputs. Give one for each."
             )
@@ -117,7 +118,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):
             for output, (_, factors) in enumerate(self._outputs):
                 winners, probabilities = rules.vote(found, voters, factors, proba, output)
                 if winners.min() < 0:
-                    raise ValueError(NO_PREDICTION)
+                    raise InputError(NO_PREDICTION)
                 results.append(probabilities[:, 0] if proba else winners[:, 0])
             return results
 

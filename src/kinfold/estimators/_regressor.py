@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from kinfold._errors import InputError
 from kinfold._rows import target_rows
 from kinfold._types import Data, Floats, Params
 from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
@@ -87,5 +88,5 @@ class KNeighborsRegressor(RegressorMixin, NeighborsEstimator):
             X, rule.k, lambda found, voters: [rules.average(found, voters)[..., 0]]
         )
         if not np.isfinite(predictions).all():
-            raise ValueError(NO_PREDICTION)
+            raise InputError(NO_PREDICTION)
         return predictions if self._outputs_2d else predictions[:, 0]

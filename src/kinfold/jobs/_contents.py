@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kinfold._errors import InputError
+from kinfold._errors import InputError, in_callers_terms
 from kinfold._types import Array, Floats, Ints
-from kinfold.families import Knn
+from kinfold.families import Blend, Knn
 from kinfold.tables import NewRows, ReadOptions, Schema
 
 
 @dataclass(frozen=True)
 class Contents:
     schema: Schema
-    predictor: Knn
+    predictor: Knn | Blend  # from `tune`, or from `train`
     lines: Ints  # each training row's, in its file or frame
 
     def reader(self, options: ReadOptions) -> NewRows:
@@ -37,6 +37,20 @@ class Contents:
                 "probabilities."
             )
         return self.predictor.outputs(X)
+
+    def predict_range(self, X: Floats, level: float) -> tuple[Floats, Floats]:
+        if self.schema.classes:
+            probabilities = in_callers_terms(command="--proba", python="predict_proba")
+            raise InputError(
+                f"This model predicts the class {self.schema.target!r}, so it has no ranges. "
+                f"{probabilities} tells how sure it is."
+            )
+        if not isinstance(self.predictor, Blend):
+            train = in_callers_terms(
+                command="`kinfold train --model knn`", python="kinfold.train(model='knn')"
+            )
+            raise InputError(f"A model from `tune` has no ranges. One from {train} has.")
+        return self.predictor.predict_range(X, level)
 
     def explain(self, X: Floats, limit: int | None) -> tuple[pd.DataFrame, Ints]:
         """The training rows behind each prediction, and how many there are with those unlisted."""

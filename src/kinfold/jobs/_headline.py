@@ -1,13 +1,16 @@
 """A result in plain words."""
 
+from typing import Any
+
 from kinfold.inference import Evaluation, figures
-from kinfold.jobs._result import Result
+from kinfold.jobs._out_of_fold import Counts, Coverage
+from kinfold.jobs._result import Job, Result
+from kinfold.tables import as_text
 
 
 def score_headline(result: Result) -> tuple[str, str]:
     """The claim, and the sentences that qualify it."""
-    metric, target = result.job.metric, result.model.target
-    target = f"column {target}" if target.isdigit() else target
+    metric, target = result.job.metric, _target(result)
     values, baseline = (result.estimate, result.low, result.high), result.baseline
     if metric.record.counts_hits:
         estimate, low, high, guess = (f"{value:.1%}" for value in (*values, baseline or 0))
@@ -29,3 +32,47 @@ def new_rows(evaluation: Evaluation) -> str:
 def confidence(evaluation: Evaluation) -> str:
     level = f"{evaluation.level * 100:g}% confidence"
     return f"roughly {level}" if evaluation.approximate else level
+
+
+def decision_sentences(counts: Counts, positive: Any) -> tuple[str, str]:
+    """How many cases are found, and how many alarms are false."""
+    found = f"{counts.found:,} of the {counts.cases:,} rows with {as_text(positive)!r}"
+    if counts.cases:
+        found += f" ({counts.found / counts.cases:.0%})"
+    flagged = f"{counts.flagged:,} rows flagged ({counts.flagged / counts.n_rows:.0%} of all)"
+    return found, f"{counts.false_alarms:,} of the {flagged}"
+
+
+def decision_headline(result: Result, counts: Counts) -> tuple[str, str]:
+    case = f"{_target(result)} is “{as_text(result.positive)}”"
+    found, flagged = counts.found / max(counts.cases, 1), counts.flagged / counts.n_rows
+    claim = (
+        f"On {new_rows(result.evaluation)}, the model finds {found:.0%} of the cases where {case}, "
+        f"by flagging {flagged:.0%} of the rows."
+    )
+    detail = (
+        f"It found {counts.found:,} of {counts.cases:,} cases and missed {counts.missed:,}. Of the "
+        f"{counts.flagged:,} rows that it flagged, {counts.false_alarms:,} were false alarms."
+    )
+    return claim, detail
+
+
+def coverage_sentence(ranges: Coverage) -> str:
+    return (
+        f"{ranges.level:.0%} ranges held the true value in {ranges.covered:.1%} of held-out rows, "
+        f"and reach about ±{figures(ranges.mean_width / 2)[0]}."
+    )
+
+
+def range_promise(job: Job) -> str:
+    """What ranges cannot promise where rows are not independent."""
+    if job.data.time is not None:
+        return "They hold only while the future resembles the past."
+    if job.data.groups is not None:
+        return "That is over many new groups: within one, far more or fewer may be covered."
+    return ""
+
+
+def _target(result: Result) -> str:
+    name = result.model.target
+    return f"column {name}" if name.isdigit() else name

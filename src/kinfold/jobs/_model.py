@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from kinfold._atomic import replacing
-from kinfold._checks import check_count
+from kinfold._checks import check_count, check_level
 from kinfold._types import Floats, Params
+from kinfold.families import Blend
 from kinfold.jobs._contents import Contents
 from kinfold.jobs._model_file import MODEL_FILE, read_model_file, write_model_file
 from kinfold.jobs._options import make_options
@@ -21,14 +22,14 @@ from kinfold.tables import ReadOptions
 class Model:
     """A fitted model that reads tables as its training table was read.
 
-    `kinfold.tune` and `kinfold.load` make one. Its methods take a path, or a pandas or Polars
-    frame, whose columns are matched by name. Unseen categories and values far outside the training
-    range raise a `UserWarning`.
+    `kinfold.train`, `kinfold.tune` and `kinfold.load` make one. Its methods take a path, or a
+    pandas or Polars frame, whose columns are matched by name. Unseen categories and values far
+    outside the training range raise a `UserWarning`.
 
     Attributes
     ----------
     params : dict
-        The chosen settings.
+        The chosen settings. From `train`, those of each family, with its `share` of the blend.
     task : {"regression", "classification"}
     target : str
         The column that is predicted.
@@ -36,6 +37,9 @@ class Model:
         Each column's name and type.
     classes : list
         The labels, as the table had them; empty for regression.
+    positive : label or None
+    threshold : float or None
+        From `train` with two classes: `positive` is predicted from this probability.
 
     Examples
     --------
@@ -54,6 +58,9 @@ class Model:
         self.params, self.task, self.target = contents.predictor.params, schema.task, schema.target
         self.features = {feature.name: feature.kind for feature in schema.features}
         self.classes = schema.classes
+        decision = contents.predictor.decision if isinstance(contents.predictor, Blend) else None
+        self.positive = None if decision is None else self.classes[decision.positive]
+        self.threshold = None if decision is None else decision.threshold
 
     def __repr__(self) -> str:
         return f"<kinfold.Model for {self.task} of {self.target!r}: {self.params}>"
@@ -90,6 +97,26 @@ class Model:
         parts = [self._contents.predict_proba(X) for X in self._read(table, options)]
         return pd.DataFrame(np.vstack(parts), columns=self.classes)
 
+    def predict_interval(self, table: Any, level: float = 0.9, **options: Any) -> pd.DataFrame:
+        """Give each row a range that its true value should lie in. For numbers, from `train`.
+
+        Parameters
+        ----------
+        table, **options
+            As in `predict`.
+        level : float, default=0.9
+            The fraction of rows to cover, among rows drawn as the training rows were.
+
+        Returns
+        -------
+        DataFrame
+            With the columns `low` and `high`.
+        """
+        check_level(level)
+        parts = [self._contents.predict_range(X, level) for X in self._read(table, options)]
+        low, high = np.hstack(parts)
+        return pd.DataFrame({"low": low, "high": high})
+
     def explain(self, table: Any, *, limit: int | None = None, **options: Any) -> pd.DataFrame:
         """List the training rows behind each prediction, nearest first.
 
@@ -105,6 +132,8 @@ class Model:
         DataFrame
             `row` (in `table`, from 0), `training_line` (in the training file, or the position in
             a training frame), `target`, `distance`, and `weight`: the share of the prediction.
+            In a blend, the rows are those of the k-NN family with the largest share, and the
+            weights add up to at most that share. With no such family they are 0.
         """
         if limit is not None:
             check_count("limit", limit)

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 from kinfold._checks import check_between, check_count, check_level, check_option
 from kinfold._errors import InputError, spell
-from kinfold._flags import DISTANCES, SCALINGS, SEARCHES, WEIGHTS
+from kinfold._flags import DISTANCES, MODELS, SCALINGS, SEARCHES, WEIGHTS
 from kinfold._types import Folder, Params
+from kinfold.families import check_threshold
 from kinfold.tables import ColumnOptions, ReadOptions
 
 Options = TypeVar("Options", bound=ReadOptions)
@@ -30,7 +31,7 @@ def make_options(kind: type[Options], given: Params, caller: str) -> Options:
 class JobOptions(ColumnOptions):
     scoring: str | None = None
     positive: Any = None
-    folds: int | str = 10
+    folds: int | str | None = None
     repeats: int | None = None
     level: float = 0.95
     test_size: float | None = None
@@ -49,7 +50,7 @@ class JobOptions(ColumnOptions):
         super().__post_init__()
         check_level(self.level)
         check_count("seed", self.seed, 0)
-        if self.folds != "loo":
+        if self.folds not in (None, "loo"):
             check_count("folds", self.folds, 2, _MOST["folds"])
         if self.repeats is not None:
             check_count("repeats", self.repeats, 1, _MOST["repeats"])
@@ -81,6 +82,7 @@ class JobOptions(ColumnOptions):
 
 @dataclass(kw_only=True)
 class TuneOptions(JobOptions):
+    folds: int | str = 10
     search: str = "grid"
     k: Sequence[int] = ()
     distance: Sequence[str] = ()
@@ -98,3 +100,22 @@ class TuneOptions(JobOptions):
             check_option("weights", weights, WEIGHTS)
         self.k = sorted({check_count("k", k) for k in self.k})
         self.sigma = sorted({check_between("sigma", sigma, *_SIGMAS) for sigma in self.sigma})
+
+
+@dataclass(kw_only=True)
+class TrainOptions(JobOptions):
+    model: str = "auto"
+    threshold: float | None = None
+    miss_cost: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("model", self.model, MODELS)
+        if self.threshold is not None:
+            check_between("threshold", self.threshold, 0, 1)
+        check_threshold(self.threshold or "auto", self.miss_cost)
+        if self.folds == "loo":
+            raise InputError(
+                f"{spell('folds', 'loo')} would fit every family again for each row. Give a "
+                f"number, such as {spell('folds', 10)}."
+            )

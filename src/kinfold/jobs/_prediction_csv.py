@@ -10,7 +10,8 @@ import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._text import printable
-from kinfold._types import Floats
+from kinfold._types import Floats, Ints
+from kinfold.families import Blend
 from kinfold.jobs._contents import Contents
 from kinfold.jobs._model import Model
 from kinfold.tables import ReadOptions, as_text
@@ -26,6 +27,7 @@ class Extras:
 
     proba: bool = False
     explain: bool = False
+    interval: float | None = None
 
 
 class SafeWriter:
@@ -67,18 +69,23 @@ def write_predictions(
 
 def _added_columns(contents: Contents, X: Floats, extras: Extras) -> dict[str, list[Any]]:
     added = {"prediction": contents.predict(X).tolist()}
+    if extras.interval is not None:
+        low, high = contents.predict_range(X, extras.interval)
+        added["low"], added["high"] = low.tolist(), high.tolist()
     if extras.proba:
         columns = contents.predict_proba(X).T.tolist()
         for label, column in zip(contents.schema.classes, columns, strict=True):
             added[f"probability_{label}"] = column
     if extras.explain:
-        added["neighbours"] = _explanations(contents, X)
+        listed, counts = contents.explain(X, _EXPLAINED)
+        added["neighbours"] = _explanations(listed, counts)
+        if isinstance(contents.predictor, Blend):
+            added["neighbours_share"] = listed.groupby("row")["weight"].sum().round(3).tolist()
     return added
 
 
-def _explanations(contents: Contents, X: Floats) -> list[str]:
-    listed, counts = contents.explain(X, _EXPLAINED)
-    texts: list[list[str]] = [[] for _ in X]
+def _explanations(listed: pd.DataFrame, counts: Ints) -> list[str]:
+    texts: list[list[str]] = [[] for _ in counts]
     for row, line, target, distance, weight in listed.itertuples(index=False):
         texts[row].append(
             f"line {line}: {as_text(target)} (distance {distance:.3g}, weight {weight:.0%})"

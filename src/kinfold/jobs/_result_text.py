@@ -8,13 +8,12 @@ from kinfold.jobs._result import Result
 from kinfold.tables import as_text
 
 Line = tuple[str, str]
-_LISTED = 12
-_KIND_HEADINGS = {"category": "Categories", "clock": "Times of day"}
+_KIND_HEADINGS = {"category": "Categories", "clock": "Times of day", "ordered": "Ordered"}
 
 
-def some(names: list[str]) -> str:
-    listed = ", ".join(names[:_LISTED])
-    return f"{listed} and {len(names) - _LISTED} more" if len(names) > _LISTED else listed
+def some(names: list[str], most: int = 12) -> str:
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def table_lines(result: Result) -> Iterator[Line]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kinfold._caveat import Caveat
-from kinfold.inference import Comparison, Difference, Evaluation, figures
+from kinfold._errors import in_callers_terms
+from kinfold.inference import Comparison, Difference, Evaluation, decimals_for, figures, listed
 from kinfold.jobs._shown import ShownMetric
 
 KNN = "k-NN"
@@ -23,11 +24,10 @@ class Rival:
 def lay_out(comparison: Comparison, metric: ShownMetric) -> tuple[str, list[Rival]]:
     """k-NN's figures and its rivals', all with the decimals of the most precise among them."""
     scores = {name: metric.values(result) for name, result in comparison.evaluations.items()}
-    decimals = max(map(_decimals, scores.values()))
+    decimals = max(decimals_for(*values) for values in scores.values())
 
     def ranged(*values: float) -> str:
-        texts = [f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}" for value in values]
-        return "{} ({} to {})".format(*texts)
+        return "{} ({} to {})".format(*figures(*values, decimals=decimals))
 
     rivals = []
     for name in (name for name in scores if name != KNN):
@@ -46,13 +46,6 @@ def lay_out(comparison: Comparison, metric: ShownMetric) -> tuple[str, list[Riva
     return ranged(*scores[KNN]), rivals
 
 
-def _decimals(values: tuple[float, float, float]) -> int:
-    """Enough for two significant digits of the interval's width, and three of a rate."""
-    _, low, high = values
-    decimals = 1 - int(f"{high - low or abs(low):e}".partition("e")[2])
-    return max(decimals, 3) if max(abs(low), abs(high)) <= 1 else decimals
-
-
 def outperformed(comparison: Comparison, metric: ShownMetric) -> Iterator[Caveat]:
     better = [rival for rival in lay_out(comparison, metric)[1] if rival.gap.verdict == "better"]
     if not better:
@@ -64,10 +57,11 @@ def outperformed(comparison: Comparison, metric: ShownMetric) -> Iterator[Caveat
     else:
         gap = best.gap.estimate
         small, size = gap < _SMALL_SCORE, f"{figures(gap)[0]} higher"
-    names = " and ".join(rival.name for rival in better)
+    names = listed([rival.name for rival in better])
     whose = f"the {metric.title} of {best.name}" if len(better) > 1 else f"its {metric.title}"
+    train = in_callers_terms(command="`kinfold train`", python="kinfold.train")
     yield Caveat(
         "knn_outperformed",
         f"{names.capitalize()} did {'a little' if small else 'clearly'} better than k-NN: "
-        f"{whose} is {size}.",
+        f"{whose} is {size}. {train} blends several kinds of model, and saves the blend.",
     )

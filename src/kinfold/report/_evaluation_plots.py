@@ -177,6 +177,7 @@ def _by_learner(result: Any) -> dict[str, Evaluation]:
 
 def _curves(result: Any, positive: Any, margins_will_do: bool) -> list[_Curve]:
     curves = []
+    positive = getattr(result, "positive", None) if positive is None else positive
     for learner, evaluation in _by_learner(result).items():
         scores = _class_scores(evaluation, margins_will_do)
         n_rows = evaluation.predictions["row"].nunique()

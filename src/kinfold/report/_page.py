@@ -11,8 +11,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from kinfold._text import printable
-from kinfold.jobs import Tuned, lay_out, score_headline
-from kinfold.report import _knn_plots, _plots
+from kinfold._types import Params
+from kinfold.jobs import Trained, Tuned, lay_out, score_headline
+from kinfold.report import _knn_plots, _plots, _train_plots
+from kinfold.report._train_page import trained_context
 
 # Text stays text in the SVG, so the browser's fonts cover any script.
 _STYLE: Any = {
@@ -23,18 +25,18 @@ _STYLE: Any = {
 }
 _PLOTS = {
     name: plot
-    for module in (_plots, _knn_plots)
+    for module in (_plots, _knn_plots, _train_plots)
     for name, plot in vars(module).items()
     if name.startswith("plot_")
 }
 
 
-def render_report(result: Tuned) -> str:
-    def picture(plot: Callable[..., Any], *arguments: Any) -> str:
+def render_report(result: Tuned | Trained) -> str:
+    def picture(plot: Callable[..., Any], *arguments: Any, size: Any = (4.6, 3.5)) -> str:
         buffer = io.BytesIO()
         with rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-            figure = Figure((4.6, 3.5), layout="constrained")
+            figure = Figure(size, layout="constrained")
             plot(result, *arguments, ax=figure.subplots())
             figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
         return "data:image/svg+xml;base64," + b64encode(buffer.getvalue()).decode()
@@ -47,16 +49,23 @@ def render_report(result: Tuned) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    metric = result.job.metric
-    own_score, rivals = lay_out(result.comparison, metric) if result.comparison else ("", [])
-    return environment.get_template("tuned.html").render(
+    trained = isinstance(result, Trained)
+    return environment.get_template("trained.html" if trained else "tuned.html").render(
+        trained_context(result) if isinstance(result, Trained) else _tuned_context(result),
         result=result,
         facts=result.to_dict(),
-        answer=score_headline(result),
-        metric=metric,
-        own_score=own_score,
-        rivals=rivals,
-        distances=list(result.curves["metric"].unique()),
+        metric=result.job.metric,
         picture=picture,
         **_PLOTS,
     )
+
+
+def _tuned_context(result: Tuned) -> Params:
+    compared = result.comparison
+    own_score, rivals = lay_out(compared, result.job.metric) if compared else ("", [])
+    return {
+        "answer": score_headline(result),
+        "own_score": own_score,
+        "rivals": rivals,
+        "distances": list(result.curves["metric"].unique()),
+    }

@@ -9,7 +9,17 @@ from matplotlib.ticker import MaxNLocator
 from kinfold._errors import InputError
 from kinfold._types import Array
 from kinfold.jobs import KNN, Result, Tuned
-from kinfold.report._style import BLUE, GREY, MAX_POINTS, ORANGE, axes, label, legend, score_label
+from kinfold.report._style import (
+    BLUE,
+    GREY,
+    MAX_POINTS,
+    ORANGE,
+    axes,
+    label,
+    legend,
+    plain_numbers,
+    score_label,
+)
 
 _MAX_CLASSES = 30
 
@@ -19,7 +29,7 @@ def plot_splits(result: Result, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    result : Tuned
+    result : Tuned or Trained
     ax : matplotlib Axes, optional
         By default, those of a new figure.
 
@@ -70,7 +80,7 @@ def plot_predictions(result: Result, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    result : Tuned
+    result : Tuned or Trained
     ax : matplotlib Axes, optional
         By default, those of a new figure.
 
@@ -100,6 +110,8 @@ def plot_predictions(result: Result, ax: Axes | None = None) -> Axes:
         target = label(result.model.target, 30)
         ax.set_xlabel(f"actual {target}", parse_math=False)
         ax.set_ylabel(f"predicted {target}", parse_math=False)
+        plain_numbers(ax.xaxis)
+        plain_numbers(ax.yaxis)
     return ax
 
 

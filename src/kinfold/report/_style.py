@@ -3,12 +3,15 @@
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
 
 from kinfold._text import printable
 from kinfold.jobs import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"
+PALETTE = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00")
 MAX_POINTS = 3000
 
 
@@ -34,8 +37,15 @@ def score_label(result: Result) -> str:
     return f"{title} ({'higher' if metric.sign > 0 else 'lower'} is better)"
 
 
-def legend(ax: Axes, handles: list[Any] | None = None) -> None:
+def legend(ax: Axes, handles: list[Any] | None = None, names: list[str] | None = None) -> None:
     handles = handles or ax.get_legend_handles_labels()[0]
-    ax.legend(
-        handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9
-    )
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2}
+    drawn = ax.legend(handles=handles, labels=names, frameon=False, fontsize=9, **place)
+    for text in drawn.get_texts():
+        text.set_parse_math(False)
+
+
+def plain_numbers(axis: Axis) -> None:
+    """250,000, where Matplotlib would write 0.25 and put a power of ten in the corner."""
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(lambda value, _: f"{round(value, 12) + 0.0:,.10g}".replace("-", "−"))

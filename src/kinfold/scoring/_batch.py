@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from kinfold._errors import InputError
 from kinfold._types import Array, Bools, Estimator, Floats, Ints
 from kinfold.scoring._reducer import KIND_OF_METHOD, PartialScores, ScoreReducer
 from kinfold.scoring._replay import LazyModel, Replay, Responses
@@ -53,7 +54,7 @@ class BatchScores:
             self._tallies[name][part.splits] += tally
         fresh = part.unpredicted & ~self._failed[part.splits]
         for column in np.flatnonzero(fresh.any(axis=0)).tolist():
-            self.fail([column], part.splits[fresh[:, column]], ValueError(why_unpredicted))
+            self.fail([column], part.splits[fresh[:, column]], InputError(why_unpredicted))
 
     def fail(
         self,

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from kinfold._errors import InputError
 from kinfold._types import Array, Data, Estimator
 
 METHODS = ("predict", "predict_proba", "decision_function")
@@ -101,7 +102,7 @@ def _widen(response: Array, method: str, seen: Array, classes: Array) -> Array:
     if len(seen) == len(classes):
         return response
     if method == "decision_function" and np.shape(response)[1:] != (len(seen),):
-        raise ValueError(
+        raise InputError(
             f"The training rows of a split hold {len(seen)} of {len(classes)} classes, "
             "so its decision_function cannot be lined up with the others. Use stratified splits."
         )

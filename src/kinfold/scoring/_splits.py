@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.model_selection import LeaveOneOut, check_cv
 
+from kinfold._errors import InputError
 from kinfold._rows import count_rows
 from kinfold._types import Data, Estimator, Ints, Params
 from kinfold.runtime import signature
@@ -138,13 +139,13 @@ def make_splits(cv: Any, estimator: Estimator, X: Data, y: Data, params: Params)
     folds = []
     for number, pair in enumerate(splitter.split(X, y, **params)):
         if not all(len(side) for side in pair):
-            raise ValueError(f"Split {number} has no training rows or no test rows. Give it both.")
+            raise InputError(f"Split {number} has no training rows or no test rows. Give it both.")
         try:
             folds.append(Fold(*(rows[np.asarray(side)] for side in pair)))
         except IndexError as error:
-            raise ValueError(f"Split {number} does not fit these {n_rows} rows: {error}") from None
+            raise InputError(f"Split {number} does not fit these {n_rows} rows: {error}") from None
     if not folds:
-        raise ValueError("cv gave no splits. A generator can be used only once; pass a list.")
+        raise InputError("cv gave no splits. A generator can be used only once; pass a list.")
     return Splits(folds)
 
 

@@ -1,0 +1,53 @@
+"""The time and memory of `kinfold train`, from the command to its last file.
+
+    python benchmarks/train.py 3000 50000
+
+Each table has 16 numbers and 4 categories, and a target with curves, an interaction and noise. Run
+it twice if the kernels are not yet compiled.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def make_table(n_rows, classify):
+    rng = np.random.default_rng(0)
+    x, levels = rng.normal(size=(16, n_rows)), rng.integers(0, 5, (4, n_rows))
+    y = 2 * np.sin(x[0]) + x[1] * x[2] + np.abs(x[3]) + 0.5 * x[4:8].sum(axis=0) + (levels[0] == 1)
+    y += rng.normal(size=n_rows)
+    table = pd.DataFrame(x.T.round(4)).add_prefix("number ")
+    table = table.join(pd.DataFrame(np.array(list("abcde"))[levels.T]).add_prefix("category "))
+    return table.assign(y=np.where(y > 1, "yes", "no") if classify else y.round(4))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("rows", type=int, nargs="+")
+    parser.add_argument("--classify", action="store_true")
+    arguments = parser.parse_args()
+    for n_rows in arguments.rows:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "table.csv")
+            make_table(n_rows, arguments.classify).to_csv(path, index=False)
+            command = ["kinfold", "train", path, "--target", "y", "--out", folder]
+            started = time.perf_counter()
+            child = subprocess.Popen([sys.executable, "-m", *command], stdout=subprocess.DEVNULL)
+            _, status, used = os.wait4(child.pid, 0)
+            assert status == 0
+        print(
+            f"{n_rows:,} × 20: {time.perf_counter() - started:.0f} s, "
+            f"{used.ru_utime + used.ru_stime:.0f} s of processor time, "
+            f"{used.ru_maxrss / 2**20:.2f} GB at the peak"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""`kinfold.train`: find the best model for a table, and write it with its report."""
+
+from typing import Any
+
+from kinfold._outputs import check_folder, resources, write_outputs
+from kinfold._types import Folder
+from kinfold.jobs import Trained, TrainOptions, make_options, train_table
+
+
+def train(
+    table: Any,
+    target: Any,
+    *,
+    model: str = "auto",
+    positive: Any = None,
+    out: Folder | None = None,
+    **options: Any,
+) -> Trained:
+    """Find the best model for a table, and estimate its score by nested cross-validation.
+
+    Learned k-NN, plain k-NN, a linear model and gradient boosting are tuned and blended, as
+    `AutoRegressor` and `AutoClassifier` do it. All of that is done afresh in each outer split to
+    judge it, and once more on all the rows to give the model.
+
+    Parameters
+    ----------
+    table : path, or pandas or Polars frame
+    target : str
+        The column to predict.
+    model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
+        All the families, or just one.
+    positive : label, optional
+        Of two classes, the one to be found. By default, the rarer.
+    out : path, optional
+        A folder for report.html, result.json, model.kinfold and out-of-fold.csv. If they cannot be
+        written, the `OSError` has the finished work as its `result`.
+    **options
+        Any of the following.
+
+    Other Parameters
+    ----------------
+    threshold : float, optional
+        The probability from which the positive class is predicted. By default 0.5 or, if a class
+        has under 20% of the rows, the one that serves balanced accuracy.
+    miss_cost : float, optional
+        In place of `threshold`: how many false alarms one missed case is worth.
+    scoring : str, optional
+        The metric of `estimate`, named as in `tune`. By default "rmse" or "accuracy", and with a
+        rare class "balanced_accuracy". The last two also set the default threshold.
+    folds : int, optional
+        Outer folds: 10 up to 1,000 rows, and 5 above.
+    repeats : int, default=1
+        Of the outer folds.
+    task, group, time, drop, types, keep_values, level, test_size, seed : optional
+        As in `tune`.
+    n_jobs, memory, checkpoint, scheduler : optional
+        For long jobs, as in `tune`.
+    header, sheet, encoding, separator, decimal, dates, missing, skip_lines, keep_lines : optional
+        How to read a file, as in `tune`.
+
+    Returns
+    -------
+    Trained
+        The scores with their intervals, the columns that matter, and the model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> table = load_diabetes(as_frame=True).frame
+    >>> result = train(table, target="target", model="linear")
+    >>> round(result.estimate), "bmi" in result.importance["column"][:3].tolist()
+    (55, True)
+    >>> result.model.predict_interval(table.head(2)).shape
+    (2, 2)
+    """
+    settings = make_options(TrainOptions, options | {"model": model, "positive": positive}, "train")
+    check_folder(out)
+    with resources(settings):
+        result = train_table(table, target, settings)
+    if out is not None:
+        write_outputs(result, out)
+    return result

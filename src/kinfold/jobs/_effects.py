@@ -1,0 +1,45 @@
+"""What a column does to the predictions: their mean, with every row given the same value of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinfold._types import Floats
+from kinfold.families import Blend
+from kinfold.tables import Feature, Schema
+
+_ROWS, _POINTS, _LEVELS = 100, 12, 10
+
+
+@dataclass(frozen=True)
+class Effect:
+    feature: Feature
+    values: Floats  # of the feature: numbers, or places among its categories
+    means: Floats  # as (values, outputs)
+
+
+def column_effect(blend: Blend, schema: Schema, column: str, seed: int) -> Effect | None:
+    """Of a column with several features, such as a date, that of the one that moves most."""
+    X = blend.rows.X
+    sample = X[np.random.default_rng(seed).permutation(len(X))[:_ROWS]]
+    effects = []
+    for place in schema.feature_columns[column]:
+        feature = schema.features[place]
+        values = _values_to_try(X[:, place], feature)
+        if len(values) > 1:
+            tried = np.tile(sample, (len(values), 1))
+            tried[:, place] = np.repeat(values, len(sample))
+            means = blend.outputs(tried).reshape(len(values), len(sample), -1).mean(axis=1)
+            effects.append(Effect(feature, values, means))
+    return max(effects, key=lambda effect: np.ptp(effect.means, axis=0).max(), default=None)
+
+
+def _values_to_try(column: Floats, feature: Feature) -> Floats:
+    """Only values that occur, and not the extremes, of which the model knows little."""
+    present = column[~np.isnan(column)]
+    values, counts = np.unique(present, return_counts=True)
+    if feature.kind == "category":
+        return np.sort(values[np.argsort(-counts, kind="stable")[:_LEVELS]])
+    if len(values) <= 2 * _POINTS:
+        return values
+    return np.unique(np.quantile(present, np.linspace(0.02, 0.98, _POINTS), method="nearest"))

@@ -1,0 +1,45 @@
+"""The curves of an evaluation as `train`'s report draws them: with the decision marked."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from kinfold.jobs import Trained
+from kinfold.report._evaluation_plots import plot_calibration, plot_precision_recall, plot_roc
+from kinfold.report._style import ORANGE
+
+_MOST_CLASSES = 8  # that each get a curve
+
+
+def class_in_focus(result: Trained) -> Any:
+    """The positive class; of very many, the one that is missed most often; or None for all."""
+    if len(result.model.classes) <= _MOST_CLASSES:
+        return result.positive
+    rows = result.predictions
+    missed = (rows["actual"] != rows["prediction"]).groupby(rows["actual"]).sum()
+    return missed.index.tolist()[missed.argmax()]
+
+
+def marked_roc(result: Trained, ax: Axes) -> None:
+    plot_roc(result, class_in_focus(result), ax=ax)
+    if counts := result.counts:
+        _mark(ax, counts.false_alarms / (counts.n_rows - counts.cases), counts.found / counts.cases)
+
+
+def marked_precision_recall(result: Trained, ax: Axes) -> None:
+    plot_precision_recall(result, class_in_focus(result), ax=ax)
+    if (counts := result.counts) and counts.flagged:
+        _mark(ax, counts.found / counts.cases, counts.found / counts.flagged)
+
+
+def close_calibration(result: Trained, ax: Axes) -> None:
+    """A rare class's probabilities would all lie in one corner of the whole square."""
+    plot_calibration(result, class_in_focus(result), ax=ax)
+    *curves, _diagonal = ax.get_lines()
+    top = min(1.0, 1.25 * max(np.max(line.get_xydata()) for line in curves))
+    ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+
+
+def _mark(ax: Axes, x: float, y: float) -> None:
+    ax.scatter([x], [y], 45, ORANGE, zorder=3)
