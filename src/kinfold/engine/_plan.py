@@ -120,8 +120,10 @@ class Planner:
         return self._template(fixed, unwrap)
 
     def _candidate(self, params: Params, route: Route, unwrap: bool) -> Candidate:
-        model = self._outline(params, unwrap).steps[-1]
-        names = {model.path + name: name for name in route.varies if hasattr(model.estimator, name)}
+        outline = self._outline(params, unwrap)
+        names = {
+            outline.steps[-1].path + name: name for name in route.varies & outline.settings.keys()
+        }
         varied = {names[name]: value for name, value in params.items() if name in names}
         fixed = {name: value for name, value in params.items() if name not in names}
         return Candidate(self._template(fixed, unwrap), varied)

@@ -1,13 +1,14 @@
 """What a route is: a way to score some candidates that shares work among them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from kinfold._types import Estimator, Params
 from kinfold.engine._job import Demands, Job
-from kinfold.engine._steps import Step
+from kinfold.engine._steps import Step, fingerprint
 from kinfold.runtime import Progress
 from kinfold.scoring import Problem
 
@@ -31,9 +32,19 @@ class Template:
     def preprocessing(self) -> list[Step]:
         return self.steps[:-1]
 
-    @property
-    def key(self) -> Hashable:
-        return tuple(step.key for step in self.steps)
+    @cached_property
+    def settings(self) -> Params:
+        """The model's own parameters."""
+        return self.model.get_params(deep=False)
+
+    def unknown_settings(self, known: Collection[str]) -> "Refusal | None":
+        """A parameter that a route does not know is harmless only at its default."""
+        defaults = type(self.model)().get_params(deep=False)
+        for name, value in self.settings.items():
+            is_default = name in defaults and fingerprint(value) == fingerprint(defaults[name])
+            if name not in known and not is_default:
+                return Refusal(f"no shortcut is known to hold with this {name}")
+        return None
 
 
 class Candidate(NamedTuple):

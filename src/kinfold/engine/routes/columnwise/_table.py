@@ -11,7 +11,7 @@ from kinfold._types import Bools, Floats, Ints
 from kinfold.engine._route import Refusal
 from kinfold.engine._steps import Step
 from kinfold.engine.routes._preprocessing import Preprocessor
-from kinfold.engine.routes.columnwise._column_fits import MEAN, NONE, Recipe, fit_column
+from kinfold.engine.routes.columnwise._column_fits import MEAN, NONE, STANDARD, Recipe, fit_column
 from kinfold.engine.routes.columnwise._recognise import ColumnReader, NotColumnwise
 from kinfold.neighbors import TrainMasks
 from kinfold.scoring import Fold, Problem, Splits
@@ -58,9 +58,15 @@ class ColumnwiseTable:
         """A worker has the problem already, and derives the rest."""
         return ColumnwiseTable, self._recipe
 
-    @property
-    def has_conditions(self) -> bool:
-        return bool(self._conditions)
+    @cached_property
+    def standardised(self) -> Bools | None:
+        """Which columns get unit variance, if that is all that the steps learn from the rows."""
+        recipes = [column.recipe for column in self.columns]
+        plain = all(r.imputer == NONE and r.scaler in (NONE, STANDARD) for r in recipes)
+        has_constant = (self.points == self.points[0]).all(axis=0).any()
+        if not plain or self._conditions or has_constant:
+            return None
+        return np.array([recipe.scaler == STANDARD and recipe.scales for recipe in recipes])
 
     def fit(self, splits: Splits, masks: TrainMasks, threads: int) -> Scalings:
         sizes = np.array([len(fold.train) for fold in splits.folds])

@@ -1,0 +1,164 @@
+"""Forests and boosting: the first members of the largest ensemble are the smaller ensembles."""
+
+from copy import copy
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+from sklearn import ensemble
+
+from kinfold._types import Data, Estimator
+from kinfold.engine._job import Demands, Job
+from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route, Template
+from kinfold.engine._steps import imported
+from kinfold.engine.routes._fit_each import run_fits
+from kinfold.engine.routes._split_fits import Fit, Prefixes
+from kinfold.runtime import Progress
+from kinfold.scoring import Problem
+
+_LISTED = (  # these keep their members in `estimators_`
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+    ensemble.GradientBoostingClassifier,
+    ensemble.GradientBoostingRegressor,
+    ensemble.AdaBoostClassifier,
+    ensemble.AdaBoostRegressor,
+)
+_HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+# Histogram boosting sets rows aside above the first, and samples its bins above the second.
+_STOPS_EARLY_ABOVE, _SAMPLES_ABOVE = 10_000, 200_000
+
+# Settings under which a member does not depend on how many follow it. Others must be left alone.
+_KNOWN = frozenset(
+    """
+    alpha bootstrap categorical_features ccp_alpha class_weight criterion early_stopping estimator
+    interaction_cst l2_regularization learning_rate loss max_bins max_depth max_features max_iter
+    max_leaf_nodes max_samples min_impurity_decrease min_samples_leaf min_samples_split
+    min_weight_fraction_leaf monotonic_cst n_estimators n_iter_no_change n_jobs oob_score quantile
+    random_state scoring subsample tol validation_fraction verbose warm_start
+
+    bagging_fraction bagging_freq boosting_type cat_l2 cat_smooth colsample_bytree deterministic
+    extra_trees feature_fraction force_col_wise force_row_wise importance_type is_unbalance
+    lambda_l1 lambda_l2 max_bin max_cat_threshold max_cat_to_onehot metric min_child_samples
+    min_child_weight min_data_in_leaf min_data_per_group min_split_gain num_leaves num_threads
+    objective path_smooth reg_alpha reg_lambda scale_pos_weight subsample_for_bin subsample_freq
+    verbosity
+
+    base_score booster colsample_bylevel colsample_bynode enable_categorical eval_metric
+    feature_types gamma grow_policy interaction_constraints max_delta_step max_leaves missing
+    monotone_constraints num_parallel_tree tree_method
+    """.split()  # noqa: SIM905
+)
+_KNOWN_FIT_PARAMS = {"sample_weight", "categorical_feature"}
+
+
+class EnsembleRoute(Route):
+    varies = frozenset({"n_estimators", "max_iter"})
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._objection = cache(self._objection_to)
+
+    def models(self) -> tuple[type, ...]:
+        return *_LISTED, *_HISTOGRAM, *_lightgbm(), *_xgboost()
+
+    def claim(self, candidate: Candidate, demands: Demands) -> Claim | Refusal:
+        template = candidate.template
+        parameter = _prefixes(template.model).parameter
+        if set(candidate.varied) != {parameter}:
+            return Refusal(f"only candidates that differ in {parameter} can share a fit")
+        size = candidate.varied[parameter]
+        if not isinstance(size, Integral) or isinstance(size, bool) or int(size) < 1:
+            return Refusal(f"{parameter} is not a whole number above 0")
+        if reason := demands.why_each_model_is_seen:
+            return Refusal(reason)
+        return self._objection(template) or Claim(
+            "shared fit",
+            f"the largest {parameter} serves the smaller",
+            template,
+            template,
+            int(size),
+        )
+
+    def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+        bundles = []
+        for group in groups:
+            job.note(group.route, group.reason, group.members)
+            template, prefixes = group.common, _prefixes(group.common.model)
+            bundles.append(
+                [
+                    Fit(number, template.estimator, template.steps, prefixes=prefixes, size=size)
+                    for number, size in zip(group.members, group.settings, strict=True)
+                ]
+            )
+        run_fits(bundles, job, progress)
+
+    def _objection_to(self, template: Template) -> Refusal | None:
+        model = template.model
+        if unknown := template.unknown_settings(_KNOWN):
+            return unknown
+        if unknown_params := set(template.steps[-1].fit_params) - _KNOWN_FIT_PARAMS:
+            return Refusal(f"the fit parameter {min(unknown_params)} may stop or steer the fit")
+        booster = getattr(model, "boosting_type", None) or getattr(model, "booster", None)
+        if booster not in (None, "gbdt", "goss", "gbtree"):
+            return Refusal(f"under {booster}, the first trees are not the smaller model")
+        if any(callable(getattr(model, name, None)) for name in ("objective", "scoring")):
+            return Refusal("a function steers the fit")
+        if not (isinstance(model.random_state, Integral) or self._needs_no_seed(template)):
+            return Refusal(
+                "separate fits would draw differently; an integer random_state shares one"
+            )
+        return None
+
+    def _needs_no_seed(self, template: Template) -> bool:
+        model = template.model
+        if type(model) not in _HISTOGRAM:  # the other two libraries have a fixed seed by default
+            return type(model) not in _LISTED and model.random_state is None
+        if any(step.changes == "rows" for step in template.preprocessing) or model.max_features < 1:
+            return False
+        most_rows = {False: _SAMPLES_ABOVE, "auto": _STOPS_EARLY_ABOVE}.get(model.early_stopping, 0)
+        return self.problem.n_rows <= most_rows
+
+
+def _lightgbm() -> tuple[type, ...]:
+    return imported("lightgbm", "LGBMClassifier", "LGBMRegressor")
+
+
+def _xgboost() -> tuple[type, ...]:
+    return imported("xgboost", "XGBClassifier", "XGBRegressor")
+
+
+def _prefixes(model: Estimator) -> Prefixes:
+    if type(model) in _HISTOGRAM:
+        return Prefixes("max_iter", _by_stages)
+    if type(model) in _LISTED:
+        return Prefixes("n_estimators", _by_first_members)
+    return Prefixes("n_estimators", _by_lightgbm if type(model) in _lightgbm() else _by_xgboost)
+
+
+def _by_first_members(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
+    answers = []
+    for size in sizes:
+        smaller = copy(model).set_params(n_estimators=size)
+        for name in ("estimators_", "estimator_weights_"):
+            if hasattr(model, name):
+                setattr(smaller, name, getattr(model, name)[:size])
+        answers.append(getattr(smaller, method)(X))
+    return answers
+
+
+def _by_stages(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
+    reached = [min(size, model.n_iter_) for size in sizes]  # it may have stopped early
+    stages = enumerate(getattr(model, f"staged_{method}")(X), start=1)
+    answers = {size: answer.copy() for size, answer in stages if size in reached}
+    return [answers[size] for size in reached]
+
+
+def _by_lightgbm(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
+    return [getattr(model, method)(X, num_iteration=size) for size in sizes]
+
+
+def _by_xgboost(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
+    return [getattr(model, method)(X, iteration_range=(0, size)) for size in sizes]
