@@ -97,7 +97,7 @@ class LearnedNeighbors(TransformerMixin, BaseEstimator):
         Returns
         -------
         points : ndarray of shape (n_queries, n_axes)
-            `get_feature_names_out` names the axes.
+            `get_feature_names_out` names the axes. A column that learning dropped has none.
         """
         table = self._table(X)
         return self._model.coordinates(table)

@@ -1,6 +1,7 @@
 """Any table to one matrix of numbers and category codes."""
 
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -88,10 +89,14 @@ def _columns(X: Data) -> list[_Column]:
         return [_Column(position, cells, False) for position, cells in enumerate(X.T)]
     columns = []
     for series in nw.from_native(X, eager_only=True).iter_columns():
-        category = series.dtype in (nw.Categorical, nw.Enum)
-        if series.dtype == nw.Datetime and series.dtype.time_zone:
+        dtype = series.dtype
+        category = isinstance(dtype, nw.Categorical | nw.Enum)
+        if isinstance(dtype, nw.Datetime) and dtype.time_zone:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        columns.append(_Column(series.name, series.to_numpy(), category))
+        cells = series.to_numpy()
+        if cells.dtype == object and _all_of_kind(cells, date) and not pd.isna(cells).all():
+            cells = pd.to_datetime(cells, utc=True).tz_localize(None).to_numpy()
+        columns.append(_Column(series.name, cells, category))
     return columns
 
 
@@ -114,8 +119,11 @@ def _positions(categorical_features: Any, n_columns: int) -> set[int]:
 def _holds_numbers(cells: Array) -> bool:
     if cells.dtype != object:
         return cells.dtype.kind in "biufmM"
-    kinds = set(map(type, cells[~pd.isna(cells)]))
-    return all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds)
+    return _all_of_kind(cells, Real | Decimal | np.bool_)
+
+
+def _all_of_kind(cells: Array, kind: Any) -> bool:
+    return all(issubclass(found, kind) for found in set(map(type, cells[~pd.isna(cells)])))
 
 
 def _numbers(column: _Column) -> Floats:

@@ -33,6 +33,10 @@ class Examples(NamedTuple):
             time,
         )
 
+    def can_validate(self) -> bool:
+        """Whether any row may be predicted from another."""
+        return bool(np.ptp(self.groups) and (self.time is None or np.ptp(self.time)))
+
     def folds(self) -> list[tuple[Bools, Bools]]:
         """Training and test masks that keep to the same rule."""
         if self.time is None:

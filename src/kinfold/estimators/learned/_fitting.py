@@ -11,6 +11,7 @@ from kinfold.estimators.learned._examples import Examples
 from kinfold.estimators.learned._learning import learn_weights, starting_weights
 from kinfold.estimators.learned._model import LearnedModel
 from kinfold.estimators.learned._pieces import Pieces
+from kinfold.estimators.learned._pruning import parts_to_keep
 from kinfold.estimators.learned._tuning import UNTUNED, tune, tune_width
 
 FEWEST_ROWS_TO_LEARN = 20
@@ -50,6 +51,8 @@ def fit_model(
     slopes = np.zeros((max(1, training.n_classes), len(weights)))
     if not weights.any():
         blend = UNTUNED._replace(fading_share=0.0)
+    elif not examples.can_validate():
+        blend = UNTUNED
     elif (copies := _few_distinct_rows(examples)) is not None:
         if training.groups is None:
             examples = examples._replace(groups=copies)
@@ -58,6 +61,10 @@ def fit_model(
         # BLAS rounds differently on different numbers of threads.
         with _thread_pools().limit(limits=1, user_api="blas"):
             weights = learn_weights(pieces, examples, n_steps, rng, threads)
+            if n_steps != 0:
+                kept = parts_to_keep(pieces, examples, weights, threads)
+                weights, pieces = weights[kept[pieces.part_of]], pieces.only(kept)
+                examples = examples._replace(placed=pieces.place(table))
             blend, slopes = tune(pieces, examples, weights, k, threads)
     return LearnedModel(
         pieces=pieces,

@@ -11,15 +11,16 @@ from kinfold.estimators.learned import _kernels as kernels
 from kinfold.estimators.learned._examples import Examples
 from kinfold.estimators.learned._pieces import Pieces
 
-_START_SCALE = 4.0
-_STEPS, _DRAWN, _QUERIES = 100, 768, 128  # for a small table; a large one gets more
-_RATES = (0.04, 0.12, 0.04)  # of the overall term, the parts' terms and the pieces' terms
-_RIDGES = (0.0, 0.3, 5.0)
-_LASSO = 1.5
-_JITTER = 0.4
+_STEPS, _DRAWN = 100, 768  # up to _SMALL_TABLE rows; a larger table gets more of both
+_SMALL_TABLE = 2500
+_QUERIES = 128
+_RATES = (0.04, 0.12, 0.04)  # for the overall term, the parts' terms and the pieces' terms
+_RIDGES = (0.0, 0.1, 5.0)  # likewise. Penalties are divided by the number of rows
+_LASSO = 3.0  # on how far each part is stretched
+_JITTER = 0.4  # of each part's log weight in a batch, so that no fine balance is relied on
 
 
-class _Batch(NamedTuple):
+class Batch(NamedTuple):
     """One thread's share of a step: the first `n_queries` of `rows` are predicted from them all."""
 
     rows: Ints
@@ -29,7 +30,7 @@ class _Batch(NamedTuple):
 
 def starting_weights(pieces: Pieces) -> Floats:
     """Scaled so that the spread of distances is about the same for any number of columns."""
-    return pieces.start * _START_SCALE / np.sqrt(len(pieces.parts))
+    return pieces.start * 4 / np.sqrt(len(pieces.parts))
 
 
 def learn_weights(
@@ -37,40 +38,36 @@ def learn_weights(
 ) -> Floats:
     """A weight is its start times exp(overall term + its part's term + its own term)."""
     n_rows, n_parts, part_of = len(examples.y), len(pieces.parts), pieces.part_of
-    growth = np.clip(np.sqrt(n_rows / 2500), 1, 4)
+    growth = np.clip(np.sqrt(n_rows / _SMALL_TABLE), 1, 4)
     n_steps = round(_STEPS * np.sqrt(growth)) if n_steps is None else n_steps
     n_drawn, n_batches = min(n_rows, round(_DRAWN * growth)), round(growth)
-    n_queries = min(n_rows, _QUERIES)
     sizes = [1, n_parts, len(part_of)]
-    rates = np.repeat(_RATES, sizes)
-    ridges = np.repeat(_RIDGES, sizes) / n_rows
-    start, adam = starting_weights(pieces), _Adam(sum(sizes))
-    shares = start / np.maximum(np.bincount(part_of, pieces.start)[part_of], 1e-300)
-    terms = np.zeros(sum(sizes))
+    rates, ridges = np.repeat(_RATES, sizes), np.repeat(_RIDGES, sizes) / n_rows
+    lassos = _LASSO / n_rows / np.bincount(part_of, pieces.start)[part_of]
+    start, terms, adam = starting_weights(pieces), np.zeros(sum(sizes)), _Adam(sum(sizes))
 
-    def factors() -> Floats:
-        return np.exp(terms[0] + terms[1 + part_of] + terms[1 + n_parts :])
+    def current() -> Floats:
+        return start * np.exp(terms[0] + terms[1 + part_of] + terms[1 + n_parts :])
 
     for step in range(n_steps):
-        weights = start * factors()
+        weights = current()
         batches = [
-            _Batch(
-                rng.choice(n_rows, n_drawn, replace=False),
-                n_queries,
-                weights * np.exp(_JITTER * rng.normal(size=n_parts))[part_of],
+            Batch(
+                rows=rng.choice(n_rows, n_drawn, replace=False),
+                n_queries=min(n_rows, _QUERIES),
+                weights=weights * np.exp(_JITTER * rng.normal(size=n_parts))[part_of],
             )
             for _ in range(n_batches)
         ]
         results = map_in_order(partial(loss_and_slopes, pieces, examples), batches, threads)
-        slopes = sum(slopes for _, slopes in results) / n_batches
-        slopes += _LASSO / n_rows * shares * factors()
+        slopes = sum(slopes for _, slopes in results) / n_batches + lassos * weights
         gradient = np.concatenate([[slopes.sum()], np.bincount(part_of, slopes), slopes])
         slowing = min(1, 2 * (1 - step / n_steps))
         terms -= rates * slowing * adam.direction(gradient + 2 * ridges * terms)
-    return start * factors()
+    return current()
 
 
-def loss_and_slopes(pieces: Pieces, examples: Examples, batch: _Batch) -> tuple[float, Floats]:
+def loss_and_slopes(pieces: Pieces, examples: Examples, batch: Batch) -> tuple[float, Floats]:
     """The batch's mean loss, and its derivative by the logarithm of each weight."""
     rows, weights = batch.rows, batch.weights
     sample = draw_sample(pieces, examples, rows, weights)
@@ -114,14 +111,19 @@ def _padded(values: Array, padding: float = 0.0) -> Array:
 
 
 class _Adam:
-    """Kingma and Ba's method: the running mean of the gradient over its running size."""
+    """Kingma and Ba's method: the running mean of the gradient over its running size.
+
+    Both forget quickly, since a fading weight's gradient fades with it and would stall the steps.
+    """
+
+    _MEAN_MEMORY, _SIZE_MEMORY = 0.7, 0.9
 
     def __init__(self, size: int) -> None:
         self._mean, self._square, self._count = np.zeros(size), np.zeros(size), 0
 
     def direction(self, gradient: Floats) -> Floats:
         self._count += 1
-        self._mean += 0.1 * (gradient - self._mean)
-        self._square += 0.01 * (gradient**2 - self._square)
-        size = np.sqrt(self._square / (1 - 0.99**self._count))
-        return self._mean / (1 - 0.9**self._count) / (size + 1e-9)
+        self._mean += (1 - self._MEAN_MEMORY) * (gradient - self._mean)
+        self._square += (1 - self._SIZE_MEMORY) * (gradient**2 - self._square)
+        size = np.sqrt(self._square / (1 - self._SIZE_MEMORY**self._count))
+        return self._mean / (1 - self._MEAN_MEMORY**self._count) / (size + 1e-9)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from kinfold.estimators.learned._trend import trend_values
 from kinfold.neighbors import IndexSettings, NeighbourIndex, resolve_metric
 
 _ARRAYS = ("weights", "slopes", "table", "y", "row_weights", "row_numbers")
+_MARGIN = 0.01  # of a class's frequency: its probability when its sum is 0
 _MOST_QUERIES = 256  # that one thread holds at a time
 
 
@@ -158,22 +159,17 @@ class LearnedModel:
 
     def importances(self) -> Floats:
         """Each column's share of the mean distance between two training rows."""
-        values, piece = self._known.values, self._known.piece
-        shares, means = self.row_weights / self.row_weights.sum(), np.zeros(self.table.shape[1])
-        for i, part in enumerate(self.pieces.parts):
-            if part.kind == "category":
-                level_shares = np.bincount(piece[:, i], shares)[piece[:, i]]
-                means[part.column] += 2 * shares @ (values[:, i] * (1 - level_shares))
-            else:
-                order = np.argsort(values[:, i])
-                lower = np.cumsum(shares[order])[:-1]
-                means[part.column] += 2 * (lower * (1 - lower)) @ np.diff(values[order, i])
+        by_part = self.pieces.mean_distances(self._placed, self.weights, self.row_weights)
+        columns = [part.column for part in self.pieces.parts]
+        means = np.bincount(columns, by_part, self.table.shape[1])
         return means / means.sum() if means.any() else means
 
     def _finish(self, sums: Floats) -> Floats:
         if not self.n_classes:
             return sums
-        positive = np.maximum(sums, 0)
+        # A smooth max(sum, 0), so that no class is ruled out and low sums keep their order.
+        margin = _MARGIN * np.bincount(self.y, self.row_weights, self.n_classes) / len(self.y)
+        positive = (sums + np.hypot(sums, 2 * margin)) / 2
         return positive / positive.sum(axis=1, keepdims=True)
 
     def _search(
@@ -223,7 +219,7 @@ class LearnedModel:
         return mean, left - mean
 
     @cached_property
-    def _index(self) -> Any:
+    def _index(self) -> NeighbourIndex:
         points = self.pieces.coordinates(self._placed, self.weights)
         settings = IndexSettings(resolve_metric("manhattan"), "brute", leaf_size=30)
         return NeighbourIndex(points, settings, k=self.k, n_queries=len(points))

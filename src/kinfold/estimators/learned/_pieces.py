@@ -55,6 +55,9 @@ class Pieces:
         # Where no column varies, a part of no weight keeps every array from being empty.
         return cls(axes + categories or [Part("gaps", 0, [], 0.0, [0.0])])
 
+    def only(self, kept: Bools) -> "Pieces":
+        return Pieces([self.parts[i] for i in np.flatnonzero(kept)])
+
     @cached_property
     def n_axes(self) -> int:
         return sum(part.kind != "category" for part in self.parts)
@@ -117,6 +120,19 @@ class Pieces:
         levels = placed.piece[:, n_axes:] - n_ramps + n_axes
         np.put_along_axis(points, levels, values[:, n_axes:], axis=1)
         return points
+
+    def mean_distances(self, placed: Placed, weights: Floats, row_weights: Floats) -> Floats:
+        """What each part adds, on average, to the distance between two of these rows."""
+        shares, means = row_weights / row_weights.sum(), np.zeros(len(self.parts))
+        for i, values in enumerate(self.values(placed, weights).T):
+            if i < self.n_axes:
+                order = np.argsort(values)
+                lower = np.cumsum(shares[order])[:-1]
+                means[i] = 2 * (lower * (1 - lower)) @ np.diff(values[order])
+            else:
+                level = placed.piece[:, i]
+                means[i] = 2 * shares @ (values * (1 - np.bincount(level, shares)[level]))
+        return means
 
     def variances(self, placed: Placed) -> Floats:
         """How much each piece varies among these rows."""

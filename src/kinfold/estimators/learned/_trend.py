@@ -4,8 +4,6 @@ A prediction is trend(query) + Σ weight · (target − trend)(neighbour). So th
 regression of the neighbours' errors on the query's pieces less the neighbours' mean pieces.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import linalg, sparse
 
@@ -16,15 +14,8 @@ from kinfold.estimators.learned._examples import Examples
 from kinfold.estimators.learned._pieces import Pieces, Placed
 
 _MAX_TERMS = 384
-_FREEDOM = 0.5
-_AXIS_SIZE = 1.0
-_PENALTIES = (3000.0, 600.0, 120.0, 25.0, 5.0, 1.0, 0.2)
+_PENALTIES = (15000.0, 3000.0, 600.0, 120.0, 25.0, 5.0, 1.0, 0.2)  # tried until one does no better
 _BLOCK_CELLS = 1 << 18
-
-
-class Trend(NamedTuple):
-    slopes: Floats  # (outputs, pieces)
-    errors: Floats  # (queries, outputs): what is left, for each query by a fit that did not see it
 
 
 def trend_values(pieces: Pieces, placed: Placed, slopes: Floats) -> Floats:
@@ -33,36 +24,42 @@ def trend_values(pieces: Pieces, placed: Placed, slopes: Floats) -> Floats:
 
 
 class TrendFitter:
-    """Fits trends on the first `n_queries` rows, with the penalty chosen by cross-validation."""
+    """Fits trends on the rows `queries`, with the penalty chosen by cross-validation."""
 
     def __init__(self, pieces: Pieces, examples: Examples, weights: Floats, queries: Ints) -> None:
         self._pieces, self._placed, self._queries = pieces, examples.placed, queries
         self._terms = _choose_terms(pieces, examples.placed, weights)
         asked = examples.take(queries)
-        self._roots, self.folds = np.sqrt(asked.weights)[:, None], asked.folds()
+        self._roots, self._folds = np.sqrt(asked.weights)[:, None], asked.folds()
         everyone = np.arange(len(examples.y))[None]
         self._mean = self._sums(everyone, examples.weights[None] / examples.weights.sum())
         self._own = self._sums(queries[:, None], np.ones((len(queries), 1))) - self._mean
 
-    def fit(self, rows: Ints, weights: Floats, errors: Floats) -> Trend:
-        """`errors` are those of predicting each query by its `rows` under `weights`."""
+    def fit(self, rows: Ints, weights: Floats, errors: Floats) -> Floats:
+        """The slopes, as (outputs, pieces). They are all 0 if no penalty lowers the error.
+
+        `errors` are those of predicting each query by its `rows` under `weights`.
+        """
         near = self._sums(rows, weights) - weights.sum(axis=1, keepdims=True) * self._mean
         design, wanted = (self._own - near) * self._roots, errors * self._roots
         gram, moments = design.T @ design, design.T @ wanted
-        problems = []
-        for train, test in self.folds:
+        folds = []
+        for train, test in self._folds:
             unused = design[~train]
-            problems.append((gram - unused.T @ unused, moments - unused.T @ wanted[~train], test))
-        best, least, left = None, (wanted**2).sum(), wanted
+            sums = gram - unused.T @ unused, moments - unused.T @ wanted[~train]
+            folds.append((sums, design[test], wanted[test]))
+        best, least = None, sum((truth**2).sum() for _, _, truth in folds)
         for penalty in _PENALTIES:
-            trial = wanted.copy()
-            for fold_gram, fold_moments, test in problems:
-                trial[test] -= design[test] @ _ridge(fold_gram, fold_moments, penalty)
-            if not (trial**2).sum() < least:
+            error = sum(
+                ((truth - tested @ _ridge(*sums, penalty)) ** 2).sum()
+                for sums, tested, truth in folds
+            )
+            if error < least:
+                best, least = penalty, error
+            else:
                 break
-            best, least, left = penalty, (trial**2).sum(), trial
         coefficients = np.zeros_like(moments) if best is None else _ridge(gram, moments, best)
-        return Trend((self._terms @ coefficients).T, left / self._roots)
+        return (self._terms @ coefficients).T
 
     def _sums(self, rows: Ints, weights: Floats) -> Floats:
         """For each line of `rows`, their terms summed under `weights`."""
@@ -82,10 +79,10 @@ def _choose_terms(pieces: Pieces, placed: Placed, weights: Floats) -> Array:
     part_of, start, variances = pieces.part_of, pieces.start, pieces.variances(placed)
     before = np.bincount(part_of, start * variances)
     stretch = np.bincount(part_of, weights * variances) / before
-    sizes = (stretch / stretch.mean())[part_of] ** _FREEDOM
+    sizes = (stretch / stretch.mean())[part_of]
     ramps = np.flatnonzero(pieces.is_ramp)
     axes = sparse.csc_array(
-        (_AXIS_SIZE * (sizes * start)[ramps], (ramps, part_of[ramps])), (len(start), pieces.n_axes)
+        ((sizes * start)[ramps], (ramps, part_of[ramps])), (len(start), pieces.n_axes)
     )
     terms = sparse.hstack([sparse.diags_array(sizes), axes], format="csc")
     spreads = np.sqrt(variances) @ terms

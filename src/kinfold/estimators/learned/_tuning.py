@@ -1,6 +1,9 @@
 """Choose the blend and fit the trend, by predicting training rows from the rows they may use."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
+from numpy.linalg import norm
 
 from kinfold._threads import blocks, map_in_order
 from kinfold._types import Floats, Ints
@@ -12,52 +15,64 @@ from kinfold.estimators.learned._pieces import Pieces
 from kinfold.estimators.learned._trend import TrendFitter, trend_values
 
 _WIDTHS = (0.35, 0.5, 0.7, 1.0, 1.4, 2.0)
-_REACHES = (6.0,)
-_NOISES = [0.02, 0.1, 0.5]
-_FIRST_WIDTH = 1.0
+_REACH, _NOISES = 15.0, [0.01, 0.05, 0.25]
+_USUAL_SHARES = (0.5, 0.5, 0.0)  # of fading, kriging and the mean of all rows
+_PULL = 30.0  # towards the usual shares; it counts for less as the rows grow
 _MAX_QUERIES = 4096
 _BLOCK_CELLS = 1 << 19
-UNTUNED = Blend(width=1.0, fading_share=1.0, reach=1.0, noise=1.0, kriging_share=0.0)
+UNTUNED = Blend(width=1.0, fading_share=1.0, reach=_REACH, noise=1.0, kriging_share=0.0)
 
 
 def tune(
     pieces: Pieces, examples: Examples, weights: Floats, k: int, threads: int
 ) -> tuple[Blend, Floats]:
-    """The blend, and the trend's slopes. The rows are in random order, so the first will do."""
-    outputs = _centred_outputs(examples)
-    queries, near = _neighbourhoods(pieces, examples, weights, k, threads)
+    """The blend, and the trend's slopes.
+
+    The best blend depends on the trend and the reverse. So a rough trend comes first, the blend
+    is chosen on what it leaves, and then the trend is fitted again.
+    """
+    outputs = _centred(as_outputs(examples.y, examples.n_classes), examples)
+    queries, near = find_neighbourhoods(pieces, examples, weights, k, threads)
     if near is None:
         return UNTUNED, np.zeros((outputs.shape[1], len(weights)))
     fitter = TrendFitter(pieces, examples, weights, queries)
     roots = np.sqrt(examples.weights[queries])[:, None]
 
-    def errors(say: Floats, targets: Floats) -> Floats:
-        return targets[queries] - weighted_sums(say, near.rows, targets)
+    def fit_trend(say: Floats) -> Floats:
+        return fitter.fit(near.rows, say, outputs[queries] - weighted_sums(say, near.rows, outputs))
 
-    say = near.fading(_FIRST_WIDTH)
-    rough = fitter.fit(near.rows, say, errors(say, outputs))
-    rest = outputs - trend_values(pieces, examples.placed, rough.slopes)
-    rest -= np.average(rest, axis=0, weights=examples.weights)
+    rough = trend_values(pieces, examples.placed, fit_trend(near.fading(UNTUNED.width)))
+    rest = _centred(outputs - rough, examples)
 
-    def size(say: Floats) -> float:
-        return float(((errors(say, rest) * roots) ** 2).sum())
+    def errors(say: Floats) -> Floats:
+        return ((rest[queries] - weighted_sums(say, near.rows, rest)) * roots).ravel()
 
-    width = min(_WIDTHS, key=lambda width: size(near.fading(width)))
-    _, reach, noise, kriged = min(
-        (size(say), reach, noise, say)
-        for reach in _REACHES
-        for noise, say in zip(_NOISES, near.kriged(reach, _NOISES), strict=True)
-    )
-    blend = Blend(width, 0.5, reach, noise, 0.5)
-    say = 0.5 * near.fading(width)
-    say[:, :N_KRIGED] += 0.5 * kriged
-    return blend, fitter.fit(near.rows, say, errors(say, outputs)).slopes
+    def best(settings: Sequence[float], says: Iterable[Floats]) -> tuple[float, Floats]:
+        return min(zip(settings, says, strict=True), key=lambda pair: norm(errors(pair[1])))
+
+    width, fading = best(_WIDTHS, map(near.fading, _WIDTHS))
+    noise, kriged = best(_NOISES, near.kriged(_REACH, _NOISES))
+    alone = np.array([errors(fading), errors(kriged), (rest[queries] * roots).ravel()])
+    fading_share, kriging_share, _ = _shares(alone, len(queries))
+    say = fading_share * fading
+    say[:, :N_KRIGED] += kriging_share * kriged
+    return Blend(width, fading_share, _REACH, noise, kriging_share), fit_trend(say)
+
+
+def _shares(errors: Floats, n_queries: int) -> list[float]:
+    """The mix of three predictors whose error is least, in steps of 5%."""
+    products = errors @ errors.T
+    products /= max(products.diagonal().min(), 1e-12)
+    mixes = np.array([(a, b, 20 - a - b) for a in range(21) for b in range(21 - a)]) / 20
+    costs = ((mixes @ products) * mixes).sum(axis=1)
+    costs += _PULL / n_queries * ((mixes - _USUAL_SHARES) ** 2).sum(axis=1)
+    return mixes[costs.argmin()].tolist()
 
 
 def tune_width(pieces: Pieces, examples: Examples, weights: Floats, k: int) -> Blend:
     """For tables too small to choose more."""
-    outputs = _centred_outputs(examples)
-    queries, near = _neighbourhoods(pieces, examples, weights, k, threads=1)
+    outputs = _centred(as_outputs(examples.y, examples.n_classes), examples)
+    queries, near = find_neighbourhoods(pieces, examples, weights, k, threads=1)
     if near is None:
         return UNTUNED
 
@@ -68,15 +83,18 @@ def tune_width(pieces: Pieces, examples: Examples, weights: Floats, k: int) -> B
     return UNTUNED._replace(width=min(_WIDTHS, key=size))
 
 
-def _centred_outputs(examples: Examples) -> Floats:
-    outputs = as_outputs(examples.y, examples.n_classes)
+def _centred(outputs: Floats, examples: Examples) -> Floats:
     return outputs - np.average(outputs, axis=0, weights=examples.weights)
 
 
-def _neighbourhoods(
+def find_neighbourhoods(
     pieces: Pieces, examples: Examples, weights: Floats, k: int, threads: int
 ) -> tuple[Ints, Neighbourhoods | None]:
-    """Of the first rows, those that may use any other, and the nearest that they may use."""
+    """Of the first rows, those that may use any other, and the nearest that they may use.
+
+    The rows are in random order. The exact search cannot hide a group or the future from a query,
+    so every distance is measured, for a block of queries at a time.
+    """
     n_rows = len(examples.y)
     unweighted = examples._replace(weights=np.ones(n_rows))
     sample = draw_sample(pieces, unweighted, np.arange(n_rows), weights)
