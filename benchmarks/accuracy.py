@@ -19,9 +19,10 @@ import pandas as pd
 from sklearn import ensemble, linear_model
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 import kinfold
@@ -100,15 +101,28 @@ def read(path, n_noise):
     return X.join(pd.DataFrame(noise).add_prefix("noise ")), y
 
 
-def measure(make_model, X, y, threads=1, n_folds=5):
+def fit(model, X, y, groups):
+    """A model that tunes itself is told the groups."""
+    if groups is None:
+        model.fit(X, y)
+    elif has_fit_parameter(model, "groups"):
+        model.fit(X, y, groups=groups)
+    elif "gridsearchcv" in model.named_steps:
+        model.set_params(gridsearchcv__cv=GroupKFold(5)).fit(X, y, gridsearchcv__groups=groups)
+    else:
+        model.fit(X, y)
+
+
+def measure(make_model, X, y, threads=1, n_folds=5, groups=None):
     """The error and the mean seconds of a fit, over the first `n_folds` of the five folds."""
+    splitter = (KFold if groups is None else GroupKFold)(5, shuffle=True, random_state=0)
     classify = y.dtype.kind not in "iuf"
     y = pd.factorize(y, sort=True)[0] if classify else y.to_numpy(float)
     truth = np.eye(y.max() + 1)[y] if classify else y[:, None]
     squares, seconds = [], []
-    for train, test in list(KFold(5, shuffle=True, random_state=0).split(X))[:n_folds]:
+    for train, test in list(splitter.split(X, groups=groups))[:n_folds]:
         model, started = make_model(classify, threads), time.process_time()
-        model.fit(X.iloc[train], y[train])
+        fit(model, X.iloc[train], y[train], None if groups is None else groups[train])
         seconds.append(time.process_time() - started)
         predicted = np.zeros_like(truth[test])
         if classify:
@@ -124,15 +138,17 @@ def result(name, path, arguments):
     noise, threads, folds = arguments.noise, arguments.threads, arguments.folds
     stored = None
     if arguments.cache and name in PEERS:
-        digest = hashlib.sha256(path.read_bytes() + f"{noise} {threads} {folds}".encode())
+        settings = f"{noise} {threads} {folds} {arguments.group or ''}".strip()
+        digest = hashlib.sha256(path.read_bytes() + settings.encode())
         stored = arguments.cache / f"{path.stem}-{name}-{digest.hexdigest()[:12]}.json"
         if stored.exists():
             return json.loads(stored.read_text())
     X, y = read(path, noise)
+    groups = X.pop(arguments.group).to_numpy() if arguments.group else None
     with threadpool_limits(threads):
         if name not in PEERS:
             measure(MODELS[name], X[:200], y[:200], threads, 1)  # loads the compiled kernels
-        found = measure(MODELS[name], X, y, threads, folds)
+        found = measure(MODELS[name], X, y, threads, folds, groups)
     if stored:
         stored.parent.mkdir(parents=True, exist_ok=True)
         stored.write_text(json.dumps(found))
@@ -151,6 +167,7 @@ def main():
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' results")
     parser.add_argument("--noise", type=int, default=0, help="columns of noise to add")
+    parser.add_argument("--group", help="a column whose groups the folds keep whole")
     parser.add_argument("--folds", type=int, default=5, help="run only the first so many of 5")
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()

@@ -36,6 +36,7 @@ from .report._knn_plots import plot_validation_curve as plot_validation_curve
 from .report._plots import plot_comparison as plot_comparison
 from .report._plots import plot_predictions as plot_predictions
 from .report._plots import plot_splits as plot_splits
+from .report._stretches import plot_stretches as plot_stretches
 from .report._train_plots import plot_effect as plot_effect
 from .report._train_plots import plot_importance as plot_importance
 from .report._train_plots import plot_ranges as plot_ranges

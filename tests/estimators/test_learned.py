@@ -171,7 +171,7 @@ AWKWARD = {
     "wide": lambda X: np.tile(X[:25], 60),
     "constant and empty columns": lambda X: X * [1, 0, np.nan],
     "nothing varies": lambda X: X * [0, 0, np.nan],
-    "one gap and nothing else": lambda X: np.where(X == X.max(), np.nan, 0),
+    "one gap and nothing else": lambda X: np.where(X.max() == X, np.nan, 0),
     "copies": lambda X: X[np.arange(100) % 2],
     "huge and tiny": lambda X: X * [1e300, 1e-300, 1],
     "an identifier": lambda X: np.array([[f"id{i}"] for i in range(100)]),

@@ -5,9 +5,11 @@ import pickle
 
 import naive_learned
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 
 from kinfold import LearnedKNeighborsClassifier, LearnedKNeighborsRegressor
 from kinfold.estimators import dump_learned, restore_learned
@@ -96,7 +98,15 @@ def fitted(request):
         model, y = LearnedKNeighborsClassifier(), np.array(["a", "b", "c"])[classes]
     new = mixed(37, seed=1)[0]
     new[0, 0], new[1, 0], new[2, 3], new[3, 0] = 1e9, -40, 17, np.nan
-    return model.set_params(categorical_features=CODES).fit(X, y, row_weights), X, y, new
+    model.set_params(categorical_features=CODES).fit(X, y, row_weights)
+    # Tuning may leave a term out, and here every term must count.
+    values, arrays = dump_learned(model)
+    values["model"]["blend"].update(fading_share=0.5, kriging_share=0.3)
+    nudges = np.random.default_rng(4).normal(0, 0.05, arrays["slopes"].shape)
+    if request.param == "classifier":
+        nudges -= nudges.mean(axis=0)
+    arrays["slopes"] = arrays["slopes"] + nudges
+    return restore_learned(type(model), values, arrays), X, y, new
 
 
 def outputs(model, X):
@@ -106,10 +116,17 @@ def outputs(model, X):
 def test_predictions_match_the_reference(fitted):
     model, _, _, new = fitted
     values, arrays = dump_learned(model)
-    assert arrays["slopes"].any()
-    values["model"]["blend"].update(fading_share=0.5, kriging_share=0.3)  # so that all count
     expected = naive_learned.predict(values["model"], arrays, new)
-    assert_allclose(outputs(restore_learned(type(model), values, arrays), new), expected, atol=1e-9)
+    assert_allclose(outputs(model, new), expected, atol=1e-9)
+
+
+def test_a_table_of_many_copies_matches_the_reference():
+    rng = np.random.default_rng(0)
+    X, new = rng.integers(0, 2, (600, 2)).astype(float), np.array([[0, 1], [1, 1], [0.3, 0]])
+    model = LearnedKNeighborsRegressor(10).fit(X, X[:, 0] * X[:, 1] + rng.normal(0, 0.1, 600))
+    values, arrays = dump_learned(model)
+    assert_allclose(model.predict(new), naive_learned.predict(values["model"], arrays, new))
+    assert not model.kneighbors(new[:2], 100)[0].any()
 
 
 def test_an_explanation_accounts_for_the_whole_prediction(fitted):
@@ -151,7 +168,9 @@ def test_importance_is_a_columns_share_of_the_mean_distance():
 
 
 def test_saved_state_and_pickles_predict_identically(fitted):
-    model, _, _, new = fitted
+    model, X, y, new = fitted
+    model = clone(model).fit(pd.DataFrame(X).add_prefix("x"), y)
+    new = pd.DataFrame(new).add_prefix("x")
     values, arrays = dump_learned(model)
     assert all(array.dtype.kind in "if" for array in arrays.values())
     restored = restore_learned(type(model), json.loads(json.dumps(values, allow_nan=False)), arrays)

@@ -11,10 +11,12 @@ from kinfold.estimators.learned import (
     Explanation,
     LearnedKNeighborsClassifier,
     LearnedKNeighborsRegressor,
+    Stretch,
     TableCoder,
     as_table,
     dump_learned,
     restore_learned,
+    stretches_of,
 )
 
 __all__ = [
@@ -27,6 +29,7 @@ __all__ = [
     "LearnedKNeighborsRegressor",
     "Rule",
     "Rules",
+    "Stretch",
     "TableCoder",
     "TooFewRowsError",
     "Voters",
@@ -39,4 +42,5 @@ __all__ = [
     "index_voters",
     "make_rule",
     "restore_learned",
+    "stretches_of",
 ]

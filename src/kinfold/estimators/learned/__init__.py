@@ -22,13 +22,16 @@ from kinfold.estimators.learned._estimators import (
 )
 from kinfold.estimators.learned._model import Explanation
 from kinfold.estimators.learned._state import dump_learned, restore_learned
+from kinfold.estimators.learned._stretches import Stretch, stretches_of
 
 __all__ = [
     "Explanation",
     "LearnedKNeighborsClassifier",
     "LearnedKNeighborsRegressor",
+    "Stretch",
     "TableCoder",
     "as_table",
     "dump_learned",
     "restore_learned",
+    "stretches_of",
 ]

@@ -37,6 +37,14 @@ class Examples(NamedTuple):
         """Whether any row may be predicted from another."""
         return bool(np.ptp(self.groups) and (self.time is None or np.ptp(self.time)))
 
+    def n_independent(self) -> float:
+        """How many independent rows would tell as much: the rows over Kish's design effect."""
+        outputs = as_outputs(self.y, self.n_classes)
+        outputs = outputs - outputs.mean(axis=0)
+        by_row = (outputs**2).sum()
+        by_group = sum((np.bincount(self.groups, output) ** 2).sum() for output in outputs.T)
+        return float(len(outputs) * (by_row / by_group if by_group > by_row else 1))
+
     def folds(self) -> list[tuple[Bools, Bools]]:
         """Training and test masks that keep to the same rule."""
         if self.time is None:

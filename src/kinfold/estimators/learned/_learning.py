@@ -15,7 +15,7 @@ _STEPS, _DRAWN = 100, 768  # up to _SMALL_TABLE rows; a larger table gets more o
 _SMALL_TABLE = 2500
 _QUERIES = 128
 _RATES = (0.04, 0.12, 0.04)  # for the overall term, the parts' terms and the pieces' terms
-_RIDGES = (0.0, 0.1, 5.0)  # likewise. Penalties are divided by the number of rows
+_RIDGES = (0.0, 0.1, 5.0)  # likewise. Penalties are divided by the number of independent rows
 _LASSO = 3.0  # on how far each part is stretched
 _JITTER = 0.4  # of each part's log weight in a batch, so that no fine balance is relied on
 
@@ -41,9 +41,9 @@ def learn_weights(
     growth = np.clip(np.sqrt(n_rows / _SMALL_TABLE), 1, 4)
     n_steps = round(_STEPS * np.sqrt(growth)) if n_steps is None else n_steps
     n_drawn, n_batches = min(n_rows, round(_DRAWN * growth)), round(growth)
-    sizes = [1, n_parts, len(part_of)]
-    rates, ridges = np.repeat(_RATES, sizes), np.repeat(_RIDGES, sizes) / n_rows
-    lassos = _LASSO / n_rows / np.bincount(part_of, pieces.start)[part_of]
+    sizes, evidence = [1, n_parts, len(part_of)], examples.n_independent()
+    rates, ridges = np.repeat(_RATES, sizes), np.repeat(_RIDGES, sizes) / evidence
+    lassos = _LASSO / evidence / np.bincount(part_of, pieces.start)[part_of]
     start, terms, adam = starting_weights(pieces), np.zeros(sum(sizes)), _Adam(sum(sizes))
 
     def current() -> Floats:

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from kinfold._threads import blocks, map_in_order
 from kinfold._types import Array, Floats, Ints, Params
@@ -14,7 +15,7 @@ from kinfold.estimators.learned._blend import Blend, Known, Neighbourhoods, weig
 from kinfold.estimators.learned._examples import as_outputs
 from kinfold.estimators.learned._pieces import Part, Pieces, Placed
 from kinfold.estimators.learned._trend import trend_values
-from kinfold.neighbors import IndexSettings, NeighbourIndex, resolve_metric
+from kinfold.neighbors import IndexSettings, NeighbourIndex, find_crowds, resolve_metric
 
 _ARRAYS = ("weights", "slopes", "table", "y", "row_weights", "row_numbers")
 _MARGIN = 0.01  # of a class's frequency: its probability when its sum is 0
@@ -161,7 +162,7 @@ class LearnedModel:
         """Each column's share of the mean distance between two training rows."""
         by_part = self.pieces.mean_distances(self._placed, self.weights, self.row_weights)
         columns = [part.column for part in self.pieces.parts]
-        means = np.bincount(columns, by_part, self.table.shape[1])
+        means = np.bincount(columns, by_part, self.table.shape[1]).astype(float)
         return means / means.sum() if means.any() else means
 
     def _finish(self, sums: Floats) -> Floats:
@@ -180,7 +181,7 @@ class LearnedModel:
         threads: int,
     ) -> list[Array]:
         """Apply `use` to queries and their k nearest rows. It gives arrays with a line for each."""
-        index = self._index
+        index = self._index if k <= self.k else self._index_for(k)
 
         def search(block: slice) -> list[tuple[Ints, Sequence[Array]]]:
             placed = self.pieces.place(table[block])
@@ -220,6 +221,13 @@ class LearnedModel:
 
     @cached_property
     def _index(self) -> NeighbourIndex:
-        points = self.pieces.coordinates(self._placed, self.weights)
+        return self._index_for(self.k)
+
+    def _index_for(self, k: int) -> NeighbourIndex:
+        """Ties go to the earlier row, so only the first k copies of a point can be neighbours."""
+        points, rows = self.pieces.coordinates(self._placed, self.weights), None
+        if (crowds := find_crowds(points, k)) is not None:
+            earlier_copies = pd.Series(crowds).groupby(crowds).cumcount().to_numpy()
+            rows = np.flatnonzero((crowds < 0) | (earlier_copies < k))
         settings = IndexSettings(resolve_metric("manhattan"), "brute", leaf_size=30)
-        return NeighbourIndex(points, settings, k=self.k, n_queries=len(points))
+        return NeighbourIndex(points, settings, k=k, n_queries=len(points), rows=rows)

@@ -35,6 +35,6 @@ def parts_to_keep(pieces: Pieces, examples: Examples, weights: Floats, threads: 
         results = map_in_order(partial(loss_and_slopes, pieces, examples), batches, threads)
         loss = np.mean([loss for loss, _ in results])
         deviance = 2 * loss if examples.n_classes else np.log(loss + 1e-12)
-        return float(n_rows * deviance + _PRICE * kept.sum())
+        return float(examples.n_independent() * deviance + _PRICE * kept.sum())
 
     return min(masks, key=cost)
