@@ -193,3 +193,11 @@ def test_na_and_a_gap_in_a_frame(dtype):
     frame = people().assign(region=pd.Series(["EU", "NA", "AS", None] * 15, dtype=dtype))
     data = read(frame)
     assert (data.X[:4, -1].tolist(), data.notes[-1].missing) == ([1, 2, 0, -1], 15)
+
+
+@pytest.mark.parametrize(("other", "enrich"), [("none", False), ("-", False), ("", True)])
+def test_yes_beside_something_other_than_no(other, enrich):
+    note, data = note_on("phone", ["yes", other] * 150, enrich=enrich)
+    assert (note.role, note.kind) == ("feature", "category")
+    assert data.X[0, -1] != data.X[1, -1]
+    assert note_on("phone", ["yes", "no", other] * 100, enrich=enrich)[0].kind == "boolean"

@@ -63,9 +63,20 @@ def use_column(table: TypedTable, name: str, kept: Ints | slice, enrich: bool) -
         return _group(table, name, kept, enrich)
     if role == "time":
         return _time(table, name, kept, enrich)
-    if table.kinds[name] == "category":
+    if table.kinds[name] == "category" or _is_one_sided(table, name, enrich):
         return _category(table, name, kept, enrich)
     return _quantity(table, name, table.kinds[name], kept, enrich)
+
+
+def _is_one_sided(table: TypedTable, name: str, enrich: bool) -> bool:
+    """Whether a boolean has one value, and for its other `none`, a dash or, if enriched, a gap."""
+    if table.kinds[name] != "boolean" or name in table.forced:
+        return False
+    values = table.values(name, "boolean")
+    if np.fmin.reduce(values) < np.fmax.reduce(values) or not np.isnan(values).any():
+        return False
+    levels = read_categories(table.columns[name])
+    return enrich or bool((np.isnan(values) & (levels.codes != MISSING)).any())
 
 
 def _quantity(

@@ -32,7 +32,7 @@ def read_parquet(request: Request) -> Iterator[RawTable]:
             for part in file.iter_batches(request.chunk) if in_chunks else [file.read()]:
                 yield from_frame(part.to_pandas(), request.facts, start)
                 start += part.num_rows
-    except (ArrowException, OSError) as error:
+    except (ArrowException, OSError, KeyError, UnicodeError) as error:
         raise request.damaged(error) from None
 
 

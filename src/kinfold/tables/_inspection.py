@@ -66,7 +66,7 @@ def inspect_table(raw: RawTable, target: Any, options: ColumnOptions) -> Inspect
         if name != target_name:
             try:
                 uses[name] = use_column(table, name, kept, enrich=False)
-                if table.kinds.get(name) in ("category", "date"):
+                if table.kinds.get(name) in ("category", "date", "boolean"):
                     enriched = _difference(uses[name], use_column(table, name, kept, enrich=True))
             except InputError as error:
                 found.faults.append(str(error))
