@@ -38,20 +38,21 @@ from kinfold.jobs._judging import Judge
 from kinfold.jobs._model import Model
 from kinfold.jobs._options import TrainOptions
 from kinfold.jobs._out_of_fold import counts_of, coverage_of, out_of_fold_frame
+from kinfold.jobs._reading import read_dataset
 from kinfold.jobs._result import Job
 from kinfold.jobs._rows import require_two_classes, split_off_test, training_rows
 from kinfold.jobs._shown import find_positive, shown_metric
 from kinfold.jobs._trained import Trained
 from kinfold.runtime import current_executor
 from kinfold.scoring import Replay, Splits
-from kinfold.tables import Dataset, make_dataset, read_table
+from kinfold.tables import Dataset
 
 _SMALL_TABLE = 1000  # rows, up to which ten outer folds are affordable
 _EFFECTS = 6
 
 
 def train_table(source: Any, target: Any, options: TrainOptions) -> Trained:
-    whole = make_dataset(read_table(source, options, target), target, options, enrich=True)
+    whole = read_dataset(source, target, options, enrich=True)
     data, test = split_off_test(whole, options)
     require_two_classes(data, "a blend")
     job = _job(data, options)
