@@ -26,7 +26,7 @@ from scipy.signal import lfilter
 from sklearn.model_selection import LeaveOneOut
 
 import kinfold
-from kinfold.inference import ShuffledFolds
+from kinfold.inference import ShuffledFolds, _bootstrap
 from kinfold.scoring import scoring_for
 
 FRESH_ROWS = 4000
@@ -44,7 +44,7 @@ class Case:
     metrics: list
     learner: str = "tuned k-NN"
     settings: dict = field(default_factory=dict)
-    draws: int = 300
+    draws: int = 200
 
     def model(self, seed):
         classifies = self.metrics[0] != MSE
@@ -99,10 +99,10 @@ def cases(tables):
     )
     singly = {"cv": LeaveOneOut()}
     found = {
-        "values-100": Case(values, 100, OF_VALUES),
+        "values-100": Case(values, 100, OF_VALUES, "9-NN"),
         "values-400": Case(values, 400, OF_VALUES),
         "classes-100": Case(classes, 100, OF_CLASSES),
-        "classes-400": Case(classes, 400, OF_CLASSES),
+        "classes-400": Case(classes, 400, FEWER, "9-NN"),
         "rare-400": Case(rare, 400, OF_CLASSES, "5-NN"),
         "loo-values": Case(values, 100, OF_VALUES, "9-NN", singly),
         "loo-values-1nn": Case(values, 100, OF_VALUES, "1-NN", singly),
@@ -112,14 +112,14 @@ def cases(tables):
         "grouped-classes": Case(grouped, 150, ["balanced_accuracy", *FEWER], "9-NN", {"cv": 10}),
         "time-mild": Case(partial(in_time, 0.5), 400, OF_VALUES, "9-NN"),
         "time-strong": Case(partial(in_time, 0.95), 400, OF_VALUES, "9-NN"),
-        "learned": Case(values, 150, OF_VALUES, "LearnedKNeighbors", {"cv": 5}, draws=100),
+        "learned": Case(values, 150, OF_VALUES, "LearnedKNeighbors", {"cv": 5}, draws=60),
         "auto": Case(values, 150, OF_VALUES, "Auto", {"cv": 5}, draws=40),
     }
     for path in sorted(Path(tables).glob("*.csv")) if tables else ():
         target = pd.read_csv(path).iloc[:, -1]
         if len(target) >= 2000 and (target.nunique() == 2 or target.dtype.kind in "if"):
             metrics = FEWER if target.nunique() == 2 else OF_VALUES
-            found[path.stem] = Case(partial(sampled, path), 300, metrics, "9-NN", draws=200)
+            found[path.stem] = Case(partial(sampled, path), 300, metrics, "9-NN")
     return found
 
 
@@ -158,7 +158,7 @@ def summarise(draws, metric):
     estimate, low, high = np.array([(r.estimate, r.low, r.high) for r in results]).T
     expected = np.mean(at_split_size)
     methods = " or ".join(sorted({result.method for result in results}))
-    labelled = [r.approximate or "approximate_interval" in str(r.warnings) for r in results]
+    labelled = [result.approximate for result in results]
     return [
         results[0].title,
         methods,
@@ -176,6 +176,8 @@ def main():
     parser.add_argument("--tables")
     parser.add_argument("--store")
     arguments = parser.parse_args()
+    # The automatic intervals use only the draws' spread, for which this many are enough.
+    _bootstrap.DRAWS = 200
     known = cases(arguments.tables)
     warnings.simplefilter("ignore")
     print(

@@ -15,7 +15,6 @@ from itertools import combinations
 
 import numpy as np
 from problems import DESIGN, KS
-from sklearn.linear_model import Ridge
 
 import kinfold
 from kinfold.inference import ShuffledFolds
@@ -25,21 +24,18 @@ from kinfold.inference._paired import FLOORS
 MISSED = [[0], [1], [2], [3], [3, 4, 5]]
 # The problem, the learner and the draws for n = 100 and for n = 400.
 CELLS = [
-    ("regression", "tuned k-NN", 200),
-    ("binary", "tuned k-NN", 200),
-    ("grouped", "tuned k-NN", 200),
-    ("regression", "1-NN", 400),
-    ("binary", "1-NN", 400),
-    ("regression", "ridge", 200),
+    ("regression", "1-NN", 200),
+    ("binary", "1-NN", 200),
+    ("regression", "tuned k-NN", 100),
+    ("binary", "tuned k-NN", 100),
+    ("grouped", "9-NN", 100),
 ]
 
 
 def learner(name, problem, seed):
-    if name == "ridge":
-        return Ridge()
     knn = kinfold.KNeighborsClassifier if problem.classifies else kinfold.KNeighborsRegressor
-    if name == "1-NN":
-        return knn(1)
+    if name != "tuned k-NN":
+        return knn(int(name.removesuffix("-NN")))
     inner = ShuffledFolds(5, stratify=problem.classifies, seed=seed)
     return kinfold.GridSearchCV(knn(), {"n_neighbors": KS}, scoring=problem.scoring, cv=inner)
 

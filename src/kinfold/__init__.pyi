@@ -17,6 +17,10 @@ from .inference._comparison import Comparisons as Comparisons
 from .inference._comparison import Difference as Difference
 from .inference._evaluate import evaluate as evaluate
 from .inference._holdout import evaluate_model as evaluate_model
+from .inference._methods import methods_paragraph as methods_paragraph
+from .inference._permutation import PermutationTest as PermutationTest
+from .inference._permutation import permutation_test as permutation_test
+from .inference._permutation_score import permutation_test_score as permutation_test_score
 from .inference._result import Evaluation as Evaluation
 from .inference._result import Evaluations as Evaluations
 from .inference._results_table import ResultsTable as ResultsTable

@@ -239,7 +239,7 @@ def test_the_baseline_is_a_constant_fitted_in_each_split(cv, scoring):
         ({"scoring": ["r2", "r2"]}, "distinct names"),
         ({"positive": 0}, "would be ignored"),
         ({"score_by": "group"}, "needs groups"),
-        ({"level": 0.9999999999999999}, "cannot be told from 1"),
+        ({"level": 0.9999999999999999}, "level="),
         ({"y": np.ones(120)}, "target is constant"),
         ({"X": X[:2], "y": Y[:2]}, "2 rows are too few"),
         ({"X": X[:5], "y": Y[:5]}, "largest usable k is 4"),

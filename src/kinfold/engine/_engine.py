@@ -55,6 +55,10 @@ class Engine:
         """The fewest training rows on which a candidate can predict, as far as is known."""
         return self._planner.rows_needed(params)
 
+    def share_work_on_features(self, other: "Engine") -> None:
+        """Use the graphs of an engine that differs from this one only in its targets."""
+        self._planner.share_work_on_features(other._planner)
+
     def score(
         self,
         candidates: list[Params],

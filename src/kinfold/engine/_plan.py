@@ -73,6 +73,10 @@ class Planner:
         taken = {route: list(found.values()) for route, found in groups.items() if found}
         return Plan(taken, list(missed.values()))
 
+    def share_work_on_features(self, other: "Planner") -> None:
+        for mine, theirs in zip(self._routes, other._routes, strict=True):
+            mine.share_work_on_features(theirs)
+
     def rows_needed(self, params: Params) -> int:
         route, _ = self._route_for(params, unwrap=True)
         return route.rows_needed(self._candidate(params, route, unwrap=True)) if route else 1

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from kinfold._types import Estimator, Params
 from kinfold.engine._job import Demands, Job
@@ -104,6 +104,9 @@ class Route(ABC):
     @abstractmethod
     def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
         """Hand every wanted score or failure to `job.collector`, and tell `job.note` the route."""
+
+    def share_work_on_features(self, other: Self) -> None:  # noqa: B027
+        """Take over whatever `other` keeps that does not depend on the targets."""
 
     def rows_needed(self, candidate: Candidate) -> int:
         """The fewest training rows on which the candidate can predict."""

@@ -1,7 +1,7 @@
 """Evaluation protocols, intervals, comparisons and warnings.
 
 A `Setup` holds the data and a `Design` its splits. An `Evaluator` runs an estimator on them, which
-gives `Predictions` and, for each metric, `Scores`. One of `_intervals` turns those into limits,
+gives `KeptPredictions` and, for each metric, `Scores`. One of `_intervals` turns those into limits,
 and `_summary` adds the baseline and the warnings to make an `Evaluation`. `_compare` does the same
 for several learners, and hands the differences of their scores to `_paired`.
 """

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from kinfold._types import Floats
-from kinfold.inference._predictions import Predictions
+from kinfold.inference._predictions import KeptPredictions
 from kinfold.inference._scores import needs_no_model
 from kinfold.scoring import Criterion, Fold, Problem, Responses, Splits
 
 
-def baseline_scores(criterion: Criterion, model: Predictions, pooled: bool) -> Floats | None:
+def baseline_scores(criterion: Criterion, model: KeptPredictions, pooled: bool) -> Floats | None:
     """The guess's score on each of the model's splits, or None if this metric cannot score one."""
     problem, classifier = model.problem, model.classifier
     if (problem.encoded if classifier else problem.targets) is None or not needs_no_model(

@@ -12,7 +12,7 @@ from kinfold._types import Array, Floats, Ints
 from kinfold.inference._bootstrap import defined_only, draw_counts
 from kinfold.inference._design import Design
 from kinfold.inference._evaluator import Evaluator, Outcome
-from kinfold.inference._predictions import Predictions
+from kinfold.inference._predictions import KeptPredictions
 from kinfold.inference._result import Evaluations
 from kinfold.inference._scores import scores_from
 from kinfold.inference._splitters import number_groups
@@ -47,7 +47,7 @@ def evaluate_by_bbc(evaluator: Evaluator, level: float, progress: Progress) -> E
     drawn = _scores_of_winners(sweep, each, truth, units[rows], setup.seed)
     low, high = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2]).tolist()
 
-    predictions = Predictions(table.responses(best), problem, classifier, run.splits)
+    predictions = KeptPredictions(table.responses(best), problem, classifier, run.splits)
     scores = scores_from(criterion, predictions, table.test[metric][best], metric in table.pooled)
     searched = CrossRun(
         table,

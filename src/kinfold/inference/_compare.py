@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
-from kinfold._checks import check_option
+from kinfold._checks import check_level, check_option
 from kinfold._errors import InputError
 from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.inference import _paired
@@ -16,7 +16,7 @@ from kinfold.inference._evidence import Evidence
 from kinfold.inference._holdout import hold_out
 from kinfold.inference._intervals import INTERVALS
 from kinfold.inference._result import Evaluation
-from kinfold.inference._setup import Setup, check_level, seed_from, with_positive
+from kinfold.inference._setup import Setup, seed_from, with_positive
 from kinfold.runtime import Progress
 from kinfold.scoring import is_several
 

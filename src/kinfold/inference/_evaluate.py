@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 
-from kinfold._checks import check_option
+from kinfold._checks import check_level, check_option
 from kinfold._rows import count_rows
 from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.inference._bbc import evaluate_by_bbc
@@ -15,7 +15,7 @@ from kinfold.inference._evidence import Evidence
 from kinfold.inference._intervals import INTERVALS, choose_interval, require_evidence
 from kinfold.inference._refitting_intervals import SUBSAMPLES
 from kinfold.inference._result import Evaluations
-from kinfold.inference._setup import Setup, check_level, seed_from, with_positive
+from kinfold.inference._setup import Setup, seed_from, with_positive
 from kinfold.inference._splitters import ShuffledFolds
 from kinfold.inference._summary import Limits, summarise
 from kinfold.runtime import Progress
@@ -74,8 +74,8 @@ def evaluate(
         Passed to `fit`.
     pool : {"auto", True, False}, default="auto"
         Whether to score all the splits' predictions as one set. "auto" does where some test set
-        lacks what the metric needs, such as a class, and for R² over the default folds if they
-        are small, grouped or forward.
+        lacks what the metric needs, such as a class, and where the default folds would bias it:
+        R² on small folds, and F1 or precision with a rare class.
     checkpoint : path, optional
         A folder for finished work. An evaluation that was killed continues from it. With one
         metric, probabilities are then kept only if it reads them.
@@ -145,7 +145,7 @@ def evaluate_with_evidence(
 ) -> tuple[Evaluations, dict[str, Evidence]]:
     asked = INTERVALS.get(interval)
     by_split = asked is not None and asked.reads == "splits"
-    pooled = evaluator.pooled(design, may_pool=not by_split, may_prefer=asked is None)
+    pooled = evaluator.pooled(design, if_misleading=not by_split, if_biased=asked is None)
     chosen = {
         c.name: choose_interval(interval, design, c, c.name in pooled) for c in evaluator.criteria
     }

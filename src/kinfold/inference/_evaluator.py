@@ -13,7 +13,8 @@ from kinfold._errors import InputError, in_callers_terms, spell
 from kinfold._types import Estimator, Floats
 from kinfold.inference._design import Design, outer_splitter
 from kinfold.inference._one_class import naming_one_class_splits
-from kinfold.inference._predictions import Predictions, group_problem
+from kinfold.inference._pooling import is_biased_by_fold, must_pool
+from kinfold.inference._predictions import KeptPredictions, group_problem
 from kinfold.inference._scores import Scores, needs_no_model, scores_from
 from kinfold.inference._setup import Setup, require_variety
 from kinfold.inference._splitters import ForwardFolds, ShuffledFolds, number_groups
@@ -21,7 +22,6 @@ from kinfold.runtime import Progress
 from kinfold.scoring import Criterion, Problem, Scoring, Splits, is_several, require_positive
 from kinfold.search import CrossRun, as_kinfold, make_validator, with_inner_splits
 
-_SMALL_FOLD = 30  # rows, below which a fold's own R² is wild
 _MOST_PROBABILITIES = 20_000_000  # kept although no metric reads them
 
 
@@ -30,7 +30,7 @@ class Outcome:
     """One cross-validation of one estimator."""
 
     run: CrossRun
-    predictions: Predictions  # of groups, if they are what is scored
+    predictions: KeptPredictions  # of groups, if they are what is scored
     scores: dict[str, Scores]  # by each criterion's name
 
 
@@ -101,32 +101,23 @@ class Evaluator:
             )
         return design
 
-    def scored_problem(self, design: Design) -> Problem:
-        if design.scores_groups:
-            return group_problem(self.problem, self.classifier, design.units)
-        return self.problem
-
-    def pooled(self, design: Design, may_pool: bool = True, may_prefer: bool = True) -> list[str]:
+    def pooled(
+        self, design: Design, if_misleading: bool = True, if_biased: bool = True
+    ) -> list[str]:
         """The criteria to compute once, on all the splits' predictions together.
 
-        Those that some split leaves undefined always are. `may_pool` adds those that would
-        mislead, and `may_prefer` those that are merely better so.
+        Bias counts only on the default folds. On others, the result is labelled approximate.
         """
-        setup, problem, splits = self.setup, self.scored_problem(design), design.scored.splits
-        if setup.pool != "auto":
-            return [criterion.name for criterion in self.criteria if setup.pool]
-        # Our own folds may be small or each unlike the rest, and each has its own variance.
-        unlike = design.grouped or design.forward or splits.test_sizes.min() < _SMALL_FOLD
-        prefers = may_prefer and setup.cv is None and unlike
+        setup, problem, scored = self.setup, self.problem, design.scored
+        if design.scores_groups:
+            problem = group_problem(problem, self.classifier, design.units)
+        labels = problem.encoded[1] if self.classifier and problem.encoded else None
+        if_biased = if_biased and setup.cv is None and setup.pool == "auto"
         return [
             c.name
             for c in self.criteria
-            if len(splits) > 1
-            and (
-                c.undefined_on(splits, problem)
-                or (may_pool and c.misleads_on(splits, problem))
-                or (prefers and c.metric and c.metric.relative_to_fold and not c.twin)
-            )
+            if must_pool(c, scored.splits, problem, setup.pool, if_misleading)
+            or (if_biased and is_biased_by_fold(c, scored, labels))
         ]
 
     def run(self, design: Design, pooled: Collection[str], progress: Progress) -> Outcome:
@@ -148,7 +139,7 @@ class Evaluator:
                 "that each return a number."
             )
         responses = run.table.responses() if scoring.keep else {}
-        predictions = Predictions(responses, self.problem, self.classifier, splits)
+        predictions = KeptPredictions(responses, self.problem, self.classifier, splits)
         if design.scores_groups:
             predictions = predictions.by_group(design.units)
         scores = {}

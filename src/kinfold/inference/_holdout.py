@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from kinfold._checks import check_option
+from kinfold._checks import check_level, check_option
 from kinfold._errors import InputError
 from kinfold._rows import take_rows
 from kinfold._types import Data, Estimator, Ints
@@ -16,11 +16,11 @@ from kinfold.inference._baseline import baseline_scores
 from kinfold.inference._bootstrap import DRAWS, bootstrap_scores
 from kinfold.inference._evaluator import require_scorable
 from kinfold.inference._formulas import Estimate
-from kinfold.inference._predictions import Predictions, scores_where_defined
+from kinfold.inference._predictions import KeptPredictions, scores_where_defined
 from kinfold.inference._procedure import Procedure, name_model
 from kinfold.inference._result import Evaluation, Evaluations, about_metric, about_predictions
 from kinfold.inference._scores import Scores, needs_no_model, scores_from
-from kinfold.inference._setup import Setup, check_level, require_variety, seed_from, with_positive
+from kinfold.inference._setup import Setup, require_variety, seed_from, with_positive
 from kinfold.inference._splitters import number_groups
 from kinfold.scoring import (
     Criterion,
@@ -184,7 +184,7 @@ def _criteria(model: Estimator, scoring: Any) -> tuple[Criterion, ...]:
     return make_criteria(final, model.scoring[name] if isinstance(model.scoring, dict) else name)
 
 
-def _predict(model: Estimator, criteria: list[Criterion], problem: Problem) -> Predictions:
+def _predict(model: Estimator, criteria: list[Criterion], problem: Problem) -> KeptPredictions:
     classifier, rows = is_classifier(model), np.arange(problem.n_rows)
     classes = problem.encoded[0] if classifier and problem.encoded else None
     methods = {"predict"} if classes is None else {"predict", "predict_proba"}
@@ -195,11 +195,11 @@ def _predict(model: Estimator, criteria: list[Criterion], problem: Problem) -> P
         methods.update(criterion.methods(problem, classifier))
     present = [name for name in sorted(methods) if name == "predict" or hasattr(model, name)]
     responses = {name: respond(model, problem.X, name, classes) for name in present}
-    return Predictions(responses, problem, classifier, Splits([Fold(rows, rows)]))
+    return KeptPredictions(responses, problem, classifier, Splits([Fold(rows, rows)]))
 
 
 def _score(
-    model: Estimator, criterion: Criterion, predictions: Predictions, of_groups: bool
+    model: Estimator, criterion: Criterion, predictions: KeptPredictions, of_groups: bool
 ) -> Scores:
     problem = predictions.problem
 

@@ -13,8 +13,8 @@ from kinfold.inference._result import Evaluation
 from kinfold.inference._scales import Scale
 
 # Each is the corrected t, with its 1/J term no less than this fraction of 1/K. The sharp one's
-# was the least that kept false positives near 5% in a first simulation; studies/comparisons.py
-# checks it on other draws.
+# was about the least that kept false positives near 5% in a first simulation;
+# studies/comparisons.py checks it on other draws.
 FLOORS = {"sharp_t": 0.4, "fold_floor_t": 1.0, "corrected_t": 0.0}
 
 

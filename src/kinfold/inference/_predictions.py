@@ -13,7 +13,7 @@ from kinfold.scoring import Criterion, Fold, Problem, Responses, Splits, SweepMe
 
 
 @dataclass(frozen=True)
-class Predictions:
+class KeptPredictions:
     """One response of each kept method for each cell of `splits`."""
 
     responses: Responses
@@ -80,7 +80,7 @@ class Predictions:
             frame["prediction"] = predicted if np.ndim(predicted) == 1 else list(predicted)
         return frame
 
-    def by_group(self, groups: Ints) -> "Predictions":
+    def by_group(self, groups: Ints) -> "KeptPredictions":
         """One prediction for each tested group, in a problem whose rows are the groups.
 
         Numbers and probabilities are averaged. The class is the one predicted for most rows, and
@@ -100,7 +100,7 @@ class Predictions:
             leading = votes == votes.max(axis=1, keepdims=True)
             support = np.where(leading, responses.get("predict_proba", 0), -1)
             responses["predict"] = classes[support.argmax(axis=1)]
-        return Predictions(responses, problem, self.classifier, group_splits(splits, groups))
+        return KeptPredictions(responses, problem, self.classifier, group_splits(splits, groups))
 
 
 def scores_where_defined(score: Callable[[Ints], float], draws: list[Ints]) -> Floats:

@@ -19,6 +19,7 @@ class Procedure:
 
     model: str
     tuning: str | None = None  # how a search chose its settings
+    splits: str = ""
     seed: int
     held_out: bool = False  # one fitted model, and no cross-validation
     n_groups: int | None = None

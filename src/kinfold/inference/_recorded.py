@@ -8,7 +8,7 @@ from kinfold._types import Estimator
 from kinfold.inference._design import Design
 from kinfold.inference._evaluate import evaluate_on
 from kinfold.inference._evaluator import Evaluator, Outcome, require_defined
-from kinfold.inference._predictions import Predictions
+from kinfold.inference._predictions import KeptPredictions
 from kinfold.inference._result import Evaluation
 from kinfold.inference._scores import scores_from
 from kinfold.inference._setup import Setup
@@ -42,7 +42,7 @@ class _WithoutFitting(Evaluator):
         self._responses = responses
 
     def run(self, design: Design, pooled: Collection[str], progress: Progress) -> Outcome:
-        predictions = Predictions(self._responses, self.problem, self.classifier, design.splits)
+        predictions = KeptPredictions(self._responses, self.problem, self.classifier, design.splits)
         [criterion] = self.criteria
         is_pooled = criterion.name in pooled
         split_scores = predictions.split_scores(criterion, is_pooled)

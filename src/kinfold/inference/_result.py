@@ -9,7 +9,7 @@ import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._types import Array, Estimator, Floats, Params
-from kinfold.inference._predictions import Predictions
+from kinfold.inference._predictions import KeptPredictions
 from kinfold.inference._printing import Printable, figures, to_plain
 from kinfold.inference._procedure import Procedure
 from kinfold.scoring import Criterion
@@ -45,7 +45,8 @@ class Evaluation(Printable):
     estimates : str
         What the interval is about, in words.
     approximate : bool
-        Whether the interval rests on assumptions that are known to hold only roughly.
+        Whether the interval may cover less often than `level`: in time order, with a rare class,
+        or for R² averaged over small folds.
     protocol : str
         How the rows were split, in words.
     unit : {"row", "group"}
@@ -255,7 +256,7 @@ def about_metric(criterion: Criterion, class_names: Any = ()) -> Params:
     }
 
 
-def about_predictions(predictions: Predictions, class_names: Any = ()) -> Params:
+def about_predictions(predictions: KeptPredictions, class_names: Any = ()) -> Params:
     """An `Evaluation`'s fields that hold its predictions."""
     fields: Params = {"predictions": predictions.frame()}
     responses, y = predictions.responses, predictions.problem.y

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from kinfold._types import Floats, Ints
-from kinfold.inference._predictions import Predictions
+from kinfold.inference._predictions import KeptPredictions
 from kinfold.inference._scales import Scale, scale_of
 from kinfold.scoring import Criterion
 
@@ -64,7 +64,7 @@ def needs_no_model(criterion: Criterion) -> bool:
 
 
 def scores_from(
-    criterion: Criterion, predictions: Predictions, split_scores: Floats, pooled: bool
+    criterion: Criterion, predictions: KeptPredictions, split_scores: Floats, pooled: bool
 ) -> Scores:
     metric, encoded = criterion.metric, predictions.encoded
     replayable = predictions.responses and (pooled or needs_no_model(criterion))

@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer_names
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import check_random_state
 
-from kinfold._checks import check_between, check_option
+from kinfold._checks import check_option
 from kinfold._errors import InputError, spell
 from kinfold._rows import count_rows
 from kinfold._types import Data, Folder, Params
@@ -63,11 +63,6 @@ class Setup:
 def refuse_groups_with_time(groups: Data, time: Data) -> None:
     if groups is not None and time is not None:
         raise InputError("Splits can keep groups whole or run forward in time. Give only one.")
-
-
-def check_level(level: Any) -> None:
-    if (1 + check_between("level", level, 0, 1)) / 2 == 1:
-        raise InputError(f"{spell('level', level)} cannot be told from 1. Use at most 0.999999.")
 
 
 def seed_from(random_state: Any, checkpoint: Folder | None = None) -> int:

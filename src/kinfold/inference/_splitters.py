@@ -3,15 +3,39 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold
+from sklearn import model_selection as ms
 
 from kinfold._errors import InputError
 from kinfold._rows import count_rows
 from kinfold._types import Data, Ints
+
+_BLIND_TO_TARGETS = (
+    ms.GroupKFold,
+    ms.GroupShuffleSplit,
+    ms.KFold,
+    ms.LeaveOneGroupOut,
+    ms.LeaveOneOut,
+    ms.LeavePGroupsOut,
+    ms.LeavePOut,
+    ms.PredefinedSplit,
+    ms.RepeatedKFold,
+    ms.ShuffleSplit,
+    ms.TimeSeriesSplit,
+    list,
+    tuple,
+)
+
+
+def ignores_targets(cv: Any, stratifies_numbers: bool = True) -> bool:
+    """Whether a `cv` argument is known to split without reading y."""
+    if cv is None or isinstance(cv, Integral):
+        return not stratifies_numbers
+    return type(cv) in _BLIND_TO_TARGETS or (type(cv) is ShuffledFolds and not cv.stratify)
 
 
 def number_groups(groups: Data, name: str = "groups") -> Ints:
@@ -27,7 +51,7 @@ class _Splitter:
 
     def get_metadata_routing(self) -> Any:
         """Asks for `groups`, as scikit-learn's group splitters do."""
-        return GroupKFold().get_metadata_routing()
+        return ms.GroupKFold().get_metadata_routing()
 
 
 @dataclass(frozen=True)

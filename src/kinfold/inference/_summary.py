@@ -12,6 +12,7 @@ from kinfold.inference._baseline import baseline_scores
 from kinfold.inference._design import Design
 from kinfold.inference._evaluator import Evaluator, Outcome
 from kinfold.inference._formulas import corrected_t
+from kinfold.inference._pooling import is_approximate
 from kinfold.inference._procedure import Procedure, describe_tuning, name_model
 from kinfold.inference._result import Evaluation, about_metric, about_predictions
 from kinfold.inference._scores import Scores
@@ -49,13 +50,15 @@ def summarise(
     procedure = Procedure(
         model=name_model(evaluator.estimator),
         tuning=None if search is None else describe_tuning(search, run.tried, tuned),
+        splits=design.describe(),
         seed=design.seed,
         n_groups=design.n_units if design.grouped else None,
         scores_groups=design.scores_groups,
         stratified=bool(getattr(evaluator.splitter, "stratify", False)),
     )
     kept = about_predictions(outcome.predictions, evaluator.setup.class_names)
-    results = {}
+    encoded = outcome.predictions.encoded
+    labels, results = encoded[1] if encoded else None, {}
     for criterion in evaluator.criteria:
         found, scores = limits[criterion.name], outcome.scores[criterion.name]
         baseline = baseline_scores(criterion, outcome.predictions, scores.pooled)
@@ -78,7 +81,7 @@ def summarise(
             level=found.level,
             method=found.method,
             estimates=found.target.format(new=new, n_train=n_train, n_rows=design.n_rows),
-            approximate=design.forward,
+            approximate=is_approximate(criterion, design.scored, labels, scores.pooled),
             protocol=_protocol(evaluator, design, found),
             unit=design.unit,
             n_rows=design.n_rows,

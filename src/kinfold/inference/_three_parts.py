@@ -9,7 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupShuffleSplit
 from sklearn.utils import get_tags
 
-from kinfold._checks import check_between, check_option
+from kinfold._checks import check_between, check_level, check_option
 from kinfold._errors import InputError
 from kinfold._rows import count_rows, take_params, take_rows
 from kinfold._types import Data, Estimator, Ints, Params
@@ -19,7 +19,6 @@ from kinfold.inference._one_class import naming_one_class_splits
 from kinfold.inference._result import Evaluations
 from kinfold.inference._setup import (
     Setup,
-    check_level,
     refuse_groups_with_time,
     seed_from,
     with_positive,

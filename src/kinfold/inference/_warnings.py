@@ -10,9 +10,9 @@ from scipy import sparse
 from sklearn.model_selection import TimeSeriesSplit
 
 from kinfold._caveat import Caveat
-from kinfold._types import Ints
+from kinfold._types import Floats, Ints
 from kinfold.inference._design import Design, fraction_with_kin_in_training
-from kinfold.inference._predictions import Predictions
+from kinfold.inference._predictions import KeptPredictions
 from kinfold.inference._splitters import ForwardFolds
 from kinfold.scoring import Criterion, Problem, Splits, classes_tested
 from kinfold.search import Part, uses_groups
@@ -57,7 +57,7 @@ def _splits_otherwise(search: Part, design: Design) -> bool:
     return design.forward and not isinstance(cv, ForwardFolds | TimeSeriesSplit)
 
 
-def one_sided_folds(criterion: Criterion, predictions: Predictions) -> Iterator[Caveat]:
+def one_sided_folds(criterion: Criterion, predictions: KeptPredictions) -> Iterator[Caveat]:
     """For a metric that is averaged over the splits, and not pooled."""
     splits, problem, metric = predictions.splits, predictions.problem, criterion.metric
     if metric is not None and criterion.misleads_on(splits, problem):
@@ -86,7 +86,7 @@ def small_classes(classes: list[Any], labels: Ints, n_folds: int) -> Iterator[Ca
         )
 
 
-def heavy_tail(criterion: Criterion, predictions: Predictions) -> Iterator[Caveat]:
+def heavy_tail(criterion: Criterion, predictions: KeptPredictions) -> Iterator[Caveat]:
     metric, rows = criterion.metric, predictions.rows
     losses = predictions.per_row(criterion, metric.unbounded_losses if metric else None)
     if losses is None:
@@ -109,6 +109,15 @@ def zero_width(low: float, high: float) -> Iterator[Caveat]:
             "zero_width_interval",
             "The scores do not vary, so the interval has no width. That is not certainty: an "
             "error that is rare may simply not have occurred in these rows.",
+        )
+
+
+def failed_permutations(scores: Floats) -> Iterator[Caveat]:
+    if failed := np.count_nonzero(np.isnan(scores)):
+        yield Caveat(
+            "failed_permutations",
+            f"{failed} of {len(scores)} permutations could not be scored, as when a training set "
+            "is left with one class. Each counts as beating the model, so p is too large.",
         )
 
 

@@ -55,6 +55,8 @@ class Metric:
     sound_with: Need = "nothing"  # without it there is a number, but it measures something else
     # Each fold is judged against its own variance, so small or unlike folds are better pooled.
     relative_to_fold: bool = False
+    # A fold's score is biased when the fold holds few rows of some class, so those are pooled.
+    biased_when_rare: bool = False
     chooses_as: str = ""  # another metric, whose best model is this one's too
     has_positive: bool = False  # about one class of two
     # The best guess that ignores the features: for classes, the "mean" is their proportions.
@@ -163,16 +165,23 @@ def _of_one_class() -> Iterator[Metric]:
             has_positive=True,
             defined_with="a positive",
             sound_with="every class",
+            biased_when_rare=True,
         )
 
     yield of_positive("f1", "F1", _tallies.F1)
     yield of_positive("jaccard", "Jaccard index", None)
     yield replace(of_positive("precision", "precision", _tallies.PRECISION), called_by_name=True)
-    recall = replace(of_positive("recall", "recall", _tallies.RECALL), sound_with="a positive")
+    recall = replace(
+        of_positive("recall", "recall", _tallies.RECALL),
+        sound_with="a positive",
+        biased_when_rare=False,
+    )
     yield replace(recall, called_by_name=True)
     yield replace(recall, name="sensitivity", title="sensitivity", chooses_as="recall")
     specificity = of_positive("specificity", "specificity", _tallies.SPECIFICITY)
-    yield replace(specificity, defined_with="a negative", sound_with="a negative")
+    yield replace(
+        specificity, defined_with="a negative", sound_with="a negative", biased_when_rare=False
+    )
     yield replace(
         of_positive("average_precision", "average precision", _tallies.AVERAGE_PRECISION),
         called_by_name=True,
@@ -183,20 +192,28 @@ def _of_one_class() -> Iterator[Metric]:
 
 
 def _of_labels() -> Iterator[Metric]:
-    def by_class(metric: Metric, sweep: SweepMetric | None = None) -> Metric:
-        return replace(metric, sweep=sweep, defined_with="two rows", sound_with="every class")
+    def by_class(metric: Metric, sweep: SweepMetric | None = None, biased: bool = True) -> Metric:
+        return replace(
+            metric,
+            sweep=sweep,
+            defined_with="two rows",
+            sound_with="every class",
+            biased_when_rare=biased,
+        )
 
     for name, title in (("accuracy", "accuracy"), ("f1_micro", "micro F1")):
         yield replace(
             _rate(name, title), sweep=_tallies.ACCURACY, row_scores=_hits, chooses_as="accuracy"
         )
-    yield by_class(_rate("balanced_accuracy", "balanced accuracy"), _tallies.BALANCED_ACCURACY)
+    yield by_class(
+        _rate("balanced_accuracy", "balanced accuracy"), _tallies.BALANCED_ACCURACY, biased=False
+    )
     yield by_class(_rate("f1_macro", "macro F1"), _tallies.F1_MACRO)
     yield by_class(_rate("f1_weighted", "weighted F1"), _tallies.F1_WEIGHTED)
     yield _rate("f1_samples", "F1 by row")
     for name, title in (("precision",) * 2, ("recall",) * 2, ("jaccard", "Jaccard index")):
-        yield by_class(_rate(f"{name}_macro", f"macro {title}"))
-        yield by_class(_rate(f"{name}_weighted", f"weighted {title}"))
+        yield by_class(_rate(f"{name}_macro", f"macro {title}"), biased=name != "recall")
+        yield by_class(_rate(f"{name}_weighted", f"weighted {title}"), biased=name != "recall")
         yield _rate(f"{name}_micro", f"micro {title}")
         yield _rate(f"{name}_samples", f"{title} by row")
     matthews = Metric(name="matthews_corrcoef", title="Matthews' coefficient", lowest=-1, highest=1)

@@ -34,6 +34,15 @@ class Problem:
     def signature(self) -> str:
         return signature((self.X, self.y, self.fit_params))
 
+    def with_targets_of(self, rows: Ints) -> "Problem":
+        """The same features and classes, with each row given the target of one of `rows`."""
+        other = Problem.__new__(Problem)
+        vars(other).update(vars(self), y=np.asarray(self.y)[rows])
+        vars(other).pop("signature", None)
+        other.targets = None if self.targets is None else self.targets.take(rows, axis=1)
+        other.encoded = None if self.encoded is None else (self.encoded[0], self.encoded[1][rows])
+        return other
+
     def features(self, rows: Ints, train: Ints, pairwise: bool) -> Data:
         """Rows of X. A matrix of distances or kernels keeps only the training rows' columns."""
         if not pairwise:

@@ -22,7 +22,7 @@ from kinfold.search._parts import (
 from kinfold.search._random import RandomizedSearchCV
 from kinfold.search._refined import RefinedSearchCV
 from kinfold.search._runs import SearchRun
-from kinfold.search._selection import Selection
+from kinfold.search._selection import Selection, choosing_metric
 
 __all__ = [
     "BaseSearch",
@@ -37,6 +37,7 @@ __all__ = [
     "SearchRun",
     "Selection",
     "as_kinfold",
+    "choosing_metric",
     "grid_candidates",
     "is_search",
     "learners_in",

@@ -133,16 +133,20 @@ class NestedSearch:
         table.mark_failures()
         return CrossRun(table, choices, best_scores, tried, tried_scores)
 
+    def inner_splits(self, rows: Ints) -> Splits:
+        """Those that the search would make of some rows, in the whole table's row numbers."""
+        search, problem = self.search, self.engine.problem
+        X, y = take_rows(problem.X, rows), take_rows(problem.y, rows)
+        params = take_params(self.metadata.split, rows, self._n_rows)
+        return make_splits(deepcopy(search.cv), search.estimator, X, y, params).within(rows)
+
     @property
     def _n_rows(self) -> int:
         return self.engine.problem.n_rows
 
     def _prepare(self, rows: Ints, keep: tuple[str, ...] = ()) -> SearchRun:
         """The search, ready to run on some rows as a fresh clone of it would."""
-        search, problem = self.search, self.engine.problem
-        X, y = take_rows(problem.X, rows), take_rows(problem.y, rows)
-        params = take_params(self.metadata.split, rows, self._n_rows)
-        splits = make_splits(deepcopy(search.cv), search.estimator, X, y, params)
+        search = self.search
         scoring = Scoring(
             self.metadata.criteria,
             pool=search.pool,
@@ -151,7 +155,7 @@ class NestedSearch:
             keep=keep,
         )
         random_state = deepcopy(getattr(search, "random_state", None))
-        return SearchRun(self.engine, scoring, rows, splits.within(rows), random_state)
+        return SearchRun(self.engine, scoring, rows, self.inner_splits(rows), random_state)
 
     def _search(
         self, splits: Splits, progress: Progress

@@ -18,9 +18,11 @@ does not train on. So, in five steps:
 
 `_walk.py` is the loop over steps 1 to 4, and `_route.py` runs it and then the fallback.
 `_candidates.py` reads a candidate's settings, and `_backlog.py` tracks the cells still to do.
+`_stored.py` keeps neighbours for a permutation test, in which only the targets change.
 A *cell* is one test row of one split.
 """
 
 from kinfold.engine.routes.knn._route import KnnRoute
+from kinfold.engine.routes.knn._stored import StoredNeighbours, store_neighbours
 
-__all__ = ["KnnRoute"]
+__all__ = ["KnnRoute", "StoredNeighbours", "store_neighbours"]

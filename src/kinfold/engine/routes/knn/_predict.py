@@ -16,7 +16,17 @@ from kinfold.engine._route import Group
 from kinfold.engine.routes.knn._candidates import Neighbourhood
 from kinfold.estimators import Rule, Rules, Voters, class_factors
 from kinfold.neighbors import Neighbours
-from kinfold.scoring import BatchScores, Predictions, Problem
+from kinfold.scoring import BatchScores, Predictions, Problem, Splits
+
+
+def class_weights(problem: Problem, hood: Neighbourhood, splits: Splits) -> Floats:
+    """In one row for all the splits, or one for each."""
+    assert problem.encoded is not None
+    classes, labels = problem.encoded
+    totals = np.ones((1, len(classes)))
+    if hood.class_weight == "balanced":
+        totals = splits.train_totals(labels, len(classes), hood.row_weights)
+    return class_factors(hood.class_weight, classes, totals)
 
 
 @dataclass(frozen=True)
@@ -32,14 +42,10 @@ class KnnPredictor:
 
     @staticmethod
     def for_splits(problem: Problem, group: Group, scores: BatchScores) -> "KnnPredictor":
-        hood, factors = group.common, np.empty((0, 0))
-        if hood.classifier:
-            assert problem.encoded is not None
-            classes, labels = problem.encoded
-            totals = np.ones((1, len(classes)))
-            if hood.class_weight == "balanced":
-                totals = scores.splits.train_totals(labels, len(classes), hood.row_weights)
-            factors = class_factors(hood.class_weight, classes, totals)
+        hood = group.common
+        factors = (
+            class_weights(problem, hood, scores.splits) if hood.classifier else np.empty((0, 0))
+        )
         return KnnPredictor(
             problem,
             hood,

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cache
+from typing import Self
 
 from kinfold.engine._job import Demands, Job
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route
@@ -50,6 +51,9 @@ class KnnRoute(Route):
     def rows_needed(self, candidate: Candidate) -> int:
         rule = read_rule(candidate)
         return 1 if isinstance(rule, Refusal) else rule.k
+
+    def share_work_on_features(self, other: Self) -> None:
+        self._points, self._graphs = other._points, other._graphs
 
     def claim(self, candidate: Candidate, demands: Demands) -> Claim | Refusal:
         hood, rule = self._neighbourhood(candidate.template), read_rule(candidate)
