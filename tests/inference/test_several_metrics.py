@@ -42,6 +42,8 @@ def test_each_metric_is_as_if_it_were_alone():
     expected = ms.cross_val_score(SEARCH, X, WORDS, cv=FOLDS, scoring=recall)
     assert_allclose(results["specificity"].split_scores, expected)
     assert [name for name in NAMES if results[name].optimism is not None] == ["roc_auc"]
+    assert results["specificity"].baseline == 1
+    assert "no_better_than_constant" not in str(results["specificity"])
     assert "sensitivity for 'ill'" in str(results)
     assert_allclose(
         pickle.loads(pickle.dumps(results)).to_frame()["low"], results.to_frame()["low"]

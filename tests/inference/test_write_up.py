@@ -59,7 +59,7 @@ def test_the_paragraph_says_what_was_run(compared):
         "We averaged MAE and R² over the splits",
         "sharp_t",
         "Holm",
-        "4 permutations of the target within each group",
+        "permuted the target within each group 4 times",
     ):
         assert words in text
     assert "For ridge" not in text

@@ -143,7 +143,7 @@ def hold_out(model: Estimator, setup: Setup, interval: str, level: float) -> dic
             *_warnings.zero_width(low, high),
         ]
         if baseline is not None and low <= baseline[0]:
-            caveats.append(_warnings.no_better_than_constant())
+            caveats.extend(_warnings.no_better_than_constant(criterion))
         evaluation = Evaluation(
             **about_metric(criterion),
             **about_predictions(predictions),

@@ -69,10 +69,9 @@ def methods_paragraph(result: Any, permutation: PermutationTest | None = None) -
     sentences = [*_protocol(columns[0].evaluations), *_scores(columns)]
     if permutation is not None:
         sentences.append(
-            f"To test {permutation.title} against chance, we repeated "
-            f"{permutation.protocol} of {permutation.model}, from the start, for "
-            f"{len(permutation.permutation_scores):,} permutations of the target "
-            f"{_SCHEMES[permutation.scheme]}."
+            f"To test {permutation.title} against chance, we permuted the target "
+            f"{_SCHEMES[permutation.scheme]} {len(permutation.permutation_scores):,} times, and "
+            f"each time ran a whole {permutation.protocol} ({permutation.model})."
         )
     sentences.append(f"We used {first.procedure.software}, with the seed {first.procedure.seed}.")
     return printable(" ".join(sentences))

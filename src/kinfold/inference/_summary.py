@@ -68,7 +68,7 @@ def summarise(
             *_doubts_about_the_score(criterion, outcome, found),
         ]
         if baseline is not None and not _beats(found, scores, baseline, design.scored):
-            caveats.append(_warnings.no_better_than_constant())
+            caveats.extend(_warnings.no_better_than_constant(criterion))
         optimism = None
         if run.best_scores and _tuning.same_metric(tuned, criterion) and not design.scores_groups:
             optimism = float(np.mean(run.best_scores) - found.estimate)

@@ -121,8 +121,10 @@ def failed_permutations(scores: Floats) -> Iterator[Caveat]:
         )
 
 
-def no_better_than_constant() -> Caveat:
-    return Caveat(
+def no_better_than_constant(criterion: Criterion) -> Iterator[Caveat]:
+    if criterion.metric is not None and criterion.metric.constant_can_be_perfect:
+        return
+    yield Caveat(
         "no_better_than_constant",
         "The model is not shown to be better than a constant guess. The features may say little "
         "about the target, or there may be too few rows to tell.",

@@ -61,6 +61,7 @@ class Metric:
     has_positive: bool = False  # about one class of two
     # The best guess that ignores the features: for classes, the "mean" is their proportions.
     constant: Literal["mean", "median", "even odds"] = "mean"
+    constant_can_be_perfect: bool = False  # so that failing to beat one says nothing
 
     @property
     def sign(self) -> int:
@@ -175,12 +176,17 @@ def _of_one_class() -> Iterator[Metric]:
         of_positive("recall", "recall", _tallies.RECALL),
         sound_with="a positive",
         biased_when_rare=False,
+        constant_can_be_perfect=True,
     )
     yield replace(recall, called_by_name=True)
     yield replace(recall, name="sensitivity", title="sensitivity", chooses_as="recall")
-    specificity = of_positive("specificity", "specificity", _tallies.SPECIFICITY)
     yield replace(
-        specificity, defined_with="a negative", sound_with="a negative", biased_when_rare=False
+        recall,
+        name="specificity",
+        title="specificity",
+        sweep=_tallies.SPECIFICITY,
+        defined_with="a negative",
+        sound_with="a negative",
     )
     yield replace(
         of_positive("average_precision", "average precision", _tallies.AVERAGE_PRECISION),
