@@ -33,6 +33,7 @@ SCORINGS = {
         "specificity": "specificity",
         "precision": "precision",
         "average_precision": "average_precision",
+        "matthews": "matthews_corrcoef",
     },
 }
 _MAX_KS = 100_000
@@ -161,7 +162,7 @@ ESTIMATE = [
         "folds",
         str,
         _SCORE,
-        "For tune, 10 or loo for leave-one-out. For train, 10 up to 1,000 rows, then 5.",
+        "For tune, 10, or loo: each row or group. For train, 10 up to 1,000 rows, then 5.",
         "N",
         read=lambda text: text if text == "loo" else int(text),
         example="5 or --folds loo",
@@ -177,6 +178,10 @@ ESTIMATE = [
     Flag("test_size", float, _SCORE, "Also set this share aside for a final test.", "SHARE"),
     Flag("seed", int, _SCORE, "For the shuffles (default 0).", "N"),
 ]
+EVIDENCE = [
+    Flag("score_by", str, _SCORE, "row (default), or group for one prediction each.", "UNIT"),
+    Flag("permutations", int, _SCORE, "Also test against this many shuffles of the target.", "N"),
+]
 LONG_JOBS = [
     Flag("n_jobs", int, _RUN, "Threads; by default every core.", "N", "--jobs"),
     Flag("memory", int, _RUN, "Working memory besides the table (default 1024).", "MB"),
@@ -187,6 +192,6 @@ TARGET = Flag("target", str, _OUTPUT, "The column to predict.", "COLUMN")
 OUT = Flag("out", str, _OUTPUT, "Write the report, the result and the model here.", "DIR")
 INTERVAL = Flag("interval", float, _OUTPUT, "Add `low` and `high`, such as 0.9 for 90%.", "LEVEL")
 
-TUNING = [*COLUMNS, *KNN_SEARCH, *ESTIMATE, *LONG_JOBS]
+TUNING = [*COLUMNS, *KNN_SEARCH, *ESTIMATE, *EVIDENCE, *LONG_JOBS]
 TRAINING = [*COLUMNS, *BLEND, *ESTIMATE, *LONG_JOBS]
 FLAGS = {flag.keyword: flag for flag in (TARGET, OUT, INTERVAL, *READING, *TUNING, *TRAINING)}

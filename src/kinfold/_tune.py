@@ -34,8 +34,8 @@ def tune(
         By default, as the target suggests.
     scoring : str, optional
         "rmse" (the default), "mse", "mae" or "r2"; for classes, "accuracy" (the default),
-        "balanced_accuracy", "f1", "f1_macro", "roc_auc", "log_loss" or "brier"; for two classes,
-        also "sensitivity", "specificity", "precision" or "average_precision".
+        "balanced_accuracy", "f1", "f1_macro", "matthews", "roc_auc", "log_loss" or "brier";
+        for two classes, also "sensitivity", "specificity", "precision" or "average_precision".
     positive : label, optional
         Of two classes, the one that F1 and its kin are about. By default, the later when sorted.
     group, time : str, optional
@@ -57,7 +57,11 @@ def tune(
         Widths of Gaussian weights, in scaled units.
     scaling : {"standard", "minmax", "maxabs", "robust", "none"}, default="standard"
     folds : int or "loo", default=10
-        For both levels.
+        For both levels. With `group`, "loo" leaves out each group, and tunes on 10 folds.
+    score_by : {"row", "group"}, default="row"
+        "group" scores one prediction for each group.
+    permutations : int, optional
+        Also test against this many shuffles of the target, as `permutation_test` does.
     repeats : int, optional
         Of the outer folds. By default, fewer as tables grow.
     level : float, default=0.95

@@ -14,6 +14,7 @@ from kinfold.inference._evaluator import Evaluator
 from kinfold.inference._formulas import corrected_t
 from kinfold.inference._holdout import evaluate_model
 from kinfold.inference._one_class import OneClassError, one_class_error
+from kinfold.inference._permutation import PermutationTest, permutation_test_on, time_order_error
 from kinfold.inference._printing import Printable, decimals_for, figures, listed, to_plain
 from kinfold.inference._recorded import Recorded
 from kinfold.inference._result import Evaluation, Evaluations
@@ -30,6 +31,7 @@ __all__ = [
     "Evaluator",
     "ForwardFolds",
     "OneClassError",
+    "PermutationTest",
     "Printable",
     "Recorded",
     "Setup",
@@ -44,6 +46,8 @@ __all__ = [
     "listed",
     "number_groups",
     "one_class_error",
+    "permutation_test_on",
     "set_aside",
+    "time_order_error",
     "to_plain",
 ]

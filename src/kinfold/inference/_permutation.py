@@ -78,6 +78,12 @@ class PermutationTest(Printable):
     _units: Ints
     _seed: int
 
+    @property
+    def headline(self) -> str:
+        """The p-value, and what it is from."""
+        moved = self.scheme if self.scheme == "within groups" else f"of {self.scheme}"
+        return f"p = {self.p_value:.2g}, from {len(self.permutation_scores):,} permutations {moved}"
+
     def permutations(self) -> Iterator[Ints]:
         """For each permutation, the rows such that `y[rows]` was its target."""
         return _shuffles(self._units, self.scheme, len(self.permutation_scores), self._seed)
@@ -90,12 +96,8 @@ class PermutationTest(Printable):
     def _lines(self) -> list[tuple[str, str]]:
         usual = np.nanquantile(self.permutation_scores, [0.5, 0.025, 0.975])
         score, *others = figures(self.score, *usual)
-        moved = self.scheme if self.scheme == "within groups" else f"of {self.scheme}"
         return [
-            (
-                "p",
-                f"{self.p_value:.2g}, from {len(self.permutation_scores):,} permutations {moved}",
-            ),
+            ("against chance", self.headline),
             (self.metric, score),
             ("when permuted", "{}  (95% lie from {} to {})".format(*others)),
             ("from", self.protocol),
@@ -175,7 +177,7 @@ def permutation_test(
         return permutation_test_on(estimator, setup, n_permutations, progress)
 
 
-def refuse_time_order() -> InputError:
+def time_order_error() -> InputError:
     time = in_callers_terms(command="--time", python="time= or forward splits")
     return InputError(
         f"A permutation test cannot be used with {time}. Rows close in time are alike, and "
@@ -189,7 +191,7 @@ def permutation_test_on(
 ) -> PermutationTest:
     check_count("n_permutations", n_permutations)
     if setup.forward:
-        raise refuse_time_order()
+        raise time_order_error()
     if setup.y is None:
         raise InputError("A permutation test needs y.")
     setup = replace(setup, cv=_unstratified(setup.cv, setup.seed))

@@ -10,11 +10,18 @@ from kinfold._errors import InputError, spell
 from kinfold._flags import DISTANCES, MODELS, SCALINGS, SEARCHES, WEIGHTS
 from kinfold._types import Folder, Params
 from kinfold.families import check_threshold
+from kinfold.inference import time_order_error
 from kinfold.tables import ColumnOptions, ReadOptions
 
 Options = TypeVar("Options", bound=ReadOptions)
 # Far past any use, and short of what would overflow or never end.
-_MOST = {"folds": 1_000_000, "repeats": 1000, "memory": 2**30, "n_jobs": 4096}
+_MOST = {
+    "folds": 1_000_000,
+    "repeats": 1000,
+    "permutations": 1_000_000,
+    "memory": 2**30,
+    "n_jobs": 4096,
+}
 _SIGMAS = (1e-150, 1e150)  # whose squares are finite and not 0
 
 
@@ -71,8 +78,8 @@ class JobOptions(ColumnOptions):
                 f"Splits can keep groups whole or run forward in time. Give {group} or {time}, "
                 "not both."
             )
-        if self.folds == "loo" and (self.group is not None or self.time is not None):
-            raise InputError(f"{loo} leaves out single rows, so it takes no {group} or {time}.")
+        if self.folds == "loo" and self.time is not None:
+            raise InputError(f"{loo} would train on later rows, so it takes no {time}.")
         if (self.repeats or 1) > 1 and (self.folds == "loo" or self.time is not None):
             raise InputError(
                 f"{spell('repeats', self.repeats)} needs shuffled folds. With {time} or {loo}, "
@@ -89,11 +96,20 @@ class TuneOptions(JobOptions):
     weights: Sequence[str] = ()
     sigma: Sequence[float] = ()
     scaling: str = "standard"
+    score_by: str = "row"
+    permutations: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_option("search", self.search, SEARCHES)
         check_option("scaling", self.scaling, SCALINGS)
+        check_option("score_by", self.score_by, ("row", "group"))
+        if self.score_by == "group" and self.group is None:
+            raise InputError(f"{spell('score_by', 'group')} needs {spell('group')} as well.")
+        if self.permutations is not None:
+            check_count("permutations", self.permutations, 1, _MOST["permutations"])
+            if self.time is not None:
+                raise time_order_error()
         for distance in self.distance:
             check_option("distance", distance, DISTANCES)
         for weights in self.weights:

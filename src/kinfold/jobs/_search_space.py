@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import loguniform
-from sklearn.model_selection import LeaveOneOut
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 
 from kinfold._errors import InputError, spell
 from kinfold._types import Params
@@ -22,12 +22,23 @@ from kinfold.search import (
 from kinfold.tables import Dataset
 
 MAX_NESTED_LOO_ROWS = 3000
+_MAX_LOO_GROUPS = 1000
+_INNER_GROUP_FOLDS = 10
 _DRAWS = 100
 
 
 def splitters(data: Dataset, options: TuneOptions, most_repeats: int = 10) -> tuple[Any, Any]:
     """For the outer and the inner level."""
     n_rows = len(data.y)
+    if isinstance(options.folds, str) and data.groups is not None:
+        if (n_groups := len(np.unique(data.groups))) > _MAX_LOO_GROUPS:
+            raise InputError(
+                f"Leave-one-group-out is limited to {_MAX_LOO_GROUPS:,} groups, and there are "
+                f"{n_groups:,}. Use {spell('folds', 10)}."
+            )
+        stratify = bool(data.schema.classes)
+        inner = ShuffledFolds(_INNER_GROUP_FOLDS, stratify=stratify, seed=options.seed + 1)
+        return LeaveOneGroupOut(), inner
     if isinstance(options.folds, str):
         if n_rows > MAX_NESTED_LOO_ROWS:
             raise InputError(

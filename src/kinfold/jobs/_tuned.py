@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from kinfold.inference import Comparison, to_plain
+from kinfold.inference import Comparison, PermutationTest, to_plain
 from kinfold.jobs import _result_text as text
 from kinfold.jobs._result import Result
 from kinfold.jobs._result_json import common_keys
@@ -41,6 +41,8 @@ class Tuned(Result):
         With `test_size`, the model's score on the rows set aside.
     comparison : Comparison or None
         With `compare=True`.
+    permutation : PermutationTest or None
+        With `permutations`, in scikit-learn's sign.
 
     Examples
     --------
@@ -56,6 +58,7 @@ class Tuned(Result):
     description: str
     curves: pd.DataFrame
     comparison: Comparison | None
+    permutation: PermutationTest | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints, in types that JSON holds."""
@@ -67,7 +70,18 @@ class Tuned(Result):
                 | {"p_value": rival.gap.p_value, "verdict": rival.gap.verdict}
                 for rival in lay_out(self.comparison, metric)[1]
             }
-        own = {"comparison": compared, "optimism": self.evaluation.optimism}
+        own: dict[str, Any] = {
+            "comparison": compared,
+            "optimism": self.evaluation.optimism,
+            "permutation": None,
+        }
+        if (test := self.permutation) is not None:
+            own["permutation"] = {
+                "p_value": test.p_value,
+                "scheme": test.scheme,
+                "score": metric.sign * test.score,
+                "permutation_scores": metric.sign * test.permutation_scores,
+            }
         return to_plain(common_keys(self) | own)
 
     def _lines(self) -> list[text.Line]:
@@ -78,6 +92,7 @@ class Tuned(Result):
             ("From", f"{self.evaluation.protocol}, by {self.evaluation.route}"),
             *text.set_aside_lines(self),
             *(self._compared(self.comparison) if self.comparison else text.baseline_lines(self)),
+            *([("Against chance", self.permutation.headline)] if self.permutation else []),
             *text.warning_lines(self),
         ]
 

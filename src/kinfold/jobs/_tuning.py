@@ -9,7 +9,16 @@ import pandas as pd
 from kinfold._flags import SCORINGS
 from kinfold._types import Params
 from kinfold.families import Knn, for_model, untuned_models
-from kinfold.inference import Evaluator, Setup, compare_on, evaluate_model, evaluate_on
+from kinfold.inference import (
+    Evaluator,
+    PermutationTest,
+    Setup,
+    ShuffledFolds,
+    compare_on,
+    evaluate_model,
+    evaluate_on,
+    permutation_test_on,
+)
 from kinfold.jobs._advice import edge_warnings, positive_is_common
 from kinfold.jobs._contents import Contents
 from kinfold.jobs._model import Model
@@ -50,6 +59,7 @@ def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool)
         seed=options.seed,
         n_jobs=options.n_jobs,
         class_names=data.schema.classes,
+        score_by=options.score_by,
     )
     knn = Evaluator(make_search(data, options, grids, scoring=metric.scoring, cv=inner), setup)
     design, comparison = knn.design(), None
@@ -69,6 +79,7 @@ def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool)
             evaluation = evaluate_on(knn, design, "auto", options.level, nested).first
         best, curves = _final_search(knn, grids, options, progress.part(last_part))
 
+    permutation = _permute(knn, options.permutations) if options.permutations else None
     fitted, held_out = Knn(rows, best, options.scaling), None
     if test is not None:
         held_out = evaluate_model(
@@ -79,6 +90,7 @@ def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool)
             groups=test.groups,
             level=options.level,
             random_state=options.seed,
+            score_by=options.score_by,
         )
     evaluation = replace(
         evaluation,
@@ -86,6 +98,9 @@ def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool)
         warnings=list(edge_warnings(evaluation.warnings, best, curves, largest_k)),
     )
     caveats = [*data.warnings, *positive_is_common(job), *evaluation.warnings]
+    caveats += (
+        [w for w in permutation.warnings if w.code == "failed_permutations"] if permutation else []
+    )
     return Tuned(
         job=job,
         evaluation=evaluation,
@@ -95,6 +110,7 @@ def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool)
         warnings=caveats + (list(outperformed(comparison, metric)) if comparison else []),
         test=held_out,
         comparison=comparison,
+        permutation=permutation,
         n_rows=len(whole.y),
     )
 
@@ -108,6 +124,15 @@ def _job(data: Dataset, options: TuneOptions, compare: bool) -> Job:
         require_two_classes(data, "a comparison" if compare else metric.title)
     command = "compare" if compare else "tune"
     return Job(command=command, options=options, data=data, metric=metric, positive=positive)
+
+
+def _permute(knn: Evaluator, count: int) -> PermutationTest:
+    """On one pass of the outer folds, since the permutations already repeat the work."""
+    setup = knn.setup
+    if isinstance(setup.cv, ShuffledFolds):
+        setup = replace(setup, cv=replace(setup.cv, n_repeats=1))
+    with setup.running("Permuting", None) as progress:
+        return permutation_test_on(knn.estimator, setup, count, progress)
 
 
 def _final_search(

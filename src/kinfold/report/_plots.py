@@ -97,7 +97,8 @@ def plot_predictions(result: Result, ax: Axes | None = None) -> Axes:
     'predicted'
     """
     ax, once = axes(ax), result.evaluation.predictions.drop_duplicates("row")
-    actual, predicted = result.job.data.y[once["row"]], once["prediction"].to_numpy()
+    assert result.evaluation.actual is not None
+    actual, predicted = result.evaluation.actual[once.index], once["prediction"].to_numpy()
     if result.model.classes:
         _confusion(ax, actual, predicted, result.model.classes)
     else:
