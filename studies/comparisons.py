@@ -24,11 +24,10 @@ from kinfold.inference._paired import FLOORS
 MISSED = [[0], [1], [2], [3], [3, 4, 5]]
 # The problem, the learner and the draws for n = 100 and for n = 400.
 CELLS = [
-    ("regression", "1-NN", 200),
-    ("binary", "1-NN", 200),
-    ("regression", "tuned k-NN", 100),
-    ("binary", "tuned k-NN", 100),
-    ("grouped", "9-NN", 100),
+    ("regression", "tuned k-NN", 60),
+    ("binary", "tuned k-NN", 60),
+    ("regression", "1-NN", 120),
+    ("grouped", "9-NN", 60),
 ]
 
 

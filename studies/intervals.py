@@ -2,8 +2,8 @@
 
     python studies/intervals.py design|confirmation|learners|rivals|metrics [--draws N]
 
-Each cell shows coverage in % of the expected score / of the refitted model's own score, then the
-mean width over that of the naive interval, 1.96 × the fold scores' standard deviation / √10.
+Each line shows the coverage in % of the expected score and of the refitted model's own score, and
+the mean width over that of the naive interval, 1.96 × the fold scores' standard deviation / √10.
 """
 
 import argparse
@@ -65,13 +65,13 @@ def summarise(draws, method):
     both = [limits for _, limits in draws if method in limits and "naive" in limits]
     found = np.array([method in limits for _, limits in draws])
     if found.mean() < 0.5:
-        return "n/a"
+        return ["", "", ""]
     low, high = np.array([limits[method] for _, limits in draws if method in limits]).T
     covered = [
         100 * np.mean((low <= truth) & (truth <= high)) for truth in (own.mean(), own[found])
     ]
     widths = [sum(np.diff(limits[name])[0] for limits in both) for name in (method, "naive")]
-    return "{:.1f} / {:.1f}".format(*covered) + (f", {widths[0] / widths[1]:.2f}×" if both else "")
+    return [*(f"{rate:.1f}" for rate in covered), f"{widths[0] / widths[1]:.2f}" if both else ""]
 
 
 def main():
@@ -82,8 +82,8 @@ def main():
     arguments = parser.parse_args()
     problems, learners, sizes, n_draws, rivals = STUDIES[arguments.study]
     methods = ["default", "naive", "corrected_t", "fold_floor_t", *rivals]
-    print("| Problem | Learner | n | " + " | ".join(methods) + " |")
-    print("|---" * (3 + len(methods)) + "|")
+    print("| Problem | Learner | n | Interval | Expected % | Own % | Width |")
+    print("|---" * 7 + "|")
     with Parallel(arguments.jobs) as parallel:
         for n in sizes:
             for learner in learners:
@@ -93,8 +93,9 @@ def main():
                         delayed(one_draw)(problem, learner, n, rivals, (cell, n, draw))
                         for draw in range(arguments.draws or n_draws)
                     )
-                    cells = [name, learner, f"{n:,}", *(summarise(draws, m) for m in methods)]
-                    print("| " + " | ".join(cells) + " |", flush=True)
+                    for method in methods:
+                        cells = [name, learner, f"{n:,}", method, *summarise(draws, method)]
+                        print("| " + " | ".join(cells) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from sklearn import metrics
 
 import kinfold
+from kinfold.jobs._headline import new_rows
 
 _rng = np.random.default_rng(0)
 SUBJECT = np.repeat(np.arange(12), 5)
@@ -49,3 +50,9 @@ def test_one_group_is_left_out_scored_once_and_permuted():
 def test_refusals_come_before_any_work(options, message):
     with pytest.raises(ValueError, match=message):
         kinfold.tune("absent.csv", "status", **options)
+
+
+def test_a_rare_class_is_approximate_and_claims_nothing_about_time():
+    table = TABLE.assign(status=np.where(TABLE["a"] > 3.4, "ill", "well"))
+    found = kinfold.tune(table, "status", folds=2, repeats=1, scoring="f1", **QUICK).evaluation
+    assert (found.approximate, new_rows(found)) == (True, "new groups")

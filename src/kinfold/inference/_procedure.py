@@ -22,6 +22,7 @@ class Procedure:
     splits: str = ""
     seed: int
     held_out: bool = False  # one fitted model, and no cross-validation
+    forward: bool = False
     n_groups: int | None = None
     scores_groups: bool = False
     stratified: bool = False

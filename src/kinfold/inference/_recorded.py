@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, cast
 
 from kinfold._types import Estimator
+from kinfold.inference._compare import compare_on
+from kinfold.inference._comparison import Difference
 from kinfold.inference._design import Design
 from kinfold.inference._evaluate import evaluate_on
 from kinfold.inference._evaluator import Evaluator, Outcome, require_defined
@@ -34,6 +36,18 @@ class Recorded:
         setup = replace(self._setup, scoring=scoring, pool=pool)
         evaluator = _WithoutFitting(self._estimator, setup, responses)
         return evaluate_on(evaluator, self.design, "auto", level, Progress()).first
+
+    def difference(
+        self, first: Responses, second: Responses, *, scoring: Any, level: float
+    ) -> Difference:
+        """The first's score less the second's, by the sharper paired test."""
+        setup = replace(self._setup, scoring=scoring)
+        pair: dict[str, Evaluator] = {
+            "first": _WithoutFitting(self._estimator, setup, first),
+            "second": _WithoutFitting(self._estimator, setup, second),
+        }
+        compared = compare_on(pair, self.design, "auto", level, Progress(), test="sharp_t")
+        return compared.first.differences[0]
 
 
 class _WithoutFitting(Evaluator):

@@ -52,6 +52,7 @@ def summarise(
         tuning=None if search is None else describe_tuning(search, run.tried, tuned),
         splits=design.describe(),
         seed=design.seed,
+        forward=design.forward,
         n_groups=design.n_units if design.grouped else None,
         scores_groups=design.scores_groups,
         stratified=bool(getattr(evaluator.splitter, "stratify", False)),

@@ -26,7 +26,8 @@ def score_headline(result: Result) -> tuple[str, str]:
 
 
 def new_rows(evaluation: Evaluation) -> str:
-    return "later rows" if evaluation.approximate else f"new {evaluation.unit}s"
+    forward = evaluation.procedure is not None and evaluation.procedure.forward
+    return "later rows" if forward else f"new {evaluation.unit}s"
 
 
 def confidence(evaluation: Evaluation) -> str:

@@ -43,6 +43,7 @@ class Trained(Result):
         The usual metrics by name, each with its `estimate`, `low`, `high` and `baseline`.
     families : DataFrame
         Each `family`, its `share` and `settings`, and its own `estimate`, `low` and `high`.
+        `minus_blend`, with its `_low` and `_high`, is the paired difference by `sharp_t`.
     family_scoring : {"rmse", "brier"}
         The metric of `families`.
     importance : DataFrame

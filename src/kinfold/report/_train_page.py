@@ -35,6 +35,7 @@ _MEANINGS = {
     "precision": "flagged rows that are cases",
     "f1": "sensitivity and precision in one number",
     "f1_macro": "sensitivity and precision in one number, over the classes",
+    "matthews": "the correlation of predicted with actual classes",
     "roc_auc": "how often a case is ranked above another row",
     "average_precision": "precision, over all thresholds",
     "log_loss": "the error of the probabilities; lower is better",
@@ -107,6 +108,7 @@ def _family_rows(result: Trained) -> Iterator[Params]:
             "title": "The blend",
             "settings": "",
             "ranged": _ranged(whole, decimals),
+            "gap": "",
             "share": "",
         }
     for row in result.families.itertuples():
@@ -115,6 +117,9 @@ def _family_rows(result: Trained) -> Iterator[Params]:
             "title": title[0].upper() + title[1:],
             "settings": row.settings,
             "ranged": "failed" if failed else _ranged([row.estimate, row.low, row.high], decimals),
+            "gap": ""
+            if np.isnan(row.minus_blend)
+            else _ranged([row.minus_blend, row.minus_blend_low, row.minus_blend_high], decimals),
             "share": f"{row.share:.0%}",
         }
 
