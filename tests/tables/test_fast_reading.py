@@ -73,6 +73,8 @@ def test_a_file_is_typed_as_a_frame_of_its_texts_is(write, monkeypatch, seed):
         ["1.5", "0.25", "7"],
         ["1,5", "2"],
         ["1.234", "2.500", "3"],
+        ["1.234", "-20.500", "999.000"],
+        ["1,234", "12,500"],
         ["1e3", ""],
     ]
     odd = [
@@ -105,8 +107,11 @@ def test_a_file_is_typed_as_a_frame_of_its_texts_is(write, monkeypatch, seed):
         "-200",
         "1.5.1",
     ]
+    odd += ["1.2e0", "01.234", "0.234", "1000.234", "+1.234"]
     for _ in range(40):
-        frame = pd.DataFrame({name: rng.choice(usual[rng.integers(5)], 230) for name in "ab"})
+        frame = pd.DataFrame(
+            {name: rng.choice(usual[rng.integers(len(usual))], 230) for name in "ab"}
+        )
         frame = frame.astype(object).assign(y=np.arange(230) % 3)
         for _ in range(rng.integers(3)):
             frame.iloc[rng.choice([0, 9, 220]), rng.integers(2)] = str(rng.choice(odd))

@@ -59,8 +59,6 @@ class Conventions:
         """One number per row, NaN where missing."""
         if kind == "number":
             own = self._shown[kind].get(column.name) or column.shown_mark()
-            if column.plain and own is None:
-                return column.values(kind)
             return column.values(kind, self._options.decimal or own or self.mark())
         if kind == "date":
             own = self._shown[kind].get(column.name)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from math import isnan
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -84,7 +85,7 @@ _OFFSET = re.compile(
 _PLACE = re.compile(r"[\[(]?([A-Z][A-Za-z]+(/[A-Z][A-Za-z_-]+){1,2})[\])]?")
 
 _CLOCK = re.compile(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
-_BEFORE_CLOCK = re.compile(r"(?:T|,? (?:at )?|:)(?=\d{1,3}:\d\d)", re.IGNORECASE)
+_BEFORE_CLOCK = re.compile(r"(?:[Tt:]|,? (?:at )?)(?=\d{1,3}:\d\d)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"([a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})", re.IGNORECASE)  # Unix's `date`
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ].+)?)?")
@@ -169,22 +170,31 @@ def _read_moment(text: str) -> tuple[float, float, float]:
     """One row of `Dates`."""
     if _ISO.fullmatch(text) and (iso := _read_iso(text)):
         return iso
-    text = _WEEKDAY.sub("", text)
-    if match := _YEAR_LAST.fullmatch(text):
-        text = match.expand(r"\2 \1 \4 \3")
-    day, *time = _BEFORE_CLOCK.split(text, maxsplit=1)
-    day_first, month_first = _read_day(day)
-    if not time:
-        return day_first, month_first, 0
-    clock = _CLOCK.match(time[0])
-    assert clock is not None
-    hours, zone_name = read_clock(clock[0]), time[0][clock.end() :].strip()
+    if text[:1].isalpha():
+        text = _WEEKDAY.sub("", text)
+        if match := _YEAR_LAST.fullmatch(text):
+            text = match.expand(r"\2 \1 \4 \3")
+    gap = _BEFORE_CLOCK.search(text)
+    if gap is None:
+        return *_read_day(text), 0
+    day_first, month_first = _read_day(text[: gap.start()])
+    hours, zone_name = _read_time(text[gap.end() :])
+    if not zone_name:
+        return day_first + hours / 24, month_first + hours / 24, 0
     zones = [_zone(zone_name, days + hours / 24) for days in (day_first, month_first)]
     return (
         day_first + (hours - zones[0]) / 24,
         month_first + (hours - zones[1]) / 24,
-        zones[0] if day_first == day_first else zones[1],
+        zones[1] if isnan(day_first) else zones[0],
     )
+
+
+@lru_cache(maxsize=1 << 17)
+def _read_time(text: str) -> tuple[float, str]:
+    """The hours on the clock that `text` starts with, and what follows it."""
+    clock = _CLOCK.match(text)
+    assert clock is not None
+    return read_clock(clock[0]), text[clock.end() :].strip()
 
 
 def _read_iso(text: str) -> tuple[float, float, float] | None:
@@ -230,8 +240,6 @@ def _days(parts: dict[str, str]) -> float:
 
 def _zone(name: str, local_days: float) -> float:
     """Hours ahead of UTC, or NaN if `name` is no time zone."""
-    if not name:
-        return 0
     if (hours := _ZONES.get(name.strip("()").upper())) is not None:
         return hours
     if offset := _OFFSET.fullmatch(name):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import isnan
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -36,7 +37,8 @@ class PlainNumbers(NamedTuple):
     """A column's value in each row, where every cell is an undressed number or is missing."""
 
     values: Floats
-    mark: str | None  # the decimal mark that the cells show, or None if either reads them alike
+    mark: str | None  # the decimal mark that they were read with; None if they hold neither
+    ambiguous: bool = False  # each is like 1.234, where the mark may also part thousands
 
 
 class Readings(NamedTuple):
@@ -61,7 +63,7 @@ def read_numbers(texts: Array | Sequence[str]) -> Readings:
 
 def is_number(text: str) -> bool:
     point, comma = _read_both_ways(text)
-    return point == point or comma == comma  # NaN alone differs from itself
+    return not (isnan(point) and isnan(comma))
 
 
 def shows_mark(undressed: str, mark: str) -> bool:

@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from kinfold._types import Array, Floats, Ints
+from kinfold._types import Array, Bools, Floats, Ints
 from kinfold.tables._dates import DOTTED_MONTH
 from kinfold.tables._missing import NEVER_A_NUMBER
 from kinfold.tables._numbers import PlainNumbers, shows_mark
@@ -120,10 +120,17 @@ class PackedColumn:
             return
         values: Floats = parsed.astype(np.float64, copy=False)
         if parsed.dtype.kind == "f":
-            if np.isinf(values).any():
+            if np.isinf(values).any() or np.isnan(values).all():
                 return
-            rows = range(min(_PROBED_ROWS, len(values)))
+            rows = range(min(_FIRST_ROWS, len(values)))
             if any(shows_mark(self.text(row), mark) for row in rows):
+                self.numbers = PlainNumbers(values, mark)
+                return
+            [others] = np.nonzero(~np.isnan(values) & ~self._like_thousands(values, mark))
+            if len(others) == 0:
+                self.numbers = PlainNumbers(values, mark, ambiguous=True)
+                return
+            if any(shows_mark(text, mark) for text in self.texts(others[:_PROBED_ROWS])):
                 self.numbers = PlainNumbers(values, mark)
                 return
             if self._longest > _SHORT_CELL:
@@ -132,6 +139,16 @@ class PackedColumn:
                 return
         if not self._may_be_zero_padded():
             self.numbers = PlainNumbers(values, None)
+
+    def _like_thousands(self, values: Floats, mark: str) -> Bools:
+        """Which cells have one to three digits, the mark, and three digits more."""
+        data, ends = np.frombuffer(self._data, np.uint8), self._next_starts.astype(int) - 1
+        n_digits = np.searchsorted([1, 10, 100, 1000], np.abs(values), side="right")
+        found = (n_digits >= 1) & (n_digits <= 3) & (data[ends - 4] == ord(mark))
+        found &= self._lengths() == (values < 0) + n_digits + 4
+        for back in (1, 2, 3):
+            found &= (data[ends - back] >= ord("0")) & (data[ends - back] <= ord("9"))
+        return found
 
     def _first_texts(self) -> Iterable[str]:
         texts = (self.text(row) for row in range(min(_FIRST_ROWS, len(self._starts))))

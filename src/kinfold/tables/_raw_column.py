@@ -103,12 +103,18 @@ class RawColumn:
         if self.typed:
             absent = np.asarray(pd.isna(self.distinct))
         else:
-            absent = np.array([text.lower() in markers for text in self.texts], bool)
+            absent = np.zeros(len(self.texts), bool)
+            absent[[place for place, text in self._markers if text in markers]] = True
         if codes := self.options.missing:
             absent = absent | np.array([text in codes for text in self.texts], bool)
             for values, wanted in zip(self.bare_readings, read_numbers(codes), strict=True):
                 absent |= np.isin(values, wanted)
         return absent
+
+    @cached_property
+    def _markers(self) -> list[tuple[int, str]]:
+        lowered = enumerate(map(str.lower, self.texts))
+        return [(place, text) for place, text in lowered if text in NEVER_A_NUMBER]
 
     @cached_property
     def _blank(self) -> Bools:
@@ -188,12 +194,14 @@ class RawColumn:
         return self.declared is None and all(map(str.isdecimal, self._present))
 
     def shown_mark(self) -> str | None:
-        return self.plain.mark if self.plain else self.readings.shown_mark()
+        if self.plain:
+            return None if self.plain.ambiguous else self.plain.mark
+        return self.readings.shown_mark()
 
     def doubts_a_point(self) -> bool:
         """Whether it has commas, or a point among much larger whole numbers: 950 and 1.200."""
-        if self.plain or self.typed:
-            return False
+        if self.plain:
+            return self.plain.mark == ","
         if any("," in text for text in self.texts):
             return True
         point, comma = (values[~self._blank] for values in self.readings)
@@ -202,8 +210,10 @@ class RawColumn:
 
     def is_ambiguous(self, kind: str) -> bool:
         """Whether some cell has two readings as that kind."""
-        if kind not in ("number", "date") or (kind == "number" and self.plain):
+        if kind not in ("number", "date"):
             return False
+        if kind == "number" and self.plain:
+            return self.plain.ambiguous
         one, other = self.readings if kind == "number" else self.dates[:2]
         return bool(((one != other) & ~np.isnan(one + other) & ~self._blank).any())
 
