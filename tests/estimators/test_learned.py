@@ -95,6 +95,12 @@ def test_the_coder_reads_labels_flags_and_dates():
     assert_array_equal(coder.transform([["new", 10.0, None, None]]), [[-1, 1, np.nan, np.nan]])
 
 
+def test_a_text_column_that_was_empty_in_training_may_hold_text_later():
+    frame = pd.DataFrame({"x": [0, 1, 2, 3], "note": [None, None, None, "late"]})
+    model = Regressor().fit(frame[:3], [0, 1, 2])
+    assert_array_equal(model.predict(frame), model.predict(frame.assign(note=None)))
+
+
 def subjects(rng):
     """Column 0 names the subject, whose own level swamps the true effect of column 1."""
     groups = np.repeat(np.arange(40), 12)

@@ -94,7 +94,7 @@ def _columns(X: Data) -> list[_Column]:
         if isinstance(dtype, nw.Datetime) and dtype.time_zone:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         cells = series.to_numpy()
-        if cells.dtype == object and _all_of_kind(cells, date) and not pd.isna(cells).all():
+        if cells.dtype == object and _all_of_kind(cells, date):
             cells = pd.to_datetime(cells, utc=True).tz_localize(None).to_numpy()
         columns.append(_Column(series.name, cells, category))
     return columns
@@ -123,7 +123,9 @@ def _holds_numbers(cells: Array) -> bool:
 
 
 def _all_of_kind(cells: Array, kind: Any) -> bool:
-    return all(issubclass(found, kind) for found in set(map(type, cells[~pd.isna(cells)])))
+    """False for an empty column. As a category, that can later hold anything."""
+    found = set(map(type, cells[~pd.isna(cells)]))
+    return bool(found) and all(issubclass(each, kind) for each in found)
 
 
 def _numbers(column: _Column) -> Floats:
