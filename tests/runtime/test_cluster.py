@@ -10,8 +10,10 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_array_equal
 from sklearn.decomposition import PCA
-from sklearn.linear_model import Ridge
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Lasso, Ridge
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 from support import knn_grid, people, pipeline, table
 from typer.testing import CliRunner
 
@@ -26,7 +28,10 @@ KNN_GRID = knn_grid(n_neighbors=[3, 9, 27], weights=["uniform", "distance"], p=[
 JOBS = {
     "shared graph": (pipeline(StandardScaler(), kinfold.KNeighborsRegressor()), KNN_GRID),
     "search per split": (pipeline(PCA(2), kinfold.KNeighborsRegressor()), KNN_GRID),
-    "fit per candidate": (pipeline(StandardScaler(), Ridge()), knn_grid(alpha=[0.1, 10.0])),
+    "shared sums": (pipeline(StandardScaler(), Ridge()), knn_grid(alpha=[0.1, 10.0])),
+    "warm path": (pipeline(PCA(2), Lasso()), knn_grid(alpha=[0.1, 0.01])),
+    "shared fit": (ExtraTreesRegressor(max_depth=2, random_state=0), {"n_estimators": [1, 2]}),
+    "fit per candidate": (DecisionTreeRegressor(random_state=0), {"max_depth": [1, 2]}),
 }
 
 
@@ -39,7 +44,7 @@ def client():
 
 def nested(route, n=8000):
     X, y, _ = table(n=n)
-    result = kinfold.evaluate(kinfold.GridSearchCV(*JOBS[route], cv=4), X, y, cv=5)
+    result = kinfold.evaluate(kinfold.GridSearchCV(*JOBS[route], cv=4, to_optimum=True), X, y, cv=5)
     assert result.route == route
     return np.concatenate(
         [result.split_scores, [result.optimism], result.predictions["prediction"]]

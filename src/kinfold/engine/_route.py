@@ -37,14 +37,20 @@ class Template:
         """The model's own parameters."""
         return self.model.get_params(deep=False)
 
+    @cached_property
+    def changed_settings(self) -> list[str]:
+        """Those that are not at their defaults."""
+        defaults = type(self.model)().get_params(deep=False)
+        return [
+            name
+            for name, value in self.settings.items()
+            if name not in defaults or fingerprint(value) != fingerprint(defaults[name])
+        ]
+
     def unknown_settings(self, known: Collection[str]) -> "Refusal | None":
         """A parameter that a route does not know is harmless only at its default."""
-        defaults = type(self.model)().get_params(deep=False)
-        for name, value in self.settings.items():
-            is_default = name in defaults and fingerprint(value) == fingerprint(defaults[name])
-            if name not in known and not is_default:
-                return Refusal(f"no shortcut is known to hold with this {name}")
-        return None
+        unknown = [name for name in self.changed_settings if name not in known]
+        return Refusal(f"no shortcut is known to hold with this {unknown[0]}") if unknown else None
 
 
 class Candidate(NamedTuple):

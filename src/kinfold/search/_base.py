@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import process_routing
@@ -89,30 +89,48 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
             The fitted search.
         """
         refuse_inner_checkpoints(self.estimator)
+        run = self._new_run(X, y, params)
+        root = self._init_callback_context(max_subtasks=2 if self.refit else 1)
+        tasks = FitTasks(self, root, run.engine.problem, params)
+        with running("Searching", self.checkpoint, (X, y, params), self) as progress:
+            selection = select(self, run, progress, tasks.open_round)
+        tasks.close_rounds()
+        self._describe(selection)
+        if self.refit:
+            self._refit(run.engine, tasks)
+        tasks.finish()
+        return self
+
+    def plan(self, X: Data, y: Data = None, **params: Any) -> str:
+        """Say how `fit` would score its first round of candidates, without scoring any.
+
+        Parameters
+        ----------
+        X, y, **params
+            As in `fit`.
+
+        Returns
+        -------
+        str
+            A line for each route, with its number of candidates and the reason.
+        """
+        run = clone(self)._new_run(X, y, params)  # a clone, so that no random draw is used up
+        return str(run.engine.plan(next(self._strategy(run)).candidates, run.scoring))
+
+    def _new_run(self, X: Data, y: Data, params: Params) -> SearchRun:
         metadata = self._distribute(params)
         problem = Problem(X, y, metadata.fit)
-        root = self._init_callback_context(max_subtasks=2 if self.refit else 1)
-        tasks = FitTasks(self, root, problem, params)
-
         pre_dispatch = getattr(self, "pre_dispatch", "2*n_jobs")  # halving has none
         engine = Engine(
             metadata.estimator, problem, self.n_jobs, pre_dispatch, to_optimum=self.to_optimum
         )
-        run = SearchRun(
+        return SearchRun(
             engine,
             Scoring(metadata.criteria, self.pool, self.error_score, self.return_train_score),
             np.arange(problem.n_rows),
             make_splits(self.cv, self.estimator, problem.X, problem.y, metadata.split),
             getattr(self, "random_state", None),
         )
-        with running("Searching", self.checkpoint, (X, y, params), self) as progress:
-            selection = select(self, run, progress, tasks.open_round)
-        tasks.close_rounds()
-        self._describe(selection)
-        if self.refit:
-            self._refit(engine, tasks)
-        tasks.finish()
-        return self
 
     def _distribute(self, params: Params) -> Metadata:
         if not (isinstance(self.refit, bool | np.bool_ | str) or callable(self.refit)):

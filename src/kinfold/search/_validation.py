@@ -8,7 +8,7 @@ import numpy as np
 from kinfold._errors import InputError
 from kinfold._types import Data, Estimator, Floats, Folder, Params
 from kinfold.runtime import running
-from kinfold.scoring import ScoreTable, Scoring, is_several
+from kinfold.scoring import Problem, ScoreTable, Scoring, Splits, is_several
 from kinfold.search._cross_validator import make_validator
 
 
@@ -237,6 +237,8 @@ def cross_val_predict(
             "cross_val_predict only works for partitions: every row must be tested exactly once, "
             "as with KFold."
         )
+    if method != "predict" and validator.classifier:
+        _warn_of_unseen_classes(validator.problem, splits)
     with running("Cross-validating") as progress:
         run = validator.run(splits, Scoring((), error_score="raise", keep=(method,)), progress)
     if verbose:
@@ -247,6 +249,24 @@ def cross_val_predict(
         if isinstance(predictions, list)
         else predictions[order]
     )
+
+
+def _warn_of_unseen_classes(problem: Problem, splits: Splits) -> None:
+    if problem.classes is None:
+        return
+    for output in np.asarray(problem.y).reshape(problem.n_rows, -1).T:
+        classes, labels = np.unique(output, return_inverse=True)
+        totals = splits.train_totals(labels, len(classes), np.ones(problem.n_rows))
+        fewest = np.count_nonzero(totals, axis=1).min()
+        if fewest < len(classes):
+            warnings.warn(
+                f"Number of classes in training fold ({fewest}) does not match total number of "
+                f"classes ({len(classes)}). The rest get columns that rule them out; stratified "
+                "splits avoid that.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+            return
 
 
 def require_one_metric(scoring: Any) -> None:

@@ -13,8 +13,8 @@ from kinfold._types import Floats
 from kinfold.engine._route import Candidate, Refusal
 from kinfold.engine.routes.linear import LinearRoute, Solution, Training, descend, is_number
 
-_TOLERANCE = 1e-7  # a last step moves no training row's margin by more
-_SAFE_MOVE = 0.05  # the curvature changes so little over it that the loss need not be checked
+_TOLERANCE = 1e-6  # a last step moves no training row's margin by more
+_SAFE_MOVE = 0.5  # the curvature changes so little over it that the loss need not be checked
 _MOST_STEPS = 200
 _MOST_UNKNOWNS = 1000  # Newton's method takes their square for each row
 _BLOCK_VALUES = 1 << 20
@@ -91,7 +91,7 @@ class _Newton:
             weights = weights * factors[labels]
         self._weights = weights
         self.unknowns = np.zeros((len(self._truth), len(self._columns)))
-        self._margins = np.zeros(self._truth.shape)
+        self._reach = np.maximum(self._columns.max(axis=1), -self._columns.min(axis=1))
         self._penalised = np.tile(np.arange(len(self._columns)) < X.shape[1], len(self._truth))
         self._gradient, self._curvature = self._slope(), self._curve()
 
@@ -103,15 +103,15 @@ class _Newton:
             step = self._step(absolute, squared)
             if step is None:
                 return False
-            change = step @ self._columns
-            move = max(change.max(), -change.min())
-            length = 1.0 if move < _SAFE_MOVE else self._descent(step, change, absolute, squared)
-            self.unknowns += length * step
-            self._margins += length * change
-            self._gradient = self._slope()
+            move = (np.abs(step) @ self._reach).max()  # the most that a margin can change
             if move < _TOLERANCE:
+                self.unknowns += step
+                self._gradient += self._curvature @ step.ravel()
                 return True
-            if length < 1 or move > slowest * last_move:
+            length = 1.0 if move < _SAFE_MOVE else self._descent(step, absolute, squared)
+            self.unknowns += length * step
+            self._gradient = self._slope()
+            if move > min(_SAFE_MOVE, slowest * last_move):
                 self._curvature = self._curve()
             last_move = move
         return False
@@ -128,11 +128,12 @@ class _Newton:
         except np.linalg.LinAlgError:
             return None
 
-    def _descent(self, step: Floats, change: Floats, absolute: Floats, squared: Floats) -> float:
+    def _descent(self, step: Floats, absolute: Floats, squared: Floats) -> float:
         """The longest of 1, ½, ¼, … steps that does not raise the penalised loss."""
 
         def loss(length: float) -> float:
-            margins, unknowns = self._margins + length * change, self.unknowns + length * step
+            unknowns = self.unknowns + length * step
+            margins = unknowns @ self._columns
             if self._binary:
                 normaliser = np.maximum(margins, 0) + np.log(1 + np.exp(-np.abs(margins)))
             else:
@@ -149,9 +150,10 @@ class _Newton:
     def _slope(self) -> Floats:
         """The loss's gradient. It also brings the probabilities up to date."""
         if self._binary:
-            self._probabilities = 1 / (1 + np.exp(-self._margins))
+            self._probabilities = 1 / (1 + np.exp(-self.unknowns @ self._columns))
         else:
-            odds = np.exp(self._margins - self._margins.max(axis=0))
+            margins = self.unknowns @ self._columns
+            odds = np.exp(margins - margins.max(axis=0))
             self._probabilities = odds / odds.sum(axis=0)
         return (((self._probabilities - self._truth) * self._weights) @ self._columns.T).ravel()
 

@@ -71,6 +71,7 @@ class ColumnReader:
     def __init__(self) -> None:
         self.conditions: list[Condition] = []
         self.in_first_cut = True  # whether release 0.1.0 knew all these steps
+        self.only_scales = True
 
     def read(self, steps: list[Estimator], X: Data) -> list[Column]:
         columns = _numeric(self._apply_all(steps, X))
@@ -93,6 +94,7 @@ class ColumnReader:
             return data
         if kind is Pipeline:
             return self._apply_all([inner for _, inner in step.steps], data)
+        self.only_scales &= kind in _SCALERS
         if kind is ColumnTransformer and raw:
             return self._branches(step, data)
         if kind in _ENCODERS and raw:

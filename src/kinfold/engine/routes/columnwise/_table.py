@@ -49,8 +49,9 @@ class ColumnwiseTable:
         self.is_imputed = np.array([column.recipe.imputer != NONE for column in self.columns])
         self.is_rounded = np.array([column.offset is not None for column in self.columns])
         self.offset = sum(column.offset or 0.0 for column in self.columns)
-        # A real run, since only scikit-learn knows which settings it refuses.
-        rows = np.arange(problem.n_rows)
+        # A real run, since only scikit-learn knows which settings it refuses. Scalers refuse
+        # no finite rows, so for them a few will do.
+        rows = np.arange(min(problem.n_rows, 8) if reader.only_scales else problem.n_rows)
         preprocessor = Preprocessor(problem, Fold(rows, rows), pairwise=False, reused=False)
         self.is_sparse = bool(steps) and sparse.issparse(preprocessor.apply(steps).X)
 

@@ -158,6 +158,8 @@ class LinearRoute(Route):
         is_sparse = sparse.issparse(problem.X) and not template.preprocessing
         if is_sparse or (self.is_exact and isinstance(table, ColumnwiseTable) and table.is_sparse):
             return Refusal("the input is sparse, which scikit-learn solves by iteration")
+        if not template.changed_settings:
+            return None
         # Only scikit-learn knows which settings it refuses.
         y = problem.encoded[0] if classifier and problem.encoded else np.arange(2.0)
         try:
