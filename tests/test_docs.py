@@ -1,6 +1,7 @@
 """The docs' examples run, and the docs name everything that a user can meet."""
 
 import doctest
+import inspect
 import re
 from importlib import import_module
 from pathlib import Path
@@ -31,6 +32,12 @@ def test_docstring_examples_hold():
     assert not any(result.failed for result in results)
 
 
+def code_words(text):
+    """The whole words in a page's code spans and blocks."""
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))
+    return set(re.findall(r"-*\w[\w-]*", code))
+
+
 def test_every_name_flag_interval_and_warning_is_documented():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("src/**/*.py"))
     codes = re.findall(r'Caveat\(\s*"(\w+)"', source)
@@ -42,7 +49,19 @@ def test_every_name_flag_interval_and_warning_is_documented():
         (flags, PAGES["command.md"]),
     ):
         assert len(names) > 5
-        assert [name for name in names if name not in text] == []
+        assert set(names) - code_words(text) == set()
+
+
+@pytest.mark.parametrize("name", kinfold.__all__)
+def test_help_gives_parameters_results_and_an_example(name):
+    thing = getattr(kinfold, name)
+    headings = set(re.findall(r"(\w+)\n-{3,}\n", inspect.getdoc(thing)))
+    assert "Examples" in headings
+    if inspect.isfunction(thing):
+        assert {"Parameters", "Returns"} <= headings
+    else:
+        assert headings & {"Parameters", "Attributes"}
+    assert not re.search(r"\w\.md\b", inspect.getdoc(thing))
 
 
 def test_ci_runs_the_readmes_test_command():

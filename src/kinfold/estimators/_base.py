@@ -20,8 +20,8 @@ from kinfold.estimators._rules import Rule, make_rule
 from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights
 from kinfold.neighbors import (
+    Distance,
     IndexSettings,
-    Metric,
     Neighbours,
     check_algorithm,
     doubts_about_p,
@@ -53,7 +53,9 @@ NO_PREDICTION = (
 )
 
 
-def check_points(points: Data, metric: Metric, *, fitting: bool, rows: Ints | None = None) -> Data:
+def check_points(
+    points: Data, metric: Distance, *, fitting: bool, rows: Ints | None = None
+) -> Data:
     """`rows` are these points' numbers in the user's table, if that is a larger one."""
     points = check_array(points, input_name="X", **_ANY_VALUES)
     values = points.data if sparse.issparse(points) else points

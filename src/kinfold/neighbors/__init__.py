@@ -12,7 +12,7 @@ from kinfold.neighbors._index import (
     join_pieces,
     runs,
 )
-from kinfold.neighbors._metric import Metric, doubts_about_p, resolve_metric
+from kinfold.neighbors._metric import Distance, doubts_about_p, resolve_metric
 from kinfold.neighbors._settle import TIE_TOLERANCE, Neighbours, Queries, Space, TrainMasks
 from kinfold.neighbors._shortlists import Shortlists
 
@@ -20,8 +20,8 @@ __all__ = [
     "DEEPENING",
     "MAX_ENTRIES",
     "TIE_TOLERANCE",
+    "Distance",
     "IndexSettings",
-    "Metric",
     "NeighbourIndex",
     "Neighbours",
     "Piece",

@@ -15,7 +15,7 @@ from kinfold._types import Data, Floats, Ints
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._choice import cheapest_algorithm
 from kinfold.neighbors._kd_tree import KDTree
-from kinfold.neighbors._metric import Metric
+from kinfold.neighbors._metric import Distance
 from kinfold.neighbors._pairwise import Pairwise
 from kinfold.neighbors._settle import Neighbours, Queries, Space, TrainMasks, prove_neighbours
 from kinfold.neighbors._shortlists import Algorithm, Shortlists
@@ -34,7 +34,7 @@ Piece: TypeAlias = tuple[Ints, Neighbours]
 class IndexSettings(NamedTuple):
     """An estimator's settings for finding neighbours."""
 
-    metric: Metric
+    metric: Distance
     algorithm: str
     leaf_size: int
 

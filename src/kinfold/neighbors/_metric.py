@@ -25,7 +25,9 @@ _REQUIRED_PARAMS = {"seuclidean": ["V"], "mahalanobis": ["VI", "V"], "pyfunc": [
 
 
 @dataclass(frozen=True, eq=False)
-class Metric:
+class Distance:
+    """What scikit-learn's k-NN calls its `metric`."""
+
     name: Any  # a canonical name, a callable or a DistanceMetric
     params: Params
     # The Minkowski exponent that the compiled kernels use, or None where they do not apply.
@@ -41,12 +43,15 @@ class Metric:
         return 1e-14 if self.name in ("cosine", "correlation") else 0.0
 
 
-def resolve_metric(metric: Any, p: Any = 2, metric_params: Params | None = None) -> Metric:
+Metric = Distance  # its name in pickles from release 0.1.0
+
+
+def resolve_metric(metric: Any, p: Any = 2, metric_params: Params | None = None) -> Distance:
     if not isinstance(metric_params, dict | None):
         raise ValueError(f"metric_params={metric_params!r} is not valid. Use a dict or None.")
     params = dict(metric_params or {})
     if callable(metric) or isinstance(metric, DistanceMetric):
-        return Metric(metric, params, None)
+        return Distance(metric, params, None)
     check_option("metric", metric, _NAMES, besides="a callable")
     name = _ALIASES.get(metric, metric)
     if name == "minkowski":
@@ -55,11 +60,11 @@ def resolve_metric(metric: Any, p: Any = 2, metric_params: Params | None = None)
     if needed and not any(key in params for key in needed):
         raise ValueError(f"metric={name!r} needs metric_params={{{needed[0]!r}: ...}}.")
     if name == "pyfunc":
-        return Metric(params.pop("func"), params, None)
+        return Distance(params.pop("func"), params, None)
     if name == "mahalanobis" and "VI" not in params:
         params["VI"] = np.linalg.inv(params.pop("V"))
     power = 2.0 if name == "cosine" else _POWERS.get(name)
-    return Metric(name, params, None if params else power)
+    return Distance(name, params, None if params else power)
 
 
 def doubts_about_p(
@@ -80,13 +85,13 @@ def doubts_about_p(
         yield message, UserWarning
 
 
-def _minkowski(p: Any, weights: Any) -> Metric:
+def _minkowski(p: Any, weights: Any) -> Distance:
     if not isinstance(p, Real) or not float(p) > 0:
         raise ValueError(f"p={p!r} is not valid. Use a number above 0, such as 1 or 2.")
     if weights is None:
         for name, power in _POWERS.items():
             if float(p) == power:
-                return Metric(name, {}, power)
+                return Distance(name, {}, power)
     # The kernels' error bounds need the triangle inequality, which fails below p = 1.
     compiled = weights is None and float(p) >= 1
-    return Metric("minkowski", {"p": p, "w": weights}, float(p) if compiled else None)
+    return Distance("minkowski", {"p": p, "w": weights}, float(p) if compiled else None)

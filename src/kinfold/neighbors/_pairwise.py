@@ -7,7 +7,7 @@ from sklearn.metrics import DistanceMetric, pairwise_distances
 
 from kinfold._threads import blocks
 from kinfold._types import Data, Floats, Ints
-from kinfold.neighbors._metric import Metric
+from kinfold.neighbors._metric import Distance
 from kinfold.neighbors._shortlists import Shortlists
 
 _BLOCK_ENTRIES = 1 << 21
@@ -19,7 +19,7 @@ _AS_THE_TREES_HAVE_IT = ("braycurtis", "sokalmichener")
 class Pairwise:
     """Its floors are the distances themselves. A row that cannot be reached is infinitely far."""
 
-    def __init__(self, points: Data, metric: Metric, columns: Ints | slice) -> None:
+    def __init__(self, points: Data, metric: Distance, columns: Ints | slice) -> None:
         """Of precomputed distances, only `columns` are read."""
         self._points = None if metric.name == "precomputed" else points
         self._columns = columns

@@ -12,7 +12,7 @@ from kinfold.engine.routes.columnwise import ColumnwiseTable, Scalings
 from kinfold.engine.routes.knn._bound import bound, place, placing_error
 from kinfold.engine.routes.knn._masks import SplitSpaces
 from kinfold.estimators import check_points
-from kinfold.neighbors import IndexSettings, Metric, NeighbourIndex, Queries, Shortlists, Space
+from kinfold.neighbors import Distance, IndexSettings, NeighbourIndex, Queries, Shortlists, Space
 from kinfold.scoring import Cells, Problem, Splits
 
 _PILOT_CELLS = 64
@@ -26,7 +26,7 @@ def _deepest(k: int) -> int:
 class GraphPoints:
     """The rows that a graph is built on: as they are, or as columns that each split rescales."""
 
-    def __init__(self, source: ColumnwiseTable | Problem, metric: Metric | None = None) -> None:
+    def __init__(self, source: ColumnwiseTable | Problem, metric: Distance | None = None) -> None:
         self._recipe = source, metric
         self.table = source if isinstance(source, ColumnwiseTable) else None
         self.points: Data
@@ -42,7 +42,7 @@ class GraphPoints:
         return GraphPoints, self._recipe
 
 
-def bare_points(problem: Problem, metric: Metric) -> GraphPoints | Refusal:
+def bare_points(problem: Problem, metric: Distance) -> GraphPoints | Refusal:
     if metric.name == "precomputed" and sparse.issparse(problem.X):
         return Refusal("a sparse matrix of distances lists too few rows for a graph")
     try:
