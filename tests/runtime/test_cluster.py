@@ -81,11 +81,11 @@ def test_a_worker_is_killed_midway(client, monkeypatch):
     expected, absorb, absorbed = nested("shared graph"), BatchScores.add, []
     victim = min(client.run(os.getpid).values())
 
-    def killing(sweep, digest):
-        absorbed.append(digest)
+    def killing(*arguments):
+        absorbed.append(1)
         if len(absorbed) == 2:
             os.kill(victim, 9)
-        absorb(sweep, digest)
+        absorb(*arguments)
 
     monkeypatch.setattr(BatchScores, "add", killing)
     with joblib.parallel_config(backend="dask"):
@@ -128,4 +128,5 @@ def test_a_scheduler_that_stops_midway(tune, monkeypatch):
     with LocalCluster(n_workers=1, protocol="tcp", **settings) as cluster:
         monkeypatch.setattr(BatchScores, "add", lambda *_: cluster.close())
         result = tune("--scheduler", cluster.scheduler_address)
-    assert (result.exit_code, "scheduler has gone" in result.stderr) == (2, True)
+    assert "scheduler has gone" in result.stderr
+    assert result.exit_code == 2

@@ -97,7 +97,7 @@ def test_lists_of_grids_with_steps_as_parameters(n_jobs):
     model = pipeline(None, KNeighborsRegressor())
     ours, theirs = (s.fit(X, y) for s in both("GridSearchCV", model, grids, n_jobs=n_jobs))
     assert_same_scores(ours, theirs)
-    assert ours.route_ == "shared graph + search per split + fit per candidate"
+    assert ours.route_ == "shared graph + shared sums + search per split"
     assert (
         ours.cv_results_["param_knn__alpha"].mask.tolist() == [True] * 6 + [False] * 2 + [True] * 4
     )
