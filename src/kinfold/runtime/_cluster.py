@@ -57,13 +57,20 @@ class Cluster:
         return self
 
     def __exit__(self, _kind: Any, error: BaseException | None, _traceback: Any) -> None:
-        while self._broadcast:
-            self._withdraw(self._broadcast.popitem()[1][0])
-        if isinstance(error, Exception) and self._client.status != "running":
+        if isinstance(error, Exception) and not self._answers():
             raise ConnectionError(
                 "The Dask scheduler has gone. Start it and run the job again; with a checkpoint "
-                "folder (--checkpoint), finished work is kept."
+                "folder, finished work is kept."
             ) from error
+        while self._broadcast:
+            self._withdraw(self._broadcast.popitem()[1][0])
+
+    def _answers(self) -> bool:
+        """A client's status can lag behind the loss of its scheduler, so it is asked as well."""
+        try:
+            return self._client.status == "running" and self._client.nthreads() is not None
+        except Exception:  # which error depends on how far the client has got in closing
+            return False
 
     def _send(self, value: object) -> str:
         name, parcel = f"kinfold-{uuid.uuid4().hex}", Parcel(self._dumps(value))
