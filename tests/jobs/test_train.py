@@ -112,7 +112,7 @@ def test_a_rare_class_is_positive_and_each_split_sets_its_own_threshold():
     assert result.estimate == pytest.approx(np.mean(scores))
     assert (counts.cases, counts.n_rows) == (ill.sum(), 1200)
     assert counts.found > 0.7 * counts.cases
-    assert f"{counts.found} of the {counts.cases} rows with 'ill'" in str(result)
+    assert f"{counts.found} of the {counts.cases} rows where state is “ill”" in str(result)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ class Linear(Family):
     ) -> Choice:
         X = fitted_preparation(rows).transform(rows.X)
         name, values = ("C", _CS) if rows.n_classes else ("alpha", _ALPHAS)
-        engine = Engine(_estimator(rows), problem_of(X, rows), n_jobs=1)
+        engine = Engine(_estimator(rows), problem_of(X, rows), n_jobs=1, to_optimum=True)
         return choose_by_engine(engine, [{name: v} for v in values], rows, splits, progress)
 
     @classmethod

@@ -4,6 +4,7 @@ from kinfold.jobs._effects import Effect
 from kinfold.jobs._headline import (
     coverage_sentence,
     decision_headline,
+    decision_sentences,
     range_promise,
     score_headline,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "Tuned",
     "coverage_sentence",
     "decision_headline",
+    "decision_sentences",
     "lay_out",
     "make_options",
     "metric_named",

@@ -1,7 +1,5 @@
 """A result in plain words."""
 
-from typing import Any
-
 from kinfold.inference import Evaluation, figures
 from kinfold.jobs._out_of_fold import Counts, Coverage
 from kinfold.jobs._result import Job, Result
@@ -35,26 +33,32 @@ def confidence(evaluation: Evaluation) -> str:
     return f"roughly {level}" if evaluation.approximate else level
 
 
-def decision_sentences(counts: Counts, positive: Any) -> tuple[str, str]:
+def decision_sentences(result: Result, counts: Counts) -> tuple[str, str]:
     """How many cases are found, and how many alarms are false."""
-    found = f"{counts.found:,} of the {counts.cases:,} rows with {as_text(positive)!r}"
+    found = f"{counts.found:,} of the {counts.cases:,} rows where {_case(result)}"
     if counts.cases:
         found += f" ({counts.found / counts.cases:.0%})"
     flagged = f"{counts.flagged:,} rows flagged ({counts.flagged / counts.n_rows:.0%} of all)"
     return found, f"{counts.false_alarms:,} of the {flagged}"
 
 
-def decision_headline(result: Result, counts: Counts) -> tuple[str, str]:
-    case = f"{_target(result)} is “{as_text(result.positive)}”"
+def decision_headline(
+    result: Result, counts: Counts, sensitivity: Evaluation | None
+) -> tuple[str, str]:
     found, flagged = counts.found / max(counts.cases, 1), counts.flagged / counts.n_rows
     claim = (
-        f"On {new_rows(result.evaluation)}, the model finds {found:.0%} of the cases where {case}, "
-        f"by flagging {flagged:.0%} of the rows."
+        f"On {new_rows(result.evaluation)}, the model finds {found:.0%} of the cases where "
+        f"{_case(result)}, by flagging {flagged:.0%} of the rows."
     )
     detail = (
         f"It found {counts.found:,} of {counts.cases:,} cases and missed {counts.missed:,}. Of the "
         f"{counts.flagged:,} rows that it flagged, {counts.false_alarms:,} were false alarms."
     )
+    if sensitivity is not None:
+        detail += (
+            f" With {confidence(sensitivity)}, it finds between {sensitivity.low:.0%} and "
+            f"{sensitivity.high:.0%} of the cases."
+        )
     return claim, detail
 
 
@@ -72,6 +76,10 @@ def range_promise(job: Job) -> str:
     if job.data.groups is not None:
         return "That is over many new groups: within one, far more or fewer may be covered."
     return ""
+
+
+def _case(result: Result) -> str:
+    return f"{_target(result)} is “{as_text(result.positive)}”"
 
 
 def _target(result: Result) -> str:

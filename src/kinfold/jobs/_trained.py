@@ -140,7 +140,7 @@ class Trained(Result):
         if self.counts is not None:
             yield from zip(
                 ("Finds", "False alarms"),
-                decision_sentences(self.counts, self.positive),
+                decision_sentences(self, self.counts),
                 strict=True,
             )
             yield "Threshold", f"a probability of {self.threshold:.3g} or more"

@@ -1,5 +1,6 @@
 """The curves of an evaluation as `train`'s report draws them: with the decision marked."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,23 +23,30 @@ def class_in_focus(result: Trained) -> Any:
 
 
 def marked_roc(result: Trained, ax: Axes) -> None:
-    plot_roc(result, class_in_focus(result), ax=ax)
+    _draw(plot_roc, result, ax)
     if counts := result.counts:
         _mark(ax, counts.false_alarms / (counts.n_rows - counts.cases), counts.found / counts.cases)
 
 
 def marked_precision_recall(result: Trained, ax: Axes) -> None:
-    plot_precision_recall(result, class_in_focus(result), ax=ax)
+    _draw(plot_precision_recall, result, ax)
     if (counts := result.counts) and counts.flagged:
         _mark(ax, counts.found / counts.cases, counts.found / counts.flagged)
 
 
 def close_calibration(result: Trained, ax: Axes) -> None:
     """A rare class's probabilities would all lie in one corner of the whole square."""
-    plot_calibration(result, class_in_focus(result), ax=ax)
+    _draw(plot_calibration, result, ax)
     *curves, _diagonal = ax.get_lines()
     top = min(1.0, 1.25 * max(np.max(line.get_xydata()) for line in curves))
     ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+
+
+def _draw(plot: Callable[..., Axes], result: Trained, ax: Axes) -> None:
+    focus = class_in_focus(result)
+    legend = plot(result, focus, ax=ax).get_legend()
+    if focus is not None and legend is not None:
+        legend.remove()  # the page names the one class
 
 
 def _mark(ax: Axes, x: float, y: float) -> None:

@@ -11,6 +11,7 @@ from kinfold.jobs import (
     Trained,
     coverage_sentence,
     decision_headline,
+    decision_sentences,
     metric_named,
     range_promise,
     score_headline,
@@ -45,17 +46,10 @@ _NAMED_COLUMNS = 3
 
 
 def trained_context(result: Trained) -> Params:
-    about_decisions = result.counts is not None and (
-        result.scoring != "accuracy" or result.threshold != 0.5
-    )
-    answer = score_headline(result)
-    if result.counts is not None:
-        decisions = decision_headline(result, result.counts)
-        answer = decisions if about_decisions else (answer[0], f"{answer[1]} {_found(result)}")
     matter = result.importance[result.importance["low"] > 0]["column"][:_NAMED_COLUMNS].tolist()
     by_quarter = result.ranges.covered_by_quarter if result.ranges else []
     return {
-        "answer": answer,
+        "answer": _answer(result),
         "level": f"{result.evaluation.level * 100:g}%",
         "matter": listed(matter) if matter else "",
         "metrics": list(_metric_rows(result)),
@@ -78,13 +72,15 @@ def _focus(result: Trained) -> str:
     return f" This is for “{label}”, the class that is missed most often."
 
 
-def _found(result: Trained) -> str:
-    assert result.counts is not None
-    counts = result.counts
-    return (
-        f"It found {counts.found:,} of the {counts.cases:,} rows that are “{result.positive}”, "
-        f"with {counts.false_alarms:,} false alarms."
-    )
+def _answer(result: Trained) -> tuple[str, str]:
+    """Where accuracy is the aim it leads, and otherwise the cases that are found do."""
+    claim, detail = score_headline(result)
+    if result.counts is None:
+        return claim, detail
+    if result.scoring == "accuracy" and result.threshold == 0.5:
+        found, false_alarms = decision_sentences(result, result.counts)
+        return claim, f"{detail} It found {found}. False alarms were {false_alarms}."
+    return decision_headline(result, result.counts, result.evaluations.get("sensitivity"))
 
 
 def _metric_rows(result: Trained) -> Iterator[Params]:

@@ -92,7 +92,7 @@ def plot_effect(result: Trained, column: str | None = None, ax: Axes | None = No
         ax.set_ylabel(f"mean predicted {label(result.model.target, 24)}", parse_math=False)
         plain_numbers(ax.yaxis)
         return ax
-    of = f" of {label(as_text(result.positive), 20)}" if len(classes) == 2 else ""
+    of = f" of “{label(as_text(result.positive), 16)}”" if len(classes) == 2 else ""
     ax.set_ylabel(f"mean probability{of}", parse_math=False)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set_ylim(bottom=0)
