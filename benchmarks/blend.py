@@ -139,7 +139,7 @@ def main():
     parser.add_argument("--resume", type=Path, help="a folder that keeps this run's predictions")
     parser.add_argument("--no-flaml", action="store_true")
     arguments = parser.parse_args()
-    peers = argparse.Namespace(cache=arguments.cache, noise=0, threads=1, folds=5)
+    peers = argparse.Namespace(cache=arguments.cache, noise=0, threads=1, folds=5, group=None)
     if arguments.resume:
         arguments.resume.mkdir(parents=True, exist_ok=True)
     errors, ranges = {}, {}
