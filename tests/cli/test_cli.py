@@ -245,3 +245,23 @@ def test_predict_reads_numbers_and_codes_as_training_did(folder):
     assert result.stdout.splitlines()[1:] == ["8.000,0,80.25", "9.000,1.0,90.25"]
     assert [line.split()[-1] for line in result.stderr.splitlines()] == ["[lines_skipped]"]
     assert "overwrite an input" in run("predict m new.tsv --out m/model.kinfold", code=2).stderr
+
+
+def test_train_prints_what_it_saves_and_how_to_repeat_it(folder):
+    flags = "--model linear --positive short --miss-cost 3 --folds 3"
+    printed = json.loads(run(f"train people.csv --target size {flags} --out out --json").stdout)
+    assert printed == json.loads((folder / "out/result.json").read_text("utf-8"))
+    assert (printed["positive"], printed["threshold"]) == ("short", 0.25)
+    assert list(printed["importance"][0]) == ["column", "estimate", "low", "high"]
+    assert json.loads(run(printed["command"].removeprefix("kinfold") + " --json").stdout) == printed
+    assert "--proba tells" in run("predict out people.csv --interval 0.9", code=2).stderr
+    assert "--interval 90.0 is not" in run("predict out people.csv --interval 90", code=2).stderr
+
+
+def test_a_training_split_with_one_class_is_explained_in_flags():
+    frame = people().assign(size=["short"] * 40 + ["tall", "short"] * 10, day=range(60))
+    frame.to_csv("people.csv", index=False)
+    for command in ("compare", "train"):
+        error = run(f"{command} people.csv --target size --time day --folds 3", code=2).stderr
+        assert "all have the class 'short'" in error
+        assert "--time" in error

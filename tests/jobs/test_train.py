@@ -234,6 +234,12 @@ def test_bad_input_is_named(target, options, message):
         kinfold.train(frame, target, **options)
 
 
+def test_later_rows_of_one_class_are_no_test():
+    frame = people().assign(size=["tall", "short"] * 10 + ["short"] * 40, day=range(60))
+    with pytest.raises(InputError, match="latest 30 rows all have the class 'short'"):
+        kinfold.train(frame, "size", time="day")
+
+
 def test_only_a_trained_regression_has_ranges():
     with pytest.raises(InputError, match="from `tune` has no ranges"):
         kinfold.tune(people(), "height", folds=2, repeats=1).model.predict_interval(people())

@@ -56,5 +56,5 @@ def test_trains_report_has_its_parts_and_keeps_text_as_text(target, pictures, tm
     assert not any(text in page for text in ("<script", "<b>", "\x1b", "http:", "https:"))
     assert [name for name in pictures if f'<img alt="{name}' not in page] == []
     assert page.count("<details>") == 2
-    assert page.count("<br>") == len(result.metrics) + 1
+    assert page.count('<tr class="note">') == len(result.metrics) + 1
     assert ",=" not in (tmp_path / "out-of-fold.csv").read_text("utf-8")

@@ -1,6 +1,6 @@
 """A result in plain words."""
 
-from kinfold.inference import Evaluation, figures
+from kinfold.inference import Evaluation, decimals_for, figures
 from kinfold.jobs._out_of_fold import Counts, Coverage
 from kinfold.jobs._result import Job, Result
 from kinfold.tables import as_text
@@ -14,7 +14,7 @@ def score_headline(result: Result) -> tuple[str, str]:
         estimate, low, high, guess = (f"{value:.1%}" for value in (*values, baseline or 0))
         claim = f"correctly about {estimate} of the time"
     else:
-        estimate, low, high, guess = *figures(*values), *figures(baseline or 0)
+        estimate, low, high, guess = figures(*values, baseline or 0, decimals=decimals_for(*values))
         kind = "typical error" if metric.name in ("rmse", "mae") else "score"
         claim = f"with a {kind} ({metric.title}) of about {estimate}"
     detail = f"With {confidence(result.evaluation)}, the true figure is between {low} and {high}."

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kinfold.inference import figures
+from kinfold.inference import decimals_for, figures
 from kinfold.jobs._result import Result
 from kinfold.tables import as_text
 
@@ -50,7 +50,8 @@ def score_line(result: Result) -> Line:
 
 def baseline_lines(result: Result) -> Iterator[Line]:
     if result.baseline is not None:
-        yield "Constant guess", figures(result.baseline)[0]
+        decimals = decimals_for(result.estimate, result.low, result.high)
+        yield "Constant guess", figures(result.baseline, decimals=decimals)[0]
 
 
 def set_aside_lines(result: Result) -> Iterator[Line]:

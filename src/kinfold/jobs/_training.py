@@ -156,12 +156,19 @@ def _outer_splitter(data: Dataset, options: TrainOptions) -> Any:
 
 
 def _require_variety(data: Dataset, splits: Splits) -> None:
-    for fold in splits if data.schema.classes else ():
-        if np.ptp(data.y[fold.train]) == 0:
-            label = data.schema.classes[data.y[fold.train[0]]]
-            raise one_class_error(
-                forward=data.time is not None, n_rows=len(fold.train), label=label
-            )
+    classes = data.schema.classes
+    if not classes:
+        return
+    for train in (fold.train for fold in splits):
+        if np.ptp(data.y[train]) == 0:
+            raise one_class_error(data.time is not None, len(train), classes[data.y[train[0]]])
+    tested = data.y[splits.cell_rows]
+    if np.ptp(tested) == 0:  # only forward splits leave rows untested
+        raise InputError(
+            f"The latest {len(tested):,} rows all have the class {classes[tested[0]]!r}, so they "
+            f"cannot show how well a model tells classes apart. Leave them out or, if the order "
+            f"does not matter, {spell('time')}."
+        )
 
 
 def _effects(job: Job, final: Blend, importance: pd.DataFrame) -> list[Effect]:

@@ -12,7 +12,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from kinfold._errors import InputError
 from kinfold._types import Bools, Floats, Params
 from kinfold.inference import Comparison, Comparisons, Evaluation, Evaluations
-from kinfold.report._style import BLUE, GREEN, GREY, MAX_POINTS, ORANGE, axes, label
+from kinfold.report._style import BLUE, GREEN, GREY, MAX_POINTS, ORANGE, axes, label, plain_numbers
 
 _COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "black")
 _DASHES = ("-", "--")
@@ -159,6 +159,8 @@ def plot_residuals(result: Any, ax: Axes | None = None) -> Axes:
     ax.axhline(0, **_GUIDE)
     ax.plot(*_binned_means(predicted, errors, len(errors)), color=ORANGE, label="mean")
     ax.set(xlabel="predicted", ylabel="actual − predicted")
+    plain_numbers(ax.xaxis)
+    plain_numbers(ax.yaxis)
     ax.legend(frameon=False, fontsize=9)
     return ax
 

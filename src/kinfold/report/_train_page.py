@@ -100,23 +100,18 @@ def _family_rows(result: Trained) -> Iterator[Params]:
     whole = result.metrics.loc[result.family_scoring].tolist()[:3]
     decimals = decimals_for(*whole)
     if len(result.families) > 1:
-        yield {
-            "title": "The blend",
-            "settings": "",
-            "ranged": _ranged(whole, decimals),
-            "gap": "",
-            "share": "",
-        }
+        yield {"title": "The blend", "ranged": _ranged(whole, decimals), "share": "", "note": ""}
     for row in result.families.itertuples():
         title, failed = FAMILIES[row.family].title, np.isnan(row.estimate)
+        notes = [row.settings] if row.settings else []
+        if not np.isnan(row.minus_blend):
+            gap = [row.minus_blend, row.minus_blend_low, row.minus_blend_high]
+            notes.append(f"minus the blend: {_ranged(gap, decimals)}")
         yield {
             "title": title[0].upper() + title[1:],
-            "settings": row.settings,
             "ranged": "failed" if failed else _ranged([row.estimate, row.low, row.high], decimals),
-            "gap": ""
-            if np.isnan(row.minus_blend)
-            else _ranged([row.minus_blend, row.minus_blend_low, row.minus_blend_high], decimals),
             "share": f"{row.share:.0%}",
+            "note": "; ".join(notes),
         }
 
 

@@ -88,6 +88,7 @@ def plot_effect(result: Trained, column: str | None = None, ax: Axes | None = No
         for output, colour in zip(outputs, PALETTE, strict=False)
     ]
     _label_values(ax, effect, names)
+    _share_scale(ax, result)
     if not classes:
         ax.set_ylabel(f"mean predicted {label(result.model.target, 24)}", parse_math=False)
         plain_numbers(ax.yaxis)
@@ -137,6 +138,13 @@ def plot_ranges(result: Trained, ax: Axes | None = None) -> Axes:
     plain_numbers(ax.yaxis)
     legend(ax)
     return ax
+
+
+def _share_scale(ax: Axes, result: Trained) -> None:
+    """All the effects get one scale, so that a small one looks small."""
+    means = np.concatenate([e.means[:, _outputs_shown(result, e)].ravel() for e in result.effects])
+    ax.update_datalim([(0, means.min()), (0, means.max())], updatex=False)
+    ax.autoscale_view(scalex=False)
 
 
 def _outputs_shown(result: Trained, effect: Effect) -> list[int]:
