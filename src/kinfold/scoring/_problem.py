@@ -87,7 +87,8 @@ class Problem:
             known = () if self._known_classes is None else (self._known_classes,)
             classes, labels = np.unique(np.concatenate([y.ravel(), *known]), return_inverse=True)
             # Repeating the classes stops a warning that most labels are distinct.
-            kind = type_of_target(np.repeat(classes, 2))
+            with np.errstate(invalid="ignore"):  # huge numbers overflow its test for whole ones
+                kind = type_of_target(np.repeat(classes, 2))
         except (TypeError, ValueError):
             return None
         return (classes, labels[: self.n_rows]) if kind in ("binary", "multiclass") else None
