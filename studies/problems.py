@@ -112,7 +112,5 @@ CONFIRMATION = {
 OTHER_METRICS = {
     "heavy tails, MSE": Problem(_sines, MSE, noise="log-normal"),
     "heavy tails, MAE": Problem(_sines, "neg_mean_absolute_error", noise="log-normal"),
-    "regression, R²": Problem(_sines, "r2"),
     "binary, AUC": Problem(_logistic, "roc_auc"),
-    "binary, F1": Problem(_logistic, "f1"),
 }

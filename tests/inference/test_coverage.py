@@ -69,6 +69,23 @@ def test_three_intervals_equal_their_plain_definitions():
     assert_allclose([result.low, result.high], shortfall_limits(-scores.mean(), margin))
 
 
+def test_repeats_do_not_narrow_a_metric_of_one_class():
+    X, y, _ = table(n=N)
+    labels, once = (
+        (y > np.median(y)).astype(int),
+        list(ms.StratifiedKFold(3).split(X, y > np.median(y))),
+    )
+    found = evaluate(KNeighborsClassifier(), X, labels, cv=once * 9, scoring="f1")
+    error, rate = found.std * np.sqrt(1 / 3 + 1 / 2), found.estimate
+    trials, quantile = min(N, rate * (1 - rate) / error**2), stats.t.ppf(0.975, 2)
+    for limit in (found.low, found.high):  # Wilson's limits solve this equation
+        assert (rate - limit) ** 2 == pytest.approx(quantile**2 * limit * (1 - limit) / trials)
+    groups = np.arange(N) // 2
+    assert evaluate(
+        KNeighborsClassifier(), X, labels, cv=3, scoring="f1", groups=groups
+    ).approximate
+
+
 def test_a_metric_that_folds_would_bias_is_pooled_or_labelled():
     X, y, _ = table(n=400)
     rare = (y > np.quantile(y, 0.9)).astype(int)

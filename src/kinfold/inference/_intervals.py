@@ -56,6 +56,15 @@ def _t_with_floor(floor: float) -> Callable[[Evidence], Estimate]:
     return lambda e: _formulas.corrected_t(e.scores.split_scores, e.design.test_fraction, floor)
 
 
+def _shaped_t(evidence: Evidence) -> Estimate:
+    if not evidence.scores.of_one_class:
+        return _t_with_floor(DEFAULT_FLOOR)(evidence)
+    # A model's lean towards one class varies between samples, and repeats do not show it. So they
+    # earn nothing: this is as wide as for one pass.
+    estimate, n_folds = _t_with_floor(1)(evidence), round(1 / evidence.design.test_fraction)
+    return estimate._replace(freedom=min(estimate.freedom, max(1, n_folds - 1)))
+
+
 def _unit_means(evidence: Evidence) -> Floats:
     """Each tested row's or group's mean score, over all its cells."""
     assert evidence.scores.row_scores is not None
@@ -97,7 +106,7 @@ def _forward_t(evidence: Evidence) -> Estimate:
 
 _SHUFFLED: tuple[Kind, ...] = ("k-fold", "resampled", "leave-one-out")
 INTERVALS = {
-    "shaped_t": Interval(_t_with_floor(DEFAULT_FLOOR), _EXPECTED, _SHUFFLED, shaped=True),
+    "shaped_t": Interval(_shaped_t, _EXPECTED, _SHUFFLED, shaped=True),
     "corrected_t": Interval(_t_with_floor(0), _EXPECTED, _SHUFFLED),
     "fold_floor_t": Interval(_t_with_floor(1), _EXPECTED, _SHUFFLED),
     "conservative_z": Interval(

@@ -44,8 +44,10 @@ def is_approximate(criterion: Criterion, design: Design, labels: Ints | None, po
     """Whether the interval is known to cover less often than it says."""
     if design.forward or (not pooled and is_biased_by_fold(criterion, design, labels)):
         return True
-    # What a model learns of a rare class varies between samples more than any one sample shows.
+    # What a model learns of one class, from few rows or groups, varies more than a sample shows.
     metric = criterion.metric
+    if design.grouped and metric is not None and metric.has_positive:
+        return True
     return (metric is None or not metric.counts_hits) and _has_a_rare_class(labels)
 
 

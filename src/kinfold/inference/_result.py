@@ -46,7 +46,7 @@ class Evaluation(Printable):
         What the interval is about, in words.
     approximate : bool
         Whether the interval may cover less often than `level`: in time order, with a rare class,
-        or for R² averaged over small folds.
+        for F1 and its like over groups, or for R² averaged over small folds.
     protocol : str
         How the rows were split, in words.
     unit : {"row", "group"}

@@ -23,6 +23,7 @@ class Scores:
     rooted: bool
     rescore: Callable[[list[Ints]], Floats] | None  # the metric on each of some draws of cells
     scale: Scale
+    of_one_class: bool = False
 
     @property
     def estimate(self) -> float:
@@ -75,4 +76,5 @@ def scores_from(
         rooted=metric is not None and metric.rooted,
         rescore=partial(predictions.score_each, criterion) if replayable else None,
         scale=scale_of(metric, encoded[1] if encoded else None, split_scores),
+        of_one_class=metric is not None and metric.has_positive,
     )
