@@ -50,7 +50,8 @@ def accuracy(model, X, y):
         metrics.make_scorer(metrics.accuracy_score, normalize=False),
     ],
 )
-def test_an_unknown_scorer_gets_no_range(scoring):
+def test_an_unknown_scorer_gets_no_range(monkeypatch, scoring):
+    monkeypatch.setattr("kinfold.inference._bootstrap.DRAWS", 40)
     cv, learners = ms.KFold(5), {"ridge": RidgeClassifier(), "coin": KNeighborsClassifier(1)}
     scores = ms.cross_val_score(RidgeClassifier(), X, BINARY, cv=cv, scoring=scoring)
     result = evaluate(RidgeClassifier(), X, BINARY, cv=cv, scoring=scoring)
@@ -202,11 +203,11 @@ def test_a_winner_on_the_edge_is_named_only_where_a_wider_grid_could_matter():
 )
 def test_a_training_set_of_one_class_is_the_cause_given(name, flag, first_other):
     y = np.where(np.arange(100) < first_other, "well", "ill")
-    search = GridSearchCV(LogisticRegression(), {"C": [1, 2]})
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=2)
     for model in (LogisticRegression(), search):
         with pytest.raises(OneClassError, match=f"have the class 'well'.*{name}="):
-            evaluate(model, X, y, **{name: GROUPS})
+            evaluate(model, X, y, cv=2, **{name: GROUPS})
     with called_from_command(), pytest.raises(OneClassError, match=flag):
-        evaluate(LogisticRegression(), X, y, **{name: GROUPS})
+        evaluate(LogisticRegression(), X, y, cv=2, **{name: GROUPS})
     with pytest.raises(OneClassError, match="earliest 60 rows"):
         kinfold.train_validate_test(search, X, y, time=np.arange(100) + 0.0)
