@@ -10,14 +10,16 @@ each split once, which an opaque step in the pipeline does.
 import argparse
 import resource
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 from harness import timed
 from sklearn import model_selection as ms
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 import kinfold
+from kinfold.engine import force_route
 
 FOLDS = ms.KFold(10, shuffle=True, random_state=0)
 GRID = {
@@ -43,8 +45,8 @@ def table(shape, n_rows):
     return X, np.sin(X).sum(axis=1) + rng.normal(size=n_rows), groups, cv
 
 
-def search(cv, *opaque):
-    model = make_pipeline(*opaque, StandardScaler(), kinfold.KNeighborsRegressor())
+def search(cv):
+    model = make_pipeline(StandardScaler(), kinfold.KNeighborsRegressor())
     return kinfold.GridSearchCV(model, GRID, cv=cv, scoring="neg_mean_squared_error")
 
 
@@ -74,10 +76,9 @@ def awkward(n_rows):
         "One value of 10¹²",
     ):
         X, y, groups, cv = table(shape, n_rows // 10)
-        (ours, free), (theirs, forced) = (
-            timed(lambda s=s, data=(X, y), groups=groups: s.fit(*data, groups=groups), 3)
-            for s in (search(cv), search(cv, FunctionTransformer(np.copy)))
-        )
+        ours, free = timed(partial(search(cv).fit, X, y, groups=groups), 3)
+        with force_route("search per split"):
+            theirs, forced = timed(partial(search(cv).fit, X, y, groups=groups), 3)
         scores = (fitted.cv_results_["mean_test_score"] for fitted in (free, forced))
         np.testing.assert_allclose(*scores, rtol=1e-9)
         print(f"| {shape} | {free.route_} | {ours:.2f} | {theirs:.2f} |", flush=True)

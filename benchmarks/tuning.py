@@ -17,10 +17,9 @@ from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import PowerTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 import kinfold
 
@@ -127,22 +126,16 @@ def pca(X, y):
     beside_scikit_learn(f"PCA + k-NN, by {search.route_}", ours, search, X, y, prepare)
 
 
-def others(X, y):
-    X, y, alphas = X[:ROWS], y[:ROWS], np.logspace(-2, 4, 12)
-    forest = RandomForestRegressor(5, random_state=0)
-    powered = Pipeline([("prepare", PowerTransformer()), ("model", Ridge())])
-    for job, model, values in (
-        ("Ridge, 12 candidates", Ridge(), {"alpha": alphas}),
-        ("Random forest, 3 candidates", forest, {"max_depth": [2, 4, 6]}),
-        ("PowerTransformer + ridge, 12 candidates", powered, {"model__alpha": alphas}),
-    ):
-        ours, theirs = (
-            module.GridSearchCV(model, values, n_jobs=-1, **SETTINGS) for module in (kinfold, ms)
-        )
-        turns = [[timed(lambda s=s: s.fit(X, y))[0] for s in (ours, theirs)] for _ in range(4)]
-        gap = abs(ours.cv_results_["mean_test_score"] - theirs.cv_results_["mean_test_score"]).max()
-        fastest = np.min(turns, axis=0)
-        report(job, fastest[0], f"scikit-learn (scores within {gap:.0e})", fastest[1])
+def forest(X, y):
+    X, y, model = X[:ROWS], y[:ROWS], RandomForestRegressor(5, random_state=0)
+    ours, theirs = (
+        module.GridSearchCV(model, {"max_depth": [2, 4, 6]}, n_jobs=-1, **SETTINGS)
+        for module in (kinfold, ms)
+    )
+    turns = [[timed(lambda s=s: s.fit(X, y))[0] for s in (ours, theirs)] for _ in range(4)]
+    gap = abs(ours.cv_results_["mean_test_score"] - theirs.cv_results_["mean_test_score"]).max()
+    fastest = np.min(turns, axis=0)
+    report("A random forest's depth", fastest[0], f"scikit-learn (within {gap:.0e})", fastest[1])
 
 
 def loo(X, y):
@@ -159,7 +152,7 @@ def loo(X, y):
     report(job, ours, "one Kinfold neighbour search", seconds)
 
 
-JOBS = {job.__name__: job for job in (grid, nested, random, pca, others, loo)}
+JOBS = {job.__name__: job for job in (grid, nested, random, pca, forest, loo)}
 
 
 def main():
