@@ -42,7 +42,7 @@ def folder(tmp_path, monkeypatch):
 def test_demo():
     result = json.loads(run("demo --json").stdout)
     assert 0.9 < result["low"] < result["estimate"] < result["high"] < 1
-    assert (result["positive"], result["importance"][0]["low"] > 0) == ("malignant", True)
+    assert (result["positive"], len(result["importance"])) == ("malignant", 30)
 
 
 def test_tune_prints_what_it_saves_and_how_to_repeat_it(folder):

@@ -77,6 +77,15 @@ def test_in_a_linear_model_a_columns_effect_is_the_same_on_any_one_row():
         assert_allclose(np.diff(effect.means[:, 0]), np.diff(result.predict(one_row)))
 
 
+def test_a_dates_effect_is_that_of_the_part_that_matters():
+    rng = np.random.default_rng(0)
+    days = pd.Series(pd.Timestamp("2021-01-04") + pd.to_timedelta(rng.permutation(280), "D"))
+    frame = pd.DataFrame({"day": days, "y": days.dt.day_of_week + rng.normal(0, 0.1, 280)})
+    [effect] = kinfold.train(frame, "y", **LINEAR).effects
+    assert effect.feature.part == "weekday"
+    assert_allclose(effect.means[:, 0], range(7), atol=0.1)
+
+
 def test_on_noise_nothing_is_claimed():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 13))).add_prefix("x")
     result = kinfold.train(frame, "x0", folds=4)

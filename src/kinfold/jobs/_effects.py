@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinfold._types import Floats
+from kinfold._types import Floats, Ints
 from kinfold.families import Blend
 from kinfold.tables import Feature, Schema
 
@@ -21,17 +21,29 @@ class Effect:
 def column_effect(blend: Blend, schema: Schema, column: str, seed: int) -> Effect | None:
     """Of a column with several features, such as a date, that of the one that moves most."""
     X = blend.rows.X
-    sample = X[np.random.default_rng(seed).permutation(len(X))[:_ROWS]]
+    rng, places = np.random.default_rng(seed), schema.feature_columns[column]
+    sample = X[rng.permutation(len(X))[:_ROWS]]
     effects = []
-    for place in schema.feature_columns[column]:
+    for place in places:
         feature = schema.features[place]
         values = _values_to_try(X[:, place], feature)
         if len(values) > 1:
             tried = np.tile(sample, (len(values), 1))
-            tried[:, place] = np.repeat(values, len(sample))
+            if len(places) == 1:
+                tried[:, place] = np.repeat(values, len(sample))
+            else:  # a date and its month must agree, so both come from real rows
+                donors = [rng.choice(_rows_near(X[:, place], v), len(sample)) for v in values]
+                tried[:, places] = X[:, places][np.concatenate(donors)]
             means = blend.outputs(tried).reshape(len(values), len(sample), -1).mean(axis=1)
             effects.append(Effect(feature, values, means))
     return max(effects, key=lambda effect: np.ptp(effect.means, axis=0).max(), default=None)
+
+
+def _rows_near(column: Floats, value: float) -> Ints:
+    """Those with this value if the column has few values, and otherwise a stretch around it."""
+    distances = np.abs(column - value)
+    few = len(np.unique(column)) <= 2 * _POINTS + 1
+    return np.flatnonzero(distances <= (0 if few else np.nanquantile(distances, 1 / _POINTS)))
 
 
 def _values_to_try(column: Floats, feature: Feature) -> Floats:

@@ -38,8 +38,8 @@ def decision_sentences(result: Result, counts: Counts) -> tuple[str, str]:
     found = f"{counts.found:,} of the {counts.cases:,} rows where {_case(result)}"
     if counts.cases:
         found += f" ({counts.found / counts.cases:.0%})"
-    flagged = f"{counts.flagged:,} rows flagged ({counts.flagged / counts.n_rows:.0%} of all)"
-    return found, f"{counts.false_alarms:,} of the {flagged}"
+    flagged = f"{counts.flagged / counts.n_rows:.0%} of all rows were flagged"
+    return found, f"{counts.false_alarms:,} of {counts.flagged:,} alarms; {flagged}"
 
 
 def decision_headline(

@@ -46,7 +46,9 @@ _NAMED_COLUMNS = 3
 
 
 def trained_context(result: Trained) -> Params:
-    matter = result.importance[result.importance["low"] > 0]["column"][:_NAMED_COLUMNS].tolist()
+    matter = result.importance[result.importance["low"] > 0]["column"].tolist()
+    if len(matter) > _NAMED_COLUMNS + 1:
+        matter[_NAMED_COLUMNS:] = [f"{len(matter) - _NAMED_COLUMNS} more"]
     by_quarter = result.ranges.covered_by_quarter if result.ranges else []
     return {
         "answer": _answer(result),
