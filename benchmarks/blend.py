@@ -63,15 +63,17 @@ def run_flaml(X, rows, seconds):
 
     task = "classification" if rows.n_classes else "regression"
     outputs = np.zeros_like(rows.ideal)
+    AutoML(n_jobs=1, verbose=0).fit(X, rows.y, task=task, max_iter=2)  # its imports are not timed
     for (train, test), budget in zip(folds_of(len(rows)), seconds, strict=True):
         model = AutoML(metric="log_loss" if rows.n_classes else "rmse", n_jobs=1, verbose=0, seed=0)
         # FLAML reads the wall clock, on which a busy machine would cheat it.
-        with mock.patch("time.time", time.process_time), warnings.catch_warnings(action="ignore"):
+        with mock.patch("time.time", time.process_time):
             model.fit(X.iloc[train], rows.y[train], task=task, time_budget=budget)
         if rows.n_classes:
             outputs[np.ix_(test, np.unique(rows.y[train]))] = model.predict_proba(X.iloc[test])
         else:
             outputs[test, 0] = model.predict(X.iloc[test])
+    assert np.isfinite(outputs).all(), "FLAML fitted nothing in its time"
     return outputs
 
 
@@ -150,7 +152,7 @@ def main():
         ours, theirs = (
             arguments.resume and arguments.resume / f"{table}-{name}" for name in ("auto", "flaml")
         )
-        with threadpool_limits(1):
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             fit_blend(rows.take(np.arange(0, len(rows), len(rows) // 60)), Recipe(), Progress())
             found = kept(ours, run_blend, rows)  # with the kernels loaded by the line above
             outputs = dict(found["outputs"])
