@@ -1,11 +1,12 @@
 """False positives and power of the paired tests that `compare` offers.
 
-    python studies/comparisons.py [--draws N]
+    python studies/comparisons.py [PROBLEM ...] [--draws N]
 
 The six features are exchangeable, so learners that each miss a different one are exactly equal.
 Each draw scores four of them on the same splits, which gives six equal pairs, and one weaker
 learner that sees three features, which gives four unequal pairs. Cells show how often p < 0.05.
-`sharp_t`'s floor was chosen on other draws of these problems.
+`sharp_t`'s floor was chosen on other draws of these problems. Its floor for groups was raised after
+a look at the first 60 of the grouped draws.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from problems import DESIGN, KS
 import kinfold
 from kinfold.inference import ShuffledFolds
 from kinfold.inference._formulas import corrected_t
-from kinfold.inference._paired import FLOORS
+from kinfold.inference._paired import FLOORS, floor_of
 
 MISSED = [[0], [1], [2], [3], [3, 4, 5]]
 # The problem, the learner and the draws for n = 100 and for n = 400.
@@ -27,7 +28,7 @@ CELLS = [
     ("regression", "tuned k-NN", 60),
     ("binary", "tuned k-NN", 60),
     ("regression", "1-NN", 120),
-    ("grouped", "9-NN", 60),
+    ("grouped", "9-NN", 120),
 ]
 
 
@@ -48,17 +49,17 @@ def one_draw(problem, name, n, seed):
         kinfold.evaluate(model, np.delete(X, columns, axis=1), y, **given).split_scores
         for columns in MISSED
     )
+    floors = [floor_of(test, grouped=groups is not None) for test in FLOORS]
     differences = [a - b for a, b in combinations(equal, 2)], [a - weaker for a in equal]
     return [
-        np.mean(
-            [[corrected_t(d, 0.1, f).p_value() < 0.05 for f in FLOORS.values()] for d in own], 0
-        )
+        np.mean([[corrected_t(d, 0.1, f).p_value() < 0.05 for f in floors] for d in own], 0)
         for own in differences
     ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems", nargs="*")
     parser.add_argument("--draws", type=int)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -66,6 +67,8 @@ def main():
     print("| Problem | Learner | n | Draws | " + " | ".join(heads) + " |")
     print("|---" * (4 + len(heads)) + "|")
     for kind, name, n_draws in CELLS:
+        if arguments.problems and kind not in arguments.problems:
+            continue
         for n in (100, 400):
             cell, draws = zlib.crc32(f"{kind} {name}".encode()), range(arguments.draws or n_draws)
             found = [one_draw(DESIGN[kind], name, n, (cell, n, draw)) for draw in draws]

@@ -109,5 +109,9 @@ def test_the_sharper_test_is_by_name_and_in_tables_and_for_several_metrics():
     row = kinfold.results_table(default).to_frame().iloc[-1]
     assert_allclose([-row["high"], -row["low"]], law.interval(0.95))
     assert (row["method"], default.differences[0].method) == ("sharp_t", "fold_floor_t")
+    grouped = kinfold.compare(learners, X, Y, groups=np.arange(200) // 2, scoring=[MSE])[MSE]
+    gain = np.subtract(*(result.split_scores for result in grouped.evaluations.values()))
+    law = stats.t(99, gain.mean(), gain.std(ddof=1) * (0.7 / 10 + 1 / 9) ** 0.5)
+    assert grouped.differences[0].low == pytest.approx(law.ppf(0.025))
     forward = kinfold.compare(learners, X, Y, time=np.arange(200), scoring=MSE, test="sharp_t")
     assert forward.differences[0].method == "forward_t"

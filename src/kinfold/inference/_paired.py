@@ -16,6 +16,11 @@ from kinfold.inference._scales import Scale
 # was about the least that kept false positives near 5% in a first simulation;
 # studies/comparisons.py checks it on other draws.
 FLOORS = {"sharp_t": 0.4, "fold_floor_t": 1.0, "corrected_t": 0.0}
+_SHARP_OVER_GROUPS = 0.7  # there, 0.4 gave just over 6% of false positives
+
+
+def floor_of(test: str, grouped: bool) -> float:
+    return _SHARP_OVER_GROUPS if test == "sharp_t" and grouped else FLOORS[test]
 
 
 class Paired(NamedTuple):
@@ -34,7 +39,8 @@ def on_splits(difference: Evidence, interval: str, test: str | None) -> Paired:
     if test is None or scores.pooled or singly or design.kind in ("single", "forward"):
         test, estimate = interval, INTERVALS[interval].estimate(difference)
     else:
-        estimate = _formulas.corrected_t(scores.split_scores, design.test_fraction, FLOORS[test])
+        floor = floor_of(test, design.grouped)
+        estimate = _formulas.corrected_t(scores.split_scores, design.test_fraction, floor)
     return Paired(estimate, estimate.p_value(), test, scores.scale)
 
 
