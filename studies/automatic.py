@@ -99,7 +99,7 @@ def cases(tables):
     )
     singly = {"cv": LeaveOneOut()}
     found = {
-        "values-100": Case(values, 100, OF_VALUES, "9-NN"),
+        "values-100": Case(values, 100, OF_VALUES),
         "values-400": Case(values, 400, OF_VALUES),
         "classes-100": Case(classes, 100, OF_CLASSES),
         "classes-400": Case(classes, 400, FEWER, "9-NN"),
