@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import time
 
 import joblib
 import numpy as np
@@ -90,8 +91,13 @@ def test_a_worker_is_killed_midway(client, monkeypatch):
     monkeypatch.setattr(BatchScores, "add", killing)
     with joblib.parallel_config(backend="dask"):
         assert_array_equal(nested("shared graph"), expected)
-    client.wait_for_workers(2)  # Dask starts another
-    assert victim not in client.run(os.getpid).values()
+    assert len(absorbed) > 2
+    # Dask starts another, but may not even have noticed the loss yet.
+    deadline = time.monotonic() + 120
+    while len(alive := client.run(os.getpid, on_error="ignore")) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    assert victim not in alive.values()
 
 
 def test_a_failing_candidate_is_reported_from_a_worker(client):
