@@ -207,7 +207,7 @@ def test_the_bar_reaches_the_end_in_a_terminal_and_is_silent_when_piped(monkeypa
     monkeypatch.setattr(_progress, "_REDRAW_SECONDS", 0)
     kinfold.tune(people(), "size", folds=3, repeats=1)
     if terminal:
-        percents = [int(percent) for percent in re.findall(r"(\d+)%", stream.getvalue())]
+        percents = list(map(int, re.findall(r"Tuning \[.*?\] +(\d+)%", stream.getvalue())))
         assert (np.diff(percents) >= 0).all()
         assert (percents[0], percents[-1]) == (0, 100)
         assert stream.getvalue().split("\r")[-2].isspace()
