@@ -25,10 +25,16 @@ from kinfold.scoring import Splits
 
 _ALPHAS = np.logspace(5, -2, 15).tolist()  # the strongest penalty first, so that it wins a tie
 _CS = np.logspace(-3, 1, 5).tolist()
+_TAKES_ALPHA = "alpha" in LogisticRegression().get_params()  # from scikit-learn 1.10, for 1 / C
 
 
 def _estimator(rows: TrainingRows) -> Estimator:
     return LogisticRegression(max_iter=1000) if rows.n_classes else Ridge()
+
+
+def _as_arguments(params: Params) -> Params:
+    """A model file says C, whichever scikit-learn wrote it."""
+    return {"alpha": 1 / params["C"]} if "C" in params and _TAKES_ALPHA else params
 
 
 class Linear(Family):
@@ -45,12 +51,15 @@ class Linear(Family):
         X = fitted_preparation(rows).transform(rows.X)
         name, values = ("C", _CS) if rows.n_classes else ("alpha", _ALPHAS)
         engine = Engine(_estimator(rows), problem_of(X, rows), n_jobs=1, to_optimum=True)
-        return choose_by_engine(engine, [{name: v} for v in values], rows, splits, progress)
+        candidates = [_as_arguments({name: value}) for value in values]
+        choice = choose_by_engine(engine, candidates, rows, splits, progress)
+        return choice._replace(params={name: values[candidates.index(choice.params)]})
 
     @classmethod
     def fit(cls, rows: TrainingRows, params: Params, settings: FitSettings) -> Self:
         X = fitted_preparation(rows).transform(rows.X)
-        model = _estimator(rows).set_params(**params).fit(X, rows.y, **rows.weight_params)
+        model = _estimator(rows).set_params(**_as_arguments(params))
+        model.fit(X, rows.y, **rows.weight_params)
         return cls(rows, params, np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_))
 
     @cached_property
