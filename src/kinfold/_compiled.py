@@ -1,10 +1,26 @@
-"""How kernels are compiled: serial, without the GIL, and cached where there is room for it."""
+"""How kernels are compiled: serial, without the GIL, and cached where there is room for it.
 
+Compiling takes seconds on a new install, so a small job runs in plain NumPy instead. That choice
+goes by the job's size alone, and so a result never depends on what is in the cache.
+"""
+
+import logging
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from numba import config, njit
+from numba.core import event
+from numba.extending import register_jitable
+
+_SMALL_ROWS = 1000
+_SMALL_WORK = 1 << 26  # about half a second
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def is_small(n_rows: int, work: float) -> bool:
+    """`work` counts the values that NumPy would have to go over."""
+    return bool(n_rows <= _SMALL_ROWS and work <= _SMALL_WORK)
 
 
 def why_no_kernels() -> str | None:
@@ -16,10 +32,31 @@ def why_no_kernels() -> str | None:
     )
 
 
+class _FirstCompilation(event.Listener):
+    """Explains the wait. It logs, since a warning would stop a program that forbids warnings."""
+
+    told = False
+
+    def on_start(self, compiling: Any) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__ or ""
+        if not self.told and module.startswith("kinfold."):
+            self.told = True
+            logging.getLogger("kinfold").warning(
+                "Kinfold is compiling kernels for this kind of job. That is done once, in up to "
+                "30 s; `kinfold compile` does it ahead of time."
+            )
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
+
+
 def compiled(function: Any, **options: Any) -> Any:
     if config.DISABLE_JIT:
         return function
-    dispatcher = njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = njit(nogil=True, **_OPTIONS, **options)(function)
     # On a read-only install with no writable home, each process compiles for itself.
     with suppress(RuntimeError):
         dispatcher.enable_caching()
@@ -28,3 +65,9 @@ def compiled(function: Any, **options: Any) -> Any:
 
 # For kernels that allocate nothing. Without Numba's runtime, a slice costs no atomic count.
 lean = partial(compiled, _nrt=False)
+
+# For what kernels call. It needs no wrapper for Python, which makes it much quicker to compile.
+# One that returns an array or a slice may be called only from a `lean` kernel.
+helper = register_jitable(_nrt=False, **_OPTIONS)
+# LLVM inlines these, in far less time than Numba would.
+inlined = register_jitable(_nrt=False, forceinline=True, **_OPTIONS)

@@ -35,7 +35,7 @@ def margins(seed, power, slack_factor=1.0, shrink_factor=1.0):
 
     splits = make_splits(cv, prepare, frame, None, {})
     table = read_columnwise(Problem(frame, None), [whole_step(prepare, {}, {})])
-    spaces = split_spaces(splits, table, np.ones(n), threads=1)
+    spaces = split_spaces(splits, table, np.ones(n), threads=1, small=seed < 4)
     graph = spaces.least_scaling()
     placed = place(table.points, graph)
     in_graph, found = cdist(placed, placed, "minkowski", p=power), []

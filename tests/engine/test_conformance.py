@@ -188,6 +188,14 @@ def test_uneven_splits_with_row_weights_and_the_default_score(case):
     assert_conforms(case, X, y, fit={"model__sample_weight": weights}, cv=cv)
 
 
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith(("k-NN", "ridge"))])
+def test_the_kernels_conform_as_plain_numpy_does(name, kernels):
+    test_several_metrics_on_both_sides(CASES[name])
+    test_uneven_splits_with_row_weights_and_the_default_score(CASES[name])
+    test_leave_one_out(CASES[name])
+    test_nested(CASES[name])
+
+
 @each_case
 def test_leave_one_out(case):
     assert_conforms(case, *case.data(14), cv=ms.LeaveOneOut(), scoring=case.loss)

@@ -12,6 +12,8 @@ from support import against_naive, knn_grid, pipeline
 import kinfold
 from kinfold.neighbors import _index
 
+pytestmark = pytest.mark.usefixtures("plain_and_kernels")
+
 GRID = knn_grid(n_neighbors=[1, 7], weights=["uniform", "distance"], ties=["share", "first"])
 
 

@@ -28,6 +28,8 @@ from support import against_naive, compare, knn_grid, pipeline, table
 import kinfold
 from kinfold.engine.routes.knn import _graph, _walk
 
+pytestmark = pytest.mark.usefixtures("plain_and_kernels")
+
 SCALERS = [
     None,
     StandardScaler(),

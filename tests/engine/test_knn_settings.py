@@ -18,6 +18,8 @@ from support import against_naive, compare, knn_grid, pipeline, table
 
 import kinfold
 
+pytestmark = pytest.mark.usefixtures("plain_and_kernels")
+
 BOTH = pytest.mark.parametrize("kind", [neighbors.KNeighborsRegressor, kinfold.KNeighborsRegressor])
 
 

@@ -11,6 +11,8 @@ from support import table
 
 from kinfold import KNeighborsClassifier, KNeighborsRegressor
 
+pytestmark = pytest.mark.usefixtures("plain_and_kernels")
+
 # A weight scales a neighbour's say; repeating a row would use up more of the k places.
 NOT_FREQUENCIES = {
     f"check_sample_weight_equivalence_on_{kind}_data": "row weights are not repeat counts"

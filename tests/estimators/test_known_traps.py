@@ -10,6 +10,8 @@ from sklearn.model_selection import GroupKFold, LeaveOneOut
 import kinfold
 from kinfold import KNeighborsClassifier, KNeighborsRegressor
 
+pytestmark = pytest.mark.usefixtures("plain_and_kernels")
+
 
 def column(values):
     return np.array(values, float)[:, None]

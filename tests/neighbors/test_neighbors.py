@@ -11,6 +11,8 @@ from kinfold import KNeighborsRegressor
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._kd_tree import KDTree
 
+pytestmark = pytest.mark.usefixtures("plain_and_kernels")
+
 ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
 
 

@@ -51,8 +51,10 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     }
     script = """
 import numpy as np
-from kinfold.estimators._votes import _tie_end
-print(_tie_end(np.array([1.0, 1, 2]), 1), _tie_end.stats.cache_path)
+from kinfold.neighbors._shortlists import _place
+placed = np.empty((1, 1), np.int64)
+_place(np.array([[5.0]]), np.ones(1), 0.5, 9.0, placed)
+print(placed[0, 0], _place.stats.cache_path)
 """
     done = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | nowhere, capture_output=True, check=True

@@ -10,6 +10,8 @@ from support import assert_same_scores, knn_grid, pipeline, table
 
 import kinfold
 
+pytestmark = pytest.mark.usefixtures("plain_and_kernels")
+
 REGRESSION = [
     "neg_mean_squared_error",
     "neg_root_mean_squared_error",

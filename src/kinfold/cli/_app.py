@@ -149,6 +149,16 @@ def _opened(out: Path | None) -> Iterator[TextIO]:
 app.command()(inspect)
 
 
+@app.command("compile")
+def compile_kernels() -> None:
+    """Compile every kernel now, as when building an image, so that no later job waits."""
+    with running():
+        from kinfold.jobs import compile_kernels
+
+        compile_kernels()
+        print("The kernels are compiled.")
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output is UTF-8 everywhere; a terminal shows what it can.

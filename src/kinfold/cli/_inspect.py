@@ -47,7 +47,7 @@ def inspect(
     **flags: Any,
 ) -> None:
     """Show how a table is read: each column's type, role, missing cells and first values."""
-    with running(compiles=False):
+    with running():
         from kinfold.tables import ColumnOptions, inspect_table, read_table
 
         options = ColumnOptions(**as_options(flags))

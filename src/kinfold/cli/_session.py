@@ -6,8 +6,7 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
 
 import typer
 
@@ -31,10 +30,8 @@ def show(lines: list[tuple[str, str]]) -> None:
 
 
 @contextmanager
-def running(*, compiles: bool = True) -> Iterator[None]:
-    """A command that `compiles` no kernels is spared the import of Numba."""
-    compiling = _told_of_compiling() if compiles else nullcontext()
-    with warnings.catch_warnings(), compiling, called_from_command():
+def running() -> Iterator[None]:
+    with warnings.catch_warnings(), called_from_command():
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
         try:
             yield
@@ -61,20 +58,3 @@ def _diagnosis(error: Exception) -> tuple[str, int]:
         "see the traceback for a bug report, run the command again with KINFOLD_TRACEBACK=1.",
         BUG,
     )
-
-
-def _told_of_compiling() -> Any:
-    from numba.core import event
-
-    class FirstCompilation(event.Listener):
-        told = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.told:
-                self.told = True
-                tell("Compiling kernels for this kind of job. That is done once, in up to 30 s.")
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    return event.install_listener("numba:compile", FirstCompilation())

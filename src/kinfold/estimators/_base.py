@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -22,9 +23,11 @@ from kinfold.estimators._weights import check_row_weights
 from kinfold.neighbors import (
     Distance,
     IndexSettings,
+    NeighbourIndex,
     Neighbours,
     check_algorithm,
     doubts_about_p,
+    is_small_search,
     join_pieces,
     resolve_metric,
 )
@@ -113,9 +116,11 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
 
     def _store_voters(self, voters: Voters) -> None:
         self._voters, self._fitted_k = voters, self._rule().k
-        self._fitted = index_voters(
-            self._points, voters, self._search, self._fitted_k, self.n_samples_fit_
-        )
+        self._fitted = self._index_for(self._fitted_k, self.n_samples_fit_)
+
+    def _index_for(self, k: int, n_queries: int) -> tuple[NeighbourIndex, Voters]:
+        voters = replace(self._voters, small=is_small_search(self._points.shape, n_queries, k))
+        return index_voters(self._points, voters, self._search, k, n_queries)
 
     def _gather(self, X: Data, k: int, use: _Use, merging: bool = True) -> list[Array]:
         """Apply `use` to the neighbours of `X`. Each array that it gives has a row per query."""
@@ -129,8 +134,10 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
             X = validate_data(self, X, reset=False, **_ANY_VALUES)
             X = check_points(X, self._search.metric, fitting=False)
         (index, voters), reach = self._fitted, k if merging else n_rows
-        if voters.stand_ins is not None and reach > self._fitted_k:
-            index, voters = index_voters(self._points, self._voters, self._search, reach, n_rows)
+        n_queries = n_rows if own else X.shape[0]
+        outgrown = voters.small and not is_small_search(self._points.shape, n_queries, k)
+        if outgrown or (voters.stand_ins is not None and reach > self._fitted_k):
+            index, voters = self._index_for(reach, max(n_queries, n_rows))
         prepared = index.prepare(self._points if own else X)
         if callable(self.weights):  # it gets what scikit-learn gives it: all the queries, in order
             asked = np.arange(prepared.shape[0])

@@ -23,11 +23,12 @@ class Voters:
     weights: Floats
     copies: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # empty: one each
     stand_ins: Ints | None = None  # each row's, or -1
+    small: bool = False  # if so, NumPy does the kernels' work, and nothing is merged
 
     def merged(self, points: Data, k: int, rows: Ints | None = None) -> tuple["Voters", Ints]:
         """Voters for up to k neighbours among `rows`, and the rows that are left to search."""
         rows = np.flatnonzero(self.weights) if rows is None else rows[self.weights[rows] > 0]
-        crowds = find_crowds(points, k, rows)
+        crowds = None if self.small else find_crowds(points, k, rows)
         if crowds is None:
             return self, np.sort(rows)
         order = np.argsort(crowds, kind="stable")
@@ -74,7 +75,8 @@ def index_voters(
 ) -> tuple[NeighbourIndex, Voters]:
     """An index for up to k neighbours, and the voters that its results refer to."""
     voters, rows = voters.merged(None if search.metric.name == "precomputed" else points, k)
-    return NeighbourIndex(points, search, k=k, n_queries=n_queries, rows=rows), voters
+    index = NeighbourIndex(points, search, k=k, n_queries=n_queries, rows=rows, small=voters.small)
+    return index, voters
 
 
 @compiled

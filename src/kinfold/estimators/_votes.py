@@ -1,78 +1,261 @@
-"""The one implementation of weights, ties and votes, used by tuning and prediction alike.
+"""The running sums that give every k's prediction, for tuning and the fitted model alike.
 
-One walk along a query's neighbours keeps running sums, which give the prediction for every k.
-With shared ties, the rows from `first` up to `last` that tie across the k-th place each count
-for (k - first) / (last - first) of a neighbour. A stand-in counts as the rows that it stands for.
+One walk along a query's neighbours serves four weightings, each in a lane of a quad. With shared
+ties, the rows from `first` up to `last` that tie across the k-th place each count for
+(k - first) / (last - first) of a neighbour. A stand-in counts as the rows that it stands for.
+`_plain_votes.py` says the same in NumPy, and is the easier one to read.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinfold._compiled import compiled, lean
-from kinfold._types import Bools, Floats, Ints
-from kinfold.neighbors import TIE_TOLERANCE, Neighbours
+from kinfold._compiled import helper, inlined, lean
+from kinfold._types import Floats, Ints
+from kinfold.estimators._exponential import exponentiate
+from kinfold.neighbors import TIE_TOLERANCE, Neighbours, lanes
 
-UNIFORM, INVERSE, GAUSSIAN, GIVEN = range(4)
+QUAD = lanes.QUAD
+FIXED, GAUSSIAN, GIVEN = range(3)  # kinds of weighting; the first is uniform or inverse distance
+_CLASS_BITS = 31
 
 
-class Ballot(NamedTuple):
-    """Rules in runs. A run has one weighting and one way with ties, and its k ascend."""
+class Panel(NamedTuple):
+    """Rules that one walk serves: up to four weightings of one kind, with one way with ties."""
 
-    kinds: Ints
-    sigmas: Floats
-    shares: Bools
-    starts: Ints  # run r is rules starts[r] up to starts[r + 1]
-    ks: Ints
-    nearest: Bools
-    columns: Ints  # where each rule's prediction goes
+    kind: int
+    settings: Floats  # for each lane: 1 / σ, or for fixed weights whether they are inverse
+    share: bool
+    nearest: bool
     skips_unreachable: bool  # or else a row at no finite distance spoils the prediction
+    ks: Ints  # ascending
+    starts: Ints  # the rules of ks[i] are those from starts[i] up to starts[i + 1]
+    lanes: Ints  # uint64, for each rule
+    columns: Ints  # uint64: where each rule's prediction goes
+
+
+class Tally(NamedTuple):
+    """Working space for `vote`. Classes get *slots* in the order in which a query meets them."""
+
+    slot_of: Ints  # for each class, or -1
+    classes: Ints  # for each slot
+    precedence: Floats  # the lowest wins a tied vote; its low bits are the class
+    factors: Floats
+    whole: Floats  # a quad for each slot, as the next two have
+    tied: Floats
+    votes: Floats
+
+    @staticmethod
+    def blank(n_classes: int) -> "Tally":
+        numbers, quads = np.full((2, n_classes), -1), np.zeros((3, n_classes * QUAD))
+        return Tally(*numbers, *np.zeros((2, n_classes)), *quads)
+
+
+def weight_space(found: Neighbours) -> Floats:
+    return np.zeros(found.rows.shape[1] * QUAD + lanes.WIDTH)
 
 
 @lean
-def weigh(
-    distances: Floats, kind: int, sigma: float, given: Floats, q: int, share: bool, out: Floats
+def average(
+    found: Neighbours,
+    panel: Panel,
+    given: Floats,
+    targets: Floats,
+    row_weights: Floats,
+    copies: Ints,
+    weights: Floats,
+    out: Floats,
 ) -> None:
-    """Weights relative to the nearest row's, so that they cannot all underflow."""
-    count, nearest = len(distances), distances[0]
-    if kind == UNIFORM:
-        for i in range(count):
-            out[i] = 1.0
-    elif kind == INVERSE:
-        for i in range(count):
-            out[i] = 1.0 if distances[i] == nearest else nearest / distances[i]
-    elif kind == GAUSSIAN:
-        for i in range(count):
-            exponent = (distances[i] - nearest) / sigma * ((distances[i] + nearest) / sigma)
-            out[i] = 1.0 if distances[i] == nearest else np.exp(-0.5 * exponent)
-    else:
-        # A callable may weigh by position, so rows that share places share those places' weights.
-        k, first = given.shape[1], 0
-        while first < min(k, count):
-            last = _tie_end(distances, first + 1) if share else first + 1
-            total = 0.0
-            for i in range(first, min(last, k)):
-                total += given[q, i]
-            for i in range(first, last):
-                out[i] = total / (min(last, k) - first)
-            first = last
+    zero, means = lanes.spread_quad(0.0), weights[-QUAD:]
+    for q in range(len(found.counts)):
+        distances, count = _weigh(found, q, panel, given, weights)
+        rows, used = found.rows[q], len(distances)
+        for output in range(len(targets)):
+            values, predictions = targets[output], out[q, output]
+            total = weighted = tied_total = tied_weighted = zero
+            added = first = last = heads = 0
+            for place in range(len(panel.ks)):
+                k = _places(panel, panel.ks[place], found.counts[q], count)
+                straddled = panel.share and k < used and _is_tied(distances, k)
+                if straddled and k >= last:
+                    first, last = _tie_start(distances, k), _tie_end(distances, k)
+                    heads = _headcount(rows, copies, first, last)
+                    tied_total = tied_weighted = zero
+                    for i in range(first, last):
+                        say, row = _say(weights, row_weights, rows, i)
+                        tied_total = lanes.add(tied_total, say)
+                        tied_weighted = _add_times(tied_weighted, say, values[row])
+                while added < (first if straddled else min(k, used)):
+                    say, row = _say(weights, row_weights, rows, added)
+                    total, weighted = lanes.add(total, say), _add_times(weighted, say, values[row])
+                    added += 1
+                if straddled:
+                    part = (k - first) / heads
+                    mean = lanes.divide(
+                        _add_times(weighted, tied_weighted, part),
+                        _add_times(total, tied_total, part),
+                    )
+                else:
+                    mean = lanes.divide(weighted, total) if k <= used else lanes.spread_quad(np.nan)
+                lanes.store(means, 0, mean)
+                for rule in range(
+                    np.uint64(panel.starts[place]), np.uint64(panel.starts[place + 1])
+                ):
+                    predictions[panel.columns[rule]] = means[panel.lanes[rule]]
 
 
 @lean
+def vote(
+    found: Neighbours,
+    panel: Panel,
+    given: Floats,
+    labels: Ints,
+    row_weights: Floats,
+    copies: Ints,
+    factors: Floats,
+    weights: Floats,
+    tally: Tally,
+    winners: Ints,
+    probabilities: Floats,
+) -> None:
+    zero = lanes.spread_quad(0.0)
+    for q in range(len(found.counts)):
+        distances, count = _weigh(found, q, panel, given, weights)
+        rows, used = found.rows[q], len(distances)
+        class_factors = factors[q if len(factors) > 1 else 0]
+        added = first = last = heads = met = 0
+        for place in range(len(panel.ks)):
+            k = _places(panel, panel.ks[place], found.counts[q], count)
+            straddled = panel.share and k < used and _is_tied(distances, k)
+            is_new_tie = straddled and k >= last
+            if is_new_tie:
+                first, last = _tie_start(distances, k), _tie_end(distances, k)
+                heads = _headcount(rows, copies, first, last)
+                for slot in range(met):
+                    lanes.store(tally.tied, slot * QUAD, zero)
+            whole = first if straddled else min(k, used)
+            for i in range(added, last if is_new_tie else whole):
+                say, row = _say(weights, row_weights, rows, i)
+                label = np.uint64(labels[row])
+                if tally.slot_of[label] < 0:
+                    rank = _tie_start(distances, i) if panel.nearest else 0
+                    _open_slot(tally, met, labels[row], rank, class_factors[label])
+                    met += 1
+                sums, at = tally.whole if i < whole else tally.tied, tally.slot_of[label] * QUAD
+                lanes.store(sums, at, lanes.add(lanes.load_quad(sums, at), say))
+            added = whole
+
+            total, best = _count(tally, met, k - first if straddled else 0, heads)
+            for rule in range(np.uint64(panel.starts[place]), np.uint64(panel.starts[place + 1])):
+                lane, column = np.int64(panel.lanes[rule]), panel.columns[rule]
+                own_total = lanes.lane(total, lane)
+                if k > used or not 0 < own_total < np.inf:
+                    winners[q, column] = -1
+                    continue
+                winners[q, column] = int(lanes.lane(best, lane)) & ((1 << _CLASS_BITS) - 1)
+                for slot in range(met if probabilities.shape[2] else 0):
+                    share = tally.votes[np.uint64(slot * QUAD + lane)] / own_total
+                    probabilities[q, column, np.uint64(tally.classes[slot])] = share
+        for slot in range(met):
+            tally.slot_of[tally.classes[slot]] = -1
+
+
+@helper
+def _weigh(
+    found: Neighbours, q: int, panel: Panel, given: Floats, out: Floats
+) -> tuple[Floats, int]:
+    """A quad of weights for each neighbour, relative to the nearest's so that not all underflow.
+
+    Returns the distances of the neighbours that the panel uses, and how many are within reach.
+    """
+    distances, count = found.distances[q], found.counts[q]
+    while count and distances[count - 1] == np.inf:
+        count -= 1
+    used = min(panel.ks[-1], count)
+    if panel.share and used:
+        used = _tie_end(distances[:count], used)
+    nearest, settings = distances[0], lanes.load_quad(panel.settings, 0)
+    if panel.kind == GAUSSIAN:
+        for i in range(used):
+            gap = lanes.multiply(lanes.spread_quad(0.5 * (nearest - distances[i])), settings)
+            span = lanes.multiply(lanes.spread_quad(distances[i] + nearest), settings)
+            lanes.store(out, i * QUAD, lanes.multiply(gap, span))
+        exponentiate(out, used * QUAD)
+    elif panel.kind == FIXED:
+        zero, one = lanes.spread_quad(0.0), lanes.spread_quad(1.0)
+        for i in range(used):
+            # A row at distance 0 gives NaN here, which `smaller` turns into 1.
+            ratio = lanes.smaller(lanes.spread_quad(nearest / distances[i]), one)
+            lanes.store(out, i * QUAD, lanes.where_below(zero, settings, ratio, one))
+    else:
+        for i in range(used):
+            lanes.store(out, i * QUAD, lanes.spread_quad(given[q, i]))
+    return distances[:used], count
+
+
+@inlined
+def _say(weights: Floats, row_weights: Floats, rows: Ints, i: int) -> tuple[Any, Any]:
+    row = np.uint32(rows[np.uint64(i)])
+    own = lanes.spread_quad(row_weights[row])
+    return lanes.multiply(lanes.load_quad(weights, i * QUAD), own), row
+
+
+@inlined
+def _add_times(sums: Any, terms: Any, factor: float) -> Any:
+    return lanes.add(sums, lanes.multiply(terms, lanes.spread_quad(factor)))
+
+
+@inlined
+def _open_slot(tally: Tally, slot: int, label: int, rank: int, factor: float) -> None:
+    tally.slot_of[label], tally.classes[slot], tally.factors[slot] = slot, label, factor
+    tally.precedence[slot] = rank << _CLASS_BITS | label
+    lanes.store(tally.whole, slot * QUAD, lanes.spread_quad(0.0))
+    lanes.store(tally.tied, slot * QUAD, lanes.spread_quad(0.0))
+
+
+@inlined
+def _count(tally: Tally, met: int, places: int, heads: int) -> tuple[Any, Any]:
+    """The sum of the votes, and the winner's precedence. The tied rows share `places`."""
+    total = most = lanes.spread_quad(0.0)
+    for slot in range(met):
+        votes = lanes.load_quad(tally.whole, slot * QUAD)
+        if places:
+            tied = lanes.multiply(
+                lanes.load_quad(tally.tied, slot * QUAD), lanes.spread_quad(places)
+            )
+            votes = lanes.add(votes, lanes.divide(tied, lanes.spread_quad(heads)))
+        votes = lanes.multiply(votes, lanes.spread_quad(tally.factors[slot]))
+        lanes.store(tally.votes, slot * QUAD, votes)
+        total, most = lanes.add(total, votes), lanes.larger(most, votes)
+    bar = lanes.multiply(most, lanes.spread_quad(1 - TIE_TOLERANCE))
+    best = nobody = lanes.spread_quad(2.0**62)
+    for slot in range(met):
+        votes, own = lanes.load_quad(tally.votes, slot * QUAD), tally.precedence[slot]
+        best = lanes.smaller(best, lanes.where_below(votes, bar, nobody, lanes.spread_quad(own)))
+    return total, best
+
+
+@inlined
+def _is_tied(distances: Floats, i: int) -> bool:
+    """With the row before."""
+    return distances[np.uint64(i)] == distances[np.uint64(i - 1)]
+
+
+@helper
 def _tie_end(distances: Floats, k: int) -> int:
-    while k < len(distances) and distances[k] == distances[k - 1]:
+    while k < len(distances) and _is_tied(distances, k):
         k += 1
     return k
 
 
-@lean
+@helper
 def _tie_start(distances: Floats, k: int) -> int:
-    while k and distances[k - 1] == distances[k]:
+    while k and _is_tied(distances, k):
         k -= 1
     return k
 
 
-@lean
+@helper
 def _headcount(rows: Ints, copies: Ints, first: int, last: int) -> int:
     count = last - first
     for i in range(first, last if len(copies) else first):
@@ -80,152 +263,8 @@ def _headcount(rows: Ints, copies: Ints, first: int, last: int) -> int:
     return count
 
 
-@lean
-def _reachable(distances: Floats, count: int) -> int:
-    while count and distances[count - 1] == np.inf:
-        count -= 1
-    return count
-
-
-@lean
-def _places(ballot: Ballot, k: int, n_found: int, n_reachable: int) -> int:
+@inlined
+def _places(panel: Panel, k: int, n_found: int, n_reachable: int) -> int:
     """k, less any places that unreachable rows would take."""
-    skips = ballot.skips_unreachable and 0 < n_reachable < k <= n_found
+    skips = panel.skips_unreachable and 0 < n_reachable < k <= n_found
     return n_reachable if skips else k
-
-
-@lean
-def average(
-    found: Neighbours,
-    ballot: Ballot,
-    given: Floats,
-    targets: Floats,
-    row_weights: Floats,
-    copies: Ints,
-    spare: Floats,
-    out: Floats,
-) -> None:
-    """`spare` is five rows of zeros, each one longer than the neighbour lists."""
-    weights, masses, values, totals, sums = spare[0], spare[1], spare[2], spare[3], spare[4]
-    for q in range(len(found.counts)):
-        count = _reachable(found.distances[q], found.counts[q])
-        distances = found.distances[q, :count]
-        for output in range(len(targets)):
-            for i in range(count):
-                row = np.uint32(found.rows[q, i])
-                masses[i], values[i] = row_weights[row], targets[output, row]
-            predictions = out[q, output]
-            for run in range(len(ballot.kinds)):
-                rules = slice(ballot.starts[run], ballot.starts[run + 1])
-                ks, columns, share = ballot.ks[rules], ballot.columns[rules], ballot.shares[run]
-                used = min(ks[-1], count)
-                if share and used:
-                    used = _tie_end(distances, used)
-                kind, sigma = ballot.kinds[run], ballot.sigmas[run]
-                weigh(distances[:used], kind, sigma, given, q, share, weights)
-                total = weighted = 0.0
-                for i in range(used):
-                    weight = weights[i] * masses[i]
-                    total += weight
-                    weighted += weight * values[i]
-                    totals[i + 1], sums[i + 1] = total, weighted
-                first = last = heads = 0
-                for rule in range(len(ks)):
-                    k = _places(ballot, ks[rule], found.counts[q], count)
-                    total, weighted = np.nan, np.nan
-                    if share and k < used and distances[k] == distances[k - 1]:
-                        if k >= last:
-                            first, last = _tie_start(distances, k), _tie_end(distances, k)
-                            heads = _headcount(found.rows[q], copies, first, last)
-                        part = (k - first) / heads
-                        total = totals[first] + part * (totals[last] - totals[first])
-                        weighted = sums[first] + part * (sums[last] - sums[first])
-                    elif k <= used:
-                        total, weighted = totals[np.uint64(k)], sums[np.uint64(k)]
-                    predictions[np.uint64(columns[rule])] = weighted / total
-
-
-@compiled
-def vote(
-    found: Neighbours,
-    ballot: Ballot,
-    given: Floats,
-    labels: Ints,
-    row_weights: Floats,
-    copies: Ints,
-    factors: Floats,
-    winners: Ints,
-    probabilities: Floats,
-) -> None:
-    width, n_classes = found.rows.shape[1], factors.shape[1]
-    weights, masses = np.empty(width), np.empty(width)
-    # Classes get slots in order of appearance, so each k looks only at those met so far.
-    slots, n_met = np.empty(width, np.uint64), np.empty(width, np.int64)
-    slot_of, classes = np.full(n_classes, -1, np.int64), np.empty(n_classes, np.int64)
-    closest, factor = np.empty(n_classes), np.empty(n_classes)
-    whole, tied, votes = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
-    for q in range(len(found.counts)):
-        count = _reachable(found.distances[q], found.counts[q])
-        distances = found.distances[q, :count]
-        n_slots = 0
-        for i in range(count):
-            row = np.uint32(found.rows[q, i])
-            label = labels[row]
-            if slot_of[label] < 0:
-                slot_of[label], classes[n_slots], closest[n_slots] = n_slots, label, distances[i]
-                factor[n_slots] = factors[q if len(factors) > 1 else 0, label]
-                n_slots += 1
-            slots[i], n_met[i], masses[i] = slot_of[label], n_slots, row_weights[row]
-        for slot in range(n_slots):
-            slot_of[classes[slot]] = -1
-
-        for run in range(len(ballot.kinds)):
-            share, stop = ballot.shares[run], ballot.starts[run + 1]
-            used = min(ballot.ks[stop - 1], count)
-            if share and used:
-                used = _tie_end(distances, used)
-            weigh(distances[:used], ballot.kinds[run], ballot.sigmas[run], given, q, share, weights)
-            for slot in range(n_slots):
-                whole[slot] = 0.0
-            added = first = last = heads = 0
-            for rule in range(ballot.starts[run], stop):
-                k = _places(ballot, ballot.ks[rule], found.counts[q], count)
-                column = ballot.columns[rule]
-                winners[q, column] = -1
-                if k > used:
-                    continue
-                straddled = share and k < used and distances[k] == distances[k - 1]
-                if straddled and k >= last:
-                    first, last = _tie_start(distances, k), _tie_end(distances, k)
-                    heads = _headcount(found.rows[q], copies, first, last)
-                    for slot in range(n_slots):
-                        tied[slot] = 0.0
-                    for i in range(first, last):
-                        tied[slots[i]] += weights[i] * masses[i]
-                while added < (first if straddled else k):
-                    whole[slots[added]] += weights[added] * masses[added]
-                    added += 1
-
-                met = n_met[(last if straddled else k) - 1]
-                total = most = 0.0
-                for slot in range(met):
-                    part = (k - first) * tied[slot] / heads if straddled else 0.0
-                    votes[slot] = (whole[slot] + part) * factor[slot]
-                    total += votes[slot]
-                    most = max(most, votes[slot])
-                if not 0 < total < np.inf:
-                    continue
-                winner = -1
-                for slot in range(met):
-                    if votes[slot] >= most * (1 - TIE_TOLERANCE) and (
-                        winner < 0
-                        or (
-                            classes[slot] < classes[winner]
-                            and not (ballot.nearest[rule] and closest[slot] > closest[winner])
-                        )
-                    ):
-                        winner = slot
-                winners[q, column] = classes[winner]
-                if probabilities.shape[2]:
-                    for slot in range(met):
-                        probabilities[q, column, classes[slot]] = votes[slot] / total

@@ -1,5 +1,6 @@
 """A typed table to a result and a model file."""
 
+from kinfold.jobs._compiling import compile_kernels
 from kinfold.jobs._effects import Effect
 from kinfold.jobs._headline import (
     coverage_sentence,
@@ -30,6 +31,7 @@ __all__ = [
     "Trained",
     "TuneOptions",
     "Tuned",
+    "compile_kernels",
     "coverage_sentence",
     "decision_headline",
     "decision_sentences",

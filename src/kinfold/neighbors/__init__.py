@@ -13,6 +13,7 @@ from kinfold.neighbors._index import (
     runs,
 )
 from kinfold.neighbors._metric import Distance, doubts_about_p, resolve_metric
+from kinfold.neighbors._plain import is_small_search
 from kinfold.neighbors._settle import TIE_TOLERANCE, Neighbours, Queries, Space, TrainMasks
 from kinfold.neighbors._shortlists import Shortlists
 
@@ -32,6 +33,7 @@ __all__ = [
     "check_algorithm",
     "doubts_about_p",
     "find_crowds",
+    "is_small_search",
     "join_pieces",
     "lanes",
     "resolve_metric",

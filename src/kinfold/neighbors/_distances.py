@@ -7,9 +7,8 @@ The first pass is vectorised, and covers Euclidean and Manhattan distances of or
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-from kinfold._compiled import lean
+from kinfold._compiled import helper, inlined
 from kinfold._types import Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 
@@ -18,7 +17,7 @@ WIDTH = lanes.WIDTH
 NARROW = 24
 
 
-@lean
+@helper
 def gather_gaps(points: Floats, query: Floats, rows: Ints, gaps: Floats) -> None:
     """Each row's differences from the query, as (features, at least as many rows)."""
     for j in range(len(query)):
@@ -27,7 +26,7 @@ def gather_gaps(points: Floats, query: Floats, rows: Ints, gaps: Floats) -> None
             gaps[j, i] = points[np.uint32(rows[i]), j] - value
 
 
-@lean
+@helper
 def measure_gaps(gaps: Floats, count: int, stretch: Floats, power: float, out: Floats) -> None:
     for start in range(0, count, WIDTH):
         sums = lanes.spread64(0.0)
@@ -37,7 +36,7 @@ def measure_gaps(gaps: Floats, count: int, stretch: Floats, power: float, out: F
         lanes.store(out, start, lanes.root(sums) if power == 2 else sums)
 
 
-@lean
+@helper
 def measure_rows(
     points: Floats, query: Floats, stretch: Floats, power: float, rows: Ints, out: Floats
 ) -> None:
@@ -57,7 +56,7 @@ def measure_rows(
         out[i] = np.sqrt(total) if power == 2 else total
 
 
-@lean
+@helper
 def repair(
     points: Floats,
     query: Floats,
@@ -93,18 +92,18 @@ def repair(
         distances[i] = widest
 
 
-@njit(inline="always")
+@inlined
 def _add_gap(sums: Any, gap: Any, power: float) -> Any:
     if power == 2:
         return lanes.add(sums, lanes.multiply(gap, gap))
     return lanes.add(sums, lanes.absolute(gap))
 
 
-@njit(inline="always")
+@inlined
 def _sound(distance: float) -> bool:
     return (distance > 1e-140) & (distance < 1e140)
 
 
-@njit(inline="always")
+@inlined
 def _gap(a: float, b: float, fill: float) -> float:
     return abs((fill if np.isnan(a) else a) - (fill if np.isnan(b) else b))

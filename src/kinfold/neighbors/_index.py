@@ -17,6 +17,7 @@ from kinfold.neighbors._choice import cheapest_algorithm
 from kinfold.neighbors._kd_tree import KDTree
 from kinfold.neighbors._metric import Distance
 from kinfold.neighbors._pairwise import Pairwise
+from kinfold.neighbors._plain import PlainBruteForce, prove_plainly
 from kinfold.neighbors._settle import Neighbours, Queries, Space, TrainMasks, prove_neighbours
 from kinfold.neighbors._shortlists import Algorithm, Shortlists
 from kinfold.neighbors._sklearn_trees import BallTree, Float64Tree
@@ -51,7 +52,10 @@ class NeighbourIndex:
     """Finds neighbours among `rows` of the points, by default all, which must not then change.
 
     `k` and `n_queries` only guide the choice of algorithm; any number may be asked for.
+    A `small` index needs no kernels.
     """
+
+    small = False  # in pickles from release 0.1.0
 
     def __init__(
         self,
@@ -61,10 +65,12 @@ class NeighbourIndex:
         k: int,
         n_queries: int,
         rows: Ints | None = None,
+        small: bool = False,
     ) -> None:
         if reason := why_no_kernels():
             raise InputError(f"Kinfold cannot search for neighbours: {reason}. Unset it.")
         self.metric = metric = search.metric
+        self.small = small
         n_points, n_features = points.shape
         self._rows = None if rows is None or len(rows) == n_points else rows.astype(np.int32)
         self.n_rows = n_points if rows is None else len(rows)
@@ -77,7 +83,9 @@ class NeighbourIndex:
             points = self._convert(points, spare_axis=0)
         searched = slice(None) if self._rows is None else self._rows
         self._algorithm: Algorithm
-        if self._compiled:
+        if self._compiled and small:
+            self._algorithm = PlainBruteForce(points[searched], metric.power or 0.0)
+        elif self._compiled:
             self._algorithm = _build(points[searched], search, k, n_queries)
         else:
             self._algorithm = Pairwise(points[searched], metric, searched)
@@ -165,7 +173,7 @@ class NeighbourIndex:
             asked = pending[block]
             sources, slots = runs(queries.source[asked])
             lists = self.shortlist(prepared, sources, depth)
-            if self._compiled and DEEPENING * k < depth < self.n_rows:
+            if self._compiled and not self.small and DEEPENING * k < depth < self.n_rows:
                 self._sharpen(lists, prepared[sources])
             found, depths = self.prove_neighbours(space, queries.take(asked), lists, slots, k)
             if depths.any():
@@ -176,9 +184,8 @@ class NeighbourIndex:
     def prove_neighbours(
         self, space: Space, queries: Queries, lists: Shortlists, slots: Ints, k: int
     ) -> tuple[Neighbours, Ints]:
-        found, depths = prove_neighbours(
-            space, queries, lists, slots, k, lists.rows.shape[1] == self.n_rows
-        )
+        prove = prove_plainly if self.small else prove_neighbours
+        found, depths = prove(space, queries, lists, slots, k, lists.rows.shape[1] == self.n_rows)
         if self._on_sphere:
             # Cosine distance is half the squared chord. Entries past `counts` are arbitrary.
             with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kinfold._compiled import compiled, lean
+from kinfold._compiled import compiled, helper, lean
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._nearest import (
@@ -112,7 +112,7 @@ def _tree_order(points: Array) -> Ints:
     return order
 
 
-@lean
+@helper
 def _select(keys: Array, rows: Ints, rank: int) -> None:
     """Quickselect: move the `rank` smallest keys to the front, and their rows with them."""
     start, stop, state = 0, len(keys), 12345
@@ -127,7 +127,7 @@ def _select(keys: Array, rows: Ints, rank: int) -> None:
         start, stop = (start, cut) if rank < cut else (cut, stop)
 
 
-@lean
+@helper
 def _partition(keys: Array, rows: Ints, start: int, stop: int, pivot: float, equal: bool) -> int:
     """Lomuto's, swapping always so that there is no branch to mispredict."""
     cut = start

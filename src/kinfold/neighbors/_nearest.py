@@ -6,9 +6,8 @@ A key holds a row's float32 sum in its high half and the row in its low half, so
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-from kinfold._compiled import lean
+from kinfold._compiled import helper, inlined
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._shortlists import Frame, Shortlists
@@ -40,7 +39,7 @@ def to_shortlists(
     return Shortlists(rows, frame.floors(sums, placed))
 
 
-@lean
+@helper
 def pad(keys: Ints, counts: Ints) -> int:
     """Fill each buffer up to the length of the longest, and return that length."""
     used = 0
@@ -52,7 +51,7 @@ def pad(keys: Ints, counts: Ints) -> int:
     return used
 
 
-@lean
+@helper
 def _cutoff(values: Array, depth: int) -> int:
     """A non-negative value that `depth` of the values, and few more, do not exceed."""
     same_type = values.dtype.type  # Numba would widen int32, and so halve the lanes
@@ -72,7 +71,7 @@ def _cutoff(values: Array, depth: int) -> int:
     return high
 
 
-@lean
+@helper
 def discard_far(keys: Ints, count: int, depth: int) -> tuple[int, float]:
     """Keep the `depth` smallest keys and a few more. Return how many, and the largest sum."""
     high, kept = _cutoff(keys[:count], depth), 0
@@ -83,7 +82,7 @@ def discard_far(keys: Ints, count: int, depth: int) -> tuple[int, float]:
     return kept, float(np.int32(high >> 32).view(np.float32))
 
 
-@njit(inline="always")
+@inlined
 def append(keys: Ints, query: int, count: int, sums: Any, hits: int, order: Ints, at: int) -> int:
     while hits:
         lane = lanes.lowest_bit(hits)
@@ -93,7 +92,7 @@ def append(keys: Ints, query: int, count: int, sums: Any, hits: int, order: Ints
     return count
 
 
-@njit(inline="always")
+@inlined
 def insert(keys: Ints, query: int, depth: int, sums: Any, hits: int, order: Ints, at: int) -> float:
     """Like `append`, into `depth` keys that stay sorted. Returns the last one's sum."""
     while hits:
@@ -105,7 +104,7 @@ def insert(keys: Ints, query: int, depth: int, sums: Any, hits: int, order: Ints
     return float(np.int32(keys[query, depth - 1] >> 32).view(np.float32))
 
 
-@lean
+@helper
 def collect(
     sums: Array, rows: Ints, keys: Ints, count: int, limit: float, depth: int, spare: Any
 ) -> tuple[int, float]:

@@ -31,12 +31,7 @@ class Pairwise:
         found = Shortlists(np.empty(shape, np.int32), np.empty(shape))
         for block in blocks(shape[0], _BLOCK_ENTRIES // self._n_rows):
             distances = self._distances(queries[block])
-            distances = np.where(np.isnan(distances), np.inf, distances)
-            rows = np.argpartition(distances, depth - 1, axis=1)[:, :depth]
-            nearest = np.take_along_axis(distances, rows, axis=1)
-            order = np.argsort(nearest, axis=1)
-            found.rows[block] = np.take_along_axis(rows, order, axis=1)
-            found.floors[block] = np.take_along_axis(nearest, order, axis=1)
+            found.rows[block], found.floors[block] = nearest_first(distances, depth)
         return found
 
     def _distances(self, queries: Data) -> Floats:
@@ -52,6 +47,16 @@ class Pairwise:
         if name == "euclidean" and sparse.issparse(points):
             return _sparse_euclidean(queries, points)
         return pairwise_distances(queries, points, metric=name, **self._metric.params)
+
+
+def nearest_first(distances: Floats, depth: int) -> tuple[Ints, Floats]:
+    distances = np.where(np.isnan(distances), np.inf, distances)
+    rows = np.argpartition(distances, depth - 1, axis=1)[:, :depth]
+    nearest = np.take_along_axis(distances, rows, axis=1)
+    order = np.argsort(nearest, axis=1)
+    return np.take_along_axis(rows, order, 1).astype(np.int32), np.take_along_axis(
+        nearest, order, 1
+    )
 
 
 def _stored_distances(matrix: Data) -> Floats:

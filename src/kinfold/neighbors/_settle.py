@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinfold._compiled import lean
+from kinfold._compiled import helper, lean
 from kinfold._types import Array, Bools, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._distances import (
@@ -21,7 +21,7 @@ from kinfold.neighbors._distances import (
     repair,
 )
 from kinfold.neighbors._shortlists import Shortlists
-from kinfold.neighbors._sorting import scratch, sort
+from kinfold.neighbors._sorting import largest, scratch, sort
 
 # Distances that differ by less than this fraction are equal.
 TIE_TOLERANCE = 1e-10
@@ -92,7 +92,7 @@ def prove_neighbours(
     found = Neighbours(np.empty(shape, np.int32), np.empty(shape), np.empty(shape[0], np.int64))
     depths = np.zeros(len(slots), np.int64)
     gaps = np.zeros((n_features if n_features <= NARROW else 0, shape[1] + WIDTH))
-    spare = gaps, np.empty(shape[1] + WIDTH), scratch()
+    spare = gaps, np.empty(shape[1] + WIDTH), scratch(shape[1])
     n_proved = _prove(space, queries, lists, slots, k, complete, found, depths, spare)
     return found.take(slice(n_proved)), depths
 
@@ -160,9 +160,7 @@ def _prove(
                     measure_rows(points, query, stretch, power, rows[new], distances[new])
                 repair(points, query, stretch, fill, power, rows[new], distances[new])
             if not start:
-                for i in range(count):
-                    horizon = max(horizon, distances[i])
-                horizon = (horizon * _TIED + space.grain) / shrink + slack
+                horizon = (largest(distances, count) * _TIED + space.grain) / shrink + slack
         sort(distances, rows, count, for_sorting)
 
         horizon = np.inf
@@ -181,7 +179,7 @@ def _prove(
     return n_proved
 
 
-@lean
+@helper
 def _resolve_ties(
     distances: Floats, rows: Ints, count: int, k: int, ranks: Ints, grain: float, spare: Any
 ) -> int:

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from kinfold._compiled import inlined
 from kinfold._types import Array
 from kinfold.neighbors import _lanes as lanes
 
@@ -37,7 +37,7 @@ def in_tiles(rows: Array, padding: float) -> Array:
     return tiles
 
 
-@njit(inline="always")
+@inlined
 def accumulate(form: int, power: float, sums: Any, column: Any, value: float) -> Any:
     if form == _PRODUCTS:
         return lanes.subtract(sums, lanes.multiply(column, lanes.spread(value)))

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from kinfold._compiled import is_small
 from kinfold._types import Bools, Estimator, Floats, Ints
 from kinfold.runtime import budget
 from kinfold.scoring._batch import BatchScores
@@ -142,7 +143,10 @@ class ScoreCollector:
         folds: Iterable[Fold] = self._splits.folds
         if side == "train":
             folds = (Fold(split.train, split.train) for split in self._splits)
-        reducers = [ScoreReducer(self._problem, plan) for plan in plans]
+        sizes = self._splits.train_sizes if side == "train" else self._splits.test_sizes
+        n_values = int(sizes.sum()) * sum(plan.values_per_cell for plan in plans)
+        small = is_small(self._problem.n_rows, 4 * n_values)
+        reducers = [ScoreReducer(self._problem, plan, small) for plan in plans]
         pooled_tallies: list[dict[str, Floats]] = [{} for _ in plans]
         members = [member for plan in plans for member in plan.predictors.members]
         stored = sum(plan.values_per_cell for plan in plans if plan.stored)

@@ -111,17 +111,20 @@ class MetricPlan:
 class ScoreReducer:
     problem: Problem
     plan: MetricPlan
+    small: bool
 
     def __reduce__(self) -> Any:
         """Workers get it without what is cached here."""
-        return ScoreReducer, (self.problem, self.plan)
+        return ScoreReducer, (self.problem, self.plan, self.small)
 
     @cached_property
     def truths(self) -> dict[str, Truth]:
         """Of all the table's rows."""
         rows, classifier = np.arange(self.problem.n_rows), self.plan.predictors.classifier
         return {
-            criterion.name: criterion.truth(self.problem, classifier, rows, rows[:0])
+            criterion.name: criterion.truth(self.problem, classifier, rows, rows[:0])._replace(
+                small=self.small
+            )
             for criterion, _, _ in self.plan.vectorised
         }
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from kinfold._compiled import compiled
+from kinfold._compiled import lean
 from kinfold._types import Array, Floats, Ints
 
 
@@ -23,10 +23,11 @@ class Truth(NamedTuple):
     splits: Ints  # to finish, they must ascend from 0
     classes: Array  # empty for regression
     positive: Any = 1  # the label that a metric of one class is about
+    small: bool = False  # whether the job is, so that NumPy does the kernels' work
 
     def of(self, cells: Ints, splits: Ints) -> "Truth":
         targets = self.targets.take(cells, axis=0)
-        return Truth(targets, self.weights[cells], splits, self.classes, self.positive)
+        return self._replace(targets=targets, weights=self.weights[cells], splits=splits)
 
     @property
     def positive_place(self) -> int:
@@ -73,7 +74,7 @@ class SweepMetric:
             return self.finish(tally, truth)
 
 
-@compiled
+@lean
 def _add_errors(
     values: Floats, targets: Floats, weights: Floats, splits: Ints, squared: bool, out: Floats
 ) -> None:
@@ -86,7 +87,7 @@ def _add_errors(
                 sums[i] += weight * (error * error if squared else error)
 
 
-@compiled
+@lean
 def _add_classes(winners: Ints, labels: Ints, weights: Floats, splits: Ints, out: Floats) -> None:
     n_classes = out.shape[1] // 2
     for cell in range(len(winners)):
@@ -96,8 +97,27 @@ def _add_classes(winners: Ints, labels: Ints, weights: Floats, splits: Ints, out
             out[splits[cell], n_classes + winner, i] += weights[cell]
 
 
+def _is_plain(predictions: Array, truth: Truth) -> bool:
+    """For one candidate, a kernel would gain nothing."""
+    return truth.small or predictions.shape[-1] == 1
+
+
+def _add_at(tally: Floats, splits: Ints, sums: Ints, terms: Floats) -> None:
+    """`terms` are (cells, some sums, candidates), and `sums` says which sums they belong to."""
+    _, n_sums, n_candidates = tally.shape
+    places = (splits[:, None, None] * n_sums + sums) * n_candidates + np.arange(n_candidates)
+    tally += np.bincount(places.ravel(), terms.ravel(), tally.size).reshape(tally.shape)
+
+
 def _errors(values: Floats, truth: Truth, out: Floats, squared: bool) -> None:
-    _add_errors(values, truth.targets, truth.weights, truth.splits.astype(np.int64), squared, out)
+    splits = truth.splits.astype(np.int64)
+    if not _is_plain(values, truth):
+        _add_errors(values, truth.targets, truth.weights, splits, squared, out)
+        return
+    with np.errstate(all="ignore"):
+        errors = np.abs(values - truth.targets[:, :, None])
+        terms = truth.weights[:, None, None] * (errors * errors if squared else errors)
+        _add_at(out, splits, np.arange(out.shape[1])[:, None], terms)
 
 
 def _losses(losses: Array, truth: Truth, out: Floats) -> None:
@@ -111,7 +131,13 @@ def _hits(winners: Ints, truth: Truth, out: Floats) -> None:
 
 def _class_counts(winners: Ints, truth: Truth, out: Floats) -> None:
     """Each class's correct predictions, then each class's predictions."""
-    _add_classes(winners, truth.targets, truth.weights, truth.splits.astype(np.int64), out)
+    splits, weights = truth.splits.astype(np.int64), truth.weights[:, None, None]
+    if not _is_plain(winners, truth):
+        _add_classes(winners, truth.targets, truth.weights, splits, out)
+        return
+    winners = np.maximum(winners, 0)[:, None]
+    _add_at(out, splits, winners, weights * (winners == truth.targets[:, None, None]))
+    _add_at(out, splits, len(truth.classes) + winners, np.broadcast_to(weights, winners.shape))
 
 
 def _log_losses(proba: Floats, truth: Truth, out: Floats) -> None:

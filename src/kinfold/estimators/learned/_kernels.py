@@ -7,9 +7,8 @@ agree, and otherwise at the sum of their values.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
-from kinfold._compiled import lean
+from kinfold._compiled import helper, inlined, lean
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import lanes
 
@@ -133,7 +132,7 @@ def leave_one_out(
     return loss
 
 
-@lean
+@helper
 def _soften(distances: Array) -> float:
     """Turn distances into exp(nearest − distance), and return their sum: 0 if all are FAR."""
     nearest = lanes.spread(FAR)
@@ -158,7 +157,7 @@ def _soften(distances: Array) -> float:
     return lanes.total(total)
 
 
-@lean
+@helper
 def _pull(sample: Sample, query: int, pulls: Array, slopes: Array) -> None:
     values, codes = sample.values, sample.codes
     n_rows, n_axes = len(pulls), len(values) - len(codes)
@@ -184,7 +183,7 @@ def _pull(sample: Sample, query: int, pulls: Array, slopes: Array) -> None:
         slopes[n_axes + category, query] += lanes.total(sums)
 
 
-@njit(inline="always")
+@inlined
 def _said(y: Any, own: Any, classify: bool) -> Any:
     """What rows contribute to the mean: their number, or whether they are of the query's class."""
     if classify:

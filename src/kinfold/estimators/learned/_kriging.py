@@ -7,7 +7,7 @@ positive definite, so Cholesky's method applies. Sixteen queries are solved side
 
 import numpy as np
 
-from kinfold._compiled import lean
+from kinfold._compiled import helper, lean
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import lanes
 
@@ -105,7 +105,7 @@ def _solve(among: Floats, noise: Floats, factor: Floats, sides: Floats) -> None:
                 lanes.store(side, i * WIDTH, lanes.multiply(rest, lanes.load(factor, _at(i, i))))
 
 
-@lean
+@helper
 def _at(i: int, j: int) -> int:
     """Where entry (i, j) of a lower triangle begins."""
     return (i * (i + 1) // 2 + j) * WIDTH

@@ -15,7 +15,13 @@ from kinfold.estimators.learned._blend import Blend, Known, Neighbourhoods, weig
 from kinfold.estimators.learned._examples import as_outputs
 from kinfold.estimators.learned._pieces import Part, Pieces, Placed
 from kinfold.estimators.learned._trend import trend_values
-from kinfold.neighbors import IndexSettings, NeighbourIndex, find_crowds, resolve_metric
+from kinfold.neighbors import (
+    IndexSettings,
+    NeighbourIndex,
+    find_crowds,
+    is_small_search,
+    resolve_metric,
+)
 
 _ARRAYS = ("weights", "slopes", "table", "y", "row_weights", "row_numbers")
 _MARGIN = 0.01  # of a class's frequency: its probability when its sum is 0
@@ -181,7 +187,10 @@ class LearnedModel:
         threads: int,
     ) -> list[Array]:
         """Apply `use` to queries and their k nearest rows. It gives arrays with a line for each."""
-        index = self._index if k <= self.k else self._index_for(k)
+        index = self._index
+        outgrown = index.small and not is_small_search(index.space.points.shape, len(table), k)
+        if outgrown or k > self.k:
+            index = self._index_for(k, len(table))
 
         def search(block: slice) -> list[tuple[Ints, Sequence[Array]]]:
             placed = self.pieces.place(table[block])
@@ -221,13 +230,14 @@ class LearnedModel:
 
     @cached_property
     def _index(self) -> NeighbourIndex:
-        return self._index_for(self.k)
+        return self._index_for(self.k, len(self.table))
 
-    def _index_for(self, k: int) -> NeighbourIndex:
+    def _index_for(self, k: int, n_queries: int) -> NeighbourIndex:
         """Ties go to the earlier row, so only the first k copies of a point can be neighbours."""
         points, rows = self.pieces.coordinates(self._placed, self.weights), None
         if (crowds := find_crowds(points, k)) is not None:
             earlier_copies = pd.Series(crowds).groupby(crowds).cumcount().to_numpy()
             rows = np.flatnonzero((crowds < 0) | (earlier_copies < k))
         settings = IndexSettings(resolve_metric("manhattan"), "brute", leaf_size=30)
-        return NeighbourIndex(points, settings, k=k, n_queries=len(points), rows=rows)
+        small = is_small_search(points.shape, n_queries, k)
+        return NeighbourIndex(points, settings, k=k, n_queries=n_queries, rows=rows, small=small)

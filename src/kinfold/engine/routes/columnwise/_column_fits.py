@@ -6,11 +6,12 @@ threshold that rounding could decide it, the result is NaN and the real preproce
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 
-from kinfold._compiled import compiled
+from kinfold._compiled import compiled, helper, lean
 from kinfold._types import Bools, Floats, Ints
 from kinfold.neighbors import TrainMasks
 
@@ -43,7 +44,7 @@ class _Sample(NamedTuple):
     fill_at: int
 
 
-@compiled
+@helper
 def _nth(sample: _Sample, i: int) -> float:
     if i >= sample.fill_at:
         if i < sample.fill_at + sample.n_missing:
@@ -52,7 +53,7 @@ def _nth(sample: _Sample, i: int) -> float:
     return sample.values[i + (i >= sample.skipped)]
 
 
-@compiled
+@helper
 def _quantile(sample: _Sample, size: int, fraction: float) -> float:
     """Rounds as NumPy's linear method does."""
     position = fraction * (size - 1)
@@ -61,22 +62,31 @@ def _quantile(sample: _Sample, size: int, fraction: float) -> float:
     return below + (above - below) * part if part < 0.5 else above - (above - below) * (1 - part)
 
 
-@compiled
+@helper
 def _median(sample: _Sample, size: int) -> float:
     return (_nth(sample, (size - 1) // 2) + _nth(sample, size // 2)) / 2
 
 
-@partial(compiled, fastmath={"reassoc"})
 def _moments(values: Floats, pivot: float, skipped: int) -> tuple[float, float]:
     """The mean, measured from `pivot`, and the sum of squared deviations."""
-    total = squares = 0.0
-    for i in range(len(values)):
-        total += _difference(values[i], pivot) if i != skipped else 0.0
-    mean = total / (len(values) - (skipped < len(values)))
-    for i in range(len(values)):
-        deviation = _difference(_difference(values[i], pivot), mean) if i != skipped else 0.0
-        squares += deviation * deviation
-    return mean, squares
+    gaps = (np.delete(values, skipped) if skipped < len(values) else values) - pivot
+    mean = gaps.sum() / len(gaps)
+    return mean, (gaps - mean) @ (gaps - mean)
+
+
+@overload(_moments, strict=False, jit_options={"fastmath": {"reassoc"}, "error_model": "numpy"})
+def _moments_in_kernels(*_: Any) -> Any:
+    def moments(values: Floats, pivot: float, skipped: int) -> tuple[float, float]:
+        total = squares = 0.0
+        for i in range(len(values)):
+            total += _difference(values[i], pivot) if i != skipped else 0.0
+        mean = total / (len(values) - (skipped < len(values)))
+        for i in range(len(values)):
+            deviation = _difference(_difference(values[i], pivot), mean) if i != skipped else 0.0
+            squares += deviation * deviation
+        return mean, squares
+
+    return moments
 
 
 @partial(compiled, fastmath=False)
@@ -85,7 +95,16 @@ def _difference(a: float, b: float) -> float:
     return a - b
 
 
-@compiled
+@helper
+def _count_below(values: Floats, bar: float) -> int:
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if values[middle] < bar else (low, middle)
+    return low
+
+
+@helper
 def _mode(values: Floats, skipped: int) -> float:
     """The least of the most frequent values."""
     mode, most, start = np.nan, 0, 0
@@ -98,7 +117,7 @@ def _mode(values: Floats, skipped: int) -> float:
     return mode
 
 
-@compiled
+@helper
 def _fit(
     values: Floats,
     skipped: int,
@@ -131,7 +150,7 @@ def _fit(
         fill = _median(_Sample(values, skipped, 0, 0.0, 0), size)
     fill_at = 0
     if n_missing:
-        fill_at = int(np.searchsorted(values, fill))
+        fill_at = _count_below(values, fill)
         fill_at -= skipped < fill_at
         shift = fill - pivot - mean
         squares += shift * shift * size * n_missing / (size + n_missing)
@@ -160,44 +179,64 @@ def _fit(
     return fill, recipe.factor / spread, centre if recipe.centres else 0.0
 
 
-@compiled
+class Folds(NamedTuple):
+    masks: TrainMasks
+    sizes: Ints  # of their training sets
+    starts: Ints  # each one's first split, and then the number of splits
+    leave_one_out: Bools
+
+
+@helper
+def _fit_fold(
+    values: Floats, rows: Ints, recipe: Recipe, folds: Folds, fold: int, out: Floats
+) -> None:
+    """From the fold's training values that are not missing, in order."""
+    size, first, singly = len(values), folds.starts[fold], folds.leave_one_out[fold]
+    n_missing = folds.sizes[fold] - size
+    moments = _moments(values, values[size // 2] if size else 0.0, size)
+    fill = next_fill = recipe.constant
+    if recipe.imputer == MODE:  # it can change only when a copy of it is left out
+        fill = _mode(values, size)
+        next_fill = _mode(values, _count_below(values, fill))
+    # Under leave-one-out this is for the rows with no value; the others follow.
+    fitted = _fit(values, size, max(0, n_missing - singly), moments, fill, recipe)
+    for split in range(first, folds.starts[fold + 1]):
+        out[0, split], out[1, split], out[2, split] = fitted
+    for i in range(size if singly else 0):
+        split = first + folds.masks.ranks[folds.masks.orders[fold], rows[i]]
+        out[0, split], out[1, split], out[2, split] = _fit(
+            values, i, n_missing, moments, next_fill if values[i] == fill else fill, recipe
+        )
+
+
 def fit_column(
-    sorted_values: Floats,
-    sorted_rows: Ints,
-    recipe: Recipe,
-    masks: TrainMasks,
-    fold_sizes: Ints,
-    fold_starts: Ints,
-    leaves_one_out: Bools,
+    sorted_values: Floats, sorted_rows: Ints, recipe: Recipe, folds: Folds, small: bool
 ) -> Floats:
     """Fill, stretch and centre as (3, splits), from the column's values that are not missing."""
-    out = np.empty((3, fold_starts[-1]))
-    values, rows = np.empty(len(sorted_values) + 1), np.empty(len(sorted_values) + 1, np.int32)
-    members = np.empty(len(sorted_values), np.uint8)
-    for fold in range(len(fold_sizes)):
+    out = np.empty((3, folds.starts[-1]))
+    if not small:
+        size = len(sorted_values) + 1
+        spare = np.empty(size), np.empty(size, np.int32), np.empty(size, np.uint8)
+        _fit_folds(sorted_values, sorted_rows, recipe, folds, spare, out)
+        return out
+    members = np.unpackbits(folds.masks.members[:, sorted_rows], axis=0, bitorder="little")
+    with np.errstate(all="ignore"):
+        for fold, trains in enumerate(members[: len(folds.sizes)].view(bool)):
+            _fit_fold(sorted_values[trains], sorted_rows[trains], recipe, folds, fold, out)
+    return out
+
+
+@lean
+def _fit_folds(
+    sorted_values: Floats, sorted_rows: Ints, recipe: Recipe, folds: Folds, spare: Any, out: Floats
+) -> None:
+    values, rows, members = spare
+    for fold in range(len(folds.sizes)):
         if fold % 8 == 0:  # a byte holds eight folds' bits
-            for i in range(len(members)):
-                members[i] = masks.members[fold >> 3, sorted_rows[i]]
+            for i in range(len(sorted_rows)):
+                members[i] = folds.masks.members[fold >> 3, np.uint64(sorted_rows[i])]
         size = 0
         for i in range(len(sorted_values)):
             values[np.uint64(size)], rows[np.uint64(size)] = sorted_values[i], sorted_rows[i]
             size += members[i] >> (fold & 7) & 1
-        present, first = values[:size], fold_starts[fold]
-        n_missing = fold_sizes[fold] - size
-        moments = _moments(present, values[size // 2], size)
-        fill = next_fill = recipe.constant
-        if recipe.imputer == MODE:  # it can change only when a copy of it is left out
-            fill = _mode(present, size)
-            next_fill = _mode(present, np.searchsorted(present, fill))
-        # Under leave-one-out this is for the rows with no value; the others follow.
-        fitted = _fit(
-            present, size, max(0, n_missing - leaves_one_out[fold]), moments, fill, recipe
-        )
-        for split in range(first, fold_starts[fold + 1]):
-            out[0, split], out[1, split], out[2, split] = fitted
-        for i in range(size if leaves_one_out[fold] else 0):
-            split = first + masks.ranks[masks.orders[fold], rows[i]]
-            out[0, split], out[1, split], out[2, split] = _fit(
-                present, i, n_missing, moments, next_fill if present[i] == fill else fill, recipe
-            )
-    return out
+        _fit_fold(values[:size], rows[:size], recipe, folds, fold, out)

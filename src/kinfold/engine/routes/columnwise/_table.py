@@ -11,13 +11,21 @@ from kinfold._types import Bools, Floats, Ints
 from kinfold.engine._route import Refusal
 from kinfold.engine._steps import Step
 from kinfold.engine.routes._preprocessing import Preprocessor
-from kinfold.engine.routes.columnwise._column_fits import MEAN, NONE, STANDARD, Recipe, fit_column
+from kinfold.engine.routes.columnwise._column_fits import (
+    MEAN,
+    NONE,
+    STANDARD,
+    Folds,
+    Recipe,
+    fit_column,
+)
 from kinfold.engine.routes.columnwise._recognise import ColumnReader, NotColumnwise
 from kinfold.neighbors import TrainMasks
 from kinfold.scoring import Fold, Problem, Splits
 
 _EPS = np.finfo(np.float64).eps
 _WORTH_THREADS = 1 << 16  # training rows, over all the folds
+_FIT_WORK = 2000  # of one column in one split, in Python
 
 
 class Scalings(NamedTuple):
@@ -69,18 +77,24 @@ class ColumnwiseTable:
             return None
         return np.array([recipe.scaler == STANDARD and recipe.scales for recipe in recipes])
 
-    def fit(self, splits: Splits, masks: TrainMasks, threads: int) -> Scalings:
+    def plain_work(self, splits: Splits) -> int:
+        """What `fit` costs without its kernel."""
+        return _FIT_WORK * len(splits) * len(self.columns)
+
+    def fit(self, splits: Splits, masks: TrainMasks, threads: int, small: bool) -> Scalings:
         sizes = np.array([len(fold.train) for fold in splits.folds])
         singly = np.array([fold.leave_one_out for fold in splits.folds])
+        folds = Folds(masks, sizes, splits.fold_starts, singly)
 
         def fit_one(column: tuple[Floats, Ints, Recipe]) -> Floats:
-            fitted = fit_column(*column, masks, sizes, splits.fold_starts, singly)
+            fitted = fit_column(*column, folds, small)
             values, _, recipe = column
             if recipe.imputer == MEAN and len(values):
                 fitted[1, _could_equal_a_value(fitted[0], values)] = np.nan
             return fitted
 
-        fitted = map_in_order(fit_one, self._sorted, threads if sizes.sum() > _WORTH_THREADS else 1)
+        threads = threads if sizes.sum() > _WORTH_THREADS and not small else 1
+        fitted = map_in_order(fit_one, self._sorted, threads)
         scalings = Scalings(*np.stack(list(fitted), axis=-1))
         for condition in self._conditions:
             scalings.stretches[~condition.holds(splits)] = np.nan

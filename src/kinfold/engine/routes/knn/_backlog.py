@@ -14,11 +14,11 @@ from kinfold.scoring import BatchScores, PartialScores
 
 
 class Backlog:
-    def __init__(self, group: Group, scores: BatchScores, job: Job) -> None:
+    def __init__(self, group: Group, scores: BatchScores, job: Job, small: bool) -> None:
         """Candidates whose k is more than a split's rows fail there at once."""
         self.neighbourhood: Neighbourhood = group.common
         self.scores, self._job = scores, job
-        self.predictor = KnnPredictor.for_splits(job.problem, group, scores)
+        self.predictor = KnnPredictor.for_splits(job.problem, group, scores, small)
         ks, available = np.array([rule.k for rule in group.settings]), self._available_rows()
         for column in np.flatnonzero(ks > available.min()).tolist():
             error = TooFewRowsError(int(ks[column]), int(available.min()))

@@ -64,13 +64,16 @@ class SharedGraph:
         scaling: Scalings | None,
         k: int,
         rows: Ints | None,
+        small: bool,
     ) -> None:
-        self._recipe = source, settings, scaling, k, rows
+        self._recipe = source, settings, scaling, k, rows, small
         self.table, self._scaling, points = source.table, scaling, source.points
         if scaling is not None:
             points = place(points, scaling)
             self._placing_error = placing_error(points)
-        self.index = NeighbourIndex(points, settings, k=2 * k, n_queries=points.shape[0], rows=rows)
+        self.index = NeighbourIndex(
+            points, settings, k=2 * k, n_queries=points.shape[0], rows=rows, small=small
+        )
         self.prepared = self.index.prepare(points)
         self._k = self.depth = 0
         self._kept: Shortlists | None = None

@@ -28,12 +28,12 @@ class SplitSpaces(NamedTuple):
 
 
 def split_spaces(
-    splits: Splits, table: ColumnwiseTable | None, row_weights: Floats, threads: int
+    splits: Splits, table: ColumnwiseTable | None, row_weights: Floats, threads: int, small: bool
 ) -> SplitSpaces:
     masks, regular = train_masks(splits, len(row_weights))
     scalings, rounding = None, np.zeros(len(splits))
     if table is not None:
-        scalings = table.fit(splits, masks, threads)
+        scalings = table.fit(splits, masks, threads, small)
         regular &= scalings.regular
         rounding = worst_rounding(table, scalings)
     # Only now: the scalers above are fitted on rows of weight 0 too.

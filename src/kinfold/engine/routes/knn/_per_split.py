@@ -104,7 +104,8 @@ class _Searcher:
         if stage.resampled or stage.target_steps:
             predictor, voters = predictor.with_targets(stage.y, weights)
         else:
-            voters = Voters(predictor.voters.answers.take(fold.train, axis=1), weights)
+            answers = predictor.voters.answers.take(fold.train, axis=1)
+            voters = Voters(answers, weights, small=predictor.small)
         k = min(k, train.shape[0])
         index, voters = index_voters(train, voters, hood.index, k, len(cells.rows))
         prepared = index.prepare(test[cells.numbers - request.first_cell])

@@ -39,9 +39,12 @@ class KnnPredictor:
     with_proba: bool
     factors: Floats  # class weights, in one row or one for each split
     lone_rows: bool  # every split tests one row, which is all that a weights function may see
+    small: bool
 
     @staticmethod
-    def for_splits(problem: Problem, group: Group, scores: BatchScores) -> "KnnPredictor":
+    def for_splits(
+        problem: Problem, group: Group, scores: BatchScores, small: bool
+    ) -> "KnnPredictor":
         hood = group.common
         factors = (
             class_weights(problem, hood, scores.splits) if hood.classifier else np.empty((0, 0))
@@ -53,6 +56,7 @@ class KnnPredictor:
             with_proba="proba" in scores.reducer.plan.kinds,
             factors=factors,
             lone_rows=bool(scores.splits.test_sizes.max() == 1),
+            small=small,
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,12 +73,12 @@ class KnnPredictor:
         encoded, targets = self.problem.encoded, self.problem.targets
         answers = encoded[1][None] if self.neighbourhood.classifier and encoded else targets
         assert answers is not None
-        return Voters(answers, self.neighbourhood.row_weights)
+        return Voters(answers, self.neighbourhood.row_weights, small=self.small)
 
     def with_targets(self, y: Data, weights: Floats) -> tuple["KnnPredictor", Voters]:
         """For one split, whose preprocessing has resampled or transformed the targets."""
         if not self.neighbourhood.classifier:
-            return self, Voters(target_rows(np.asarray(y)), weights)
+            return self, Voters(target_rows(np.asarray(y)), weights, small=self.small)
         assert self.problem.encoded is not None
         classes, y = self.problem.encoded[0], np.asarray(y).ravel()
         if not np.isin(y, classes).all():
@@ -82,7 +86,7 @@ class KnnPredictor:
         labels = np.asarray(np.searchsorted(classes, y))
         totals = np.bincount(labels, weights, len(classes))[None]
         factors = class_factors(self.neighbourhood.class_weight, classes, totals)
-        return replace(self, factors=factors), Voters(labels[None], weights)
+        return replace(self, factors=factors), Voters(labels[None], weights, small=self.small)
 
     def predict(self, found: Neighbours, voters: Voters, splits: Ints) -> Predictions:
         if not self.neighbourhood.classifier:

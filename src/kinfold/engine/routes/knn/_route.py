@@ -4,8 +4,12 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cache
+from math import prod
 from typing import Self
 
+import numpy as np
+
+from kinfold._compiled import is_small
 from kinfold.engine._job import Demands, Job
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route
 from kinfold.engine.routes.columnwise import read_columnwise
@@ -44,6 +48,7 @@ class KnnRoute(Route):
         self._neighbourhood = cache(lambda template: read_neighbourhood(template, problem))
         self._points: dict[Hashable, GraphPoints | Refusal] = {}
         self._graphs: dict[Hashable, SharedGraph] = {}
+        self._plain_work = 0.0  # of all its jobs so far
 
     def models(self) -> tuple[type, ...]:
         return OURS + THEIRS
@@ -54,6 +59,7 @@ class KnnRoute(Route):
 
     def share_work_on_features(self, other: Self) -> None:
         self._points, self._graphs = other._points, other._graphs
+        self._plain_work = np.inf  # this is one run of many
 
     def claim(self, candidate: Candidate, demands: Demands) -> Claim | Refusal:
         hood, rule = self._neighbourhood(candidate.template), read_rule(candidate)
@@ -72,6 +78,8 @@ class KnnRoute(Route):
         return Claim(route, reason, (hood.key, callable(rule.weights)), hood, rule)
 
     def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+        # Once the kernels have been needed, a later small job loses nothing by using them.
+        self._plain_work += sum(self._plain_work_of(group, job) for group in groups)
         for alike in _sharing_preprocessing(groups, job.demands):
             # Crowds are merged for one set of training rows, so each fold needs its own graph.
             crowded = job.splits.leaves_one_out.all() and self._is_crowded(alike, job.demands)
@@ -81,10 +89,34 @@ class KnnRoute(Route):
                 merging = crowded and batch.scores[0].side == "test"
                 self._run_batch(alike, batch, job, merging, progress.part(fraction))
 
+    @property
+    def _small(self) -> bool:
+        return is_small(self.problem.n_rows, self._plain_work)
+
+    def _plain_work_of(self, group: Group, job: Job) -> float:
+        """Roughly the values that NumPy would go over: to list, to measure, and to sum."""
+        hood, rules, splits, n_rows = group.common, group.settings, job.splits, self.problem.n_rows
+        points = self._graph_points(hood, job.demands)
+        sizes = splits.test_sizes + splits.train_sizes * job.demands.scoring.train
+        n_cells = float(sizes @ job.collector.table.wanted[group.members].any(axis=0))
+        if isinstance(points, Refusal):
+            n_features = prod(getattr(self.problem.X, "shape", (n_rows, n_rows))[1:])
+            n_listed, fitting = n_cells, 0
+        else:
+            n_features, n_listed = points.points.shape[1], n_rows
+            fitting = points.table.plain_work(splits) if points.table else 0
+        n_weightings = len({(rule.kind, rule.setting) for rule in rules})
+        depth = min(max(rule.k for rule in rules) + 16, n_rows)
+        n_sums = self.problem.prediction_width(hood.classifier) + 1
+        per_cell = depth * (n_features + 8 + n_weightings * n_sums) + 2 * len(rules) * n_sums
+        return n_listed * n_rows * (n_features / 4 + 2) + n_cells * per_cell + fitting
+
     def _run_batch(
         self, groups: list[Group], batch: Batch, job: Job, merging: bool, progress: Progress
     ) -> None:
-        backlogs = [Backlog(*pair, job) for pair in zip(groups, batch.scores, strict=True)]
+        backlogs = [
+            Backlog(*pair, job, self._small) for pair in zip(groups, batch.scores, strict=True)
+        ]
         per_cell = progress.part(1 / max(1, sum(backlog.n_pending for backlog in backlogs)))
         spaces: dict[Hashable, SplitSpaces] = {}
         for group, backlog in zip(groups, backlogs, strict=True):
@@ -114,7 +146,7 @@ class KnnRoute(Route):
             return Refusal("a weights function must see all of a split's distances at once")
         if hood.points_key not in known_spaces:
             known_spaces[hood.points_key] = split_spaces(
-                splits, points.table, hood.row_weights, job.executor.threads
+                splits, points.table, hood.row_weights, job.executor.threads, self._small
             )
         spaces = known_spaces[hood.points_key]
         if not spaces.regular.any():
@@ -124,7 +156,8 @@ class KnnRoute(Route):
         if merging:
             merged, rows = backlog.predictor.voters.merged(points.points, k, splits.folds[0].train)
         graph = None if merging else self._graphs.pop(hood.graph_key, None)
-        graph = graph or SharedGraph(points, hood.index, spaces.least_scaling(), k, rows)
+        if graph is None or graph.index.small != self._small:
+            graph = SharedGraph(points, hood.index, spaces.least_scaling(), k, rows, self._small)
         if not graph.deepen_for(spaces, splits, k):
             return Refusal(
                 "most rows' neighbours lie too deep in a shared graph, as with large groups, "

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kinfold._compiled import is_small
 from kinfold._threads import blocks
 from kinfold._types import Ints, Params
 from kinfold.engine._job import Job
@@ -60,7 +61,8 @@ def _scalings(scorer: BlockScorer, splits: Splits, threads: int) -> Scalings | N
     if table is None or (table.standardised is not None and not fit_params):
         return None
     masks, expressible = train_masks(splits, len(table.points))
-    scalings = table.fit(splits, masks, threads)
+    small = is_small(len(table.points), table.plain_work(splits))
+    scalings = table.fit(splits, masks, threads, small)
     scalings.stretches[~(expressible & scalings.regular)] = np.nan
     return scalings
 

@@ -158,6 +158,8 @@ class LinearRoute(Route):
         is_sparse = sparse.issparse(problem.X) and not template.preprocessing
         if is_sparse or (self.is_exact and isinstance(table, ColumnwiseTable) and table.is_sparse):
             return Refusal("the input is sparse, which scikit-learn solves by iteration")
+        if self.is_exact and getattr(problem.X, "dtype", None) == np.float32:
+            return Refusal("the input is float32, in which scikit-learn solves and scores")
         if not template.changed_settings:
             return None
         # Only scikit-learn knows which settings it refuses.
