@@ -147,7 +147,7 @@ def result(name, path, arguments):
     groups = X.pop(arguments.group).to_numpy() if arguments.group else None
     with threadpool_limits(threads):
         if name not in PEERS:
-            measure(MODELS[name], X[:200], y[:200], threads, 1)  # loads the compiled kernels
+            measure(MODELS[name], X[:1500], y[:1500], threads, 1)  # loads the compiled kernels
         found = measure(MODELS[name], X, y, threads, folds, groups)
     if stored:
         stored.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,10 @@
 """Data and timing for the benchmarks."""
 
+import os
+import subprocess
+import sys
 import time
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,3 +34,21 @@ def timed(work, repeats=1):
         result = work()
         seconds.append(time.perf_counter() - started)
     return min(seconds), result
+
+
+class Run(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    gigabytes: float  # resident, at the peak
+    output: str
+
+
+def run_python(*arguments, **environment):
+    started = time.perf_counter()
+    command, environment = [sys.executable, *arguments], os.environ | environment
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
+        output = child.stdout.read()
+        _, status, used = os.wait4(child.pid, 0)
+    assert status == 0
+    seconds = time.perf_counter() - started
+    return Run(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 2**20, output)

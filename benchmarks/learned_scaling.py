@@ -19,7 +19,7 @@ def main():
     arguments = parser.parse_args()
     X, y = make_friedman1(max(arguments.rows) + N_QUERIES, 20, noise=1, random_state=0)
     model = LearnedKNeighborsRegressor(n_jobs=arguments.threads)
-    model.fit(X[:200], y[:200]).predict(X[:200])  # loads the compiled kernels
+    model.fit(X[:1500], y[:1500]).predict(X[:1500])  # loads the compiled kernels
     print(f"   rows  fit s  processor s  predict {N_QUERIES} s     R²  peak MB")
     for n_rows in sorted(arguments.rows):
         started, used = time.perf_counter(), time.process_time()

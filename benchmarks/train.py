@@ -1,21 +1,18 @@
-"""The time and memory of `kinfold train`, from the command to its last file.
+"""The time and memory of `kinfold train` or `tune`, from the command to its last file.
 
-    python benchmarks/train.py 3000 50000
+    python benchmarks/train.py 3000 50000 [--command tune]
 
 Each table has 16 numbers and 4 categories, and a target with curves, an interaction and noise. Run
-it twice if the kernels are not yet compiled.
+`kinfold compile` first.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import run_python
 
 
 def make_table(n_rows, classify):
@@ -31,21 +28,19 @@ def make_table(n_rows, classify):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", type=int, nargs="+")
+    parser.add_argument("--command", choices=["train", "tune"], default="train")
     parser.add_argument("--classify", action="store_true")
     arguments = parser.parse_args()
     for n_rows in arguments.rows:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
             make_table(n_rows, arguments.classify).to_csv(path, index=False)
-            command = ["kinfold", "train", path, "--target", "y", "--out", folder]
-            started = time.perf_counter()
-            child = subprocess.Popen([sys.executable, "-m", *command], stdout=subprocess.DEVNULL)
-            _, status, used = os.wait4(child.pid, 0)
-            assert status == 0
+            flags = "--target", "y", "--out", folder
+            run = run_python("-m", "kinfold", arguments.command, path, *flags)
         print(
-            f"{n_rows:,} × 20: {time.perf_counter() - started:.0f} s, "
-            f"{used.ru_utime + used.ru_stime:.0f} s of processor time, "
-            f"{used.ru_maxrss / 2**20:.2f} GB at the peak"
+            f"{n_rows:,} × 20: {run.seconds:.0f} s, {run.processor_seconds:.0f} s of processor "
+            f"time, {run.gigabytes:.2f} GB at the peak",
+            flush=True,
         )
 
 

@@ -162,7 +162,7 @@ def main():
     arguments = parser.parse_args()
     X, y = load(arguments)
     # Compile the kernels and start the peer's worker processes.
-    kinfold.GridSearchCV(knn(), GRID, **SETTINGS).fit(X[:500], y[:500])
+    kinfold.GridSearchCV(knn(), GRID, **SETTINGS).fit(X[:ROWS], y[:ROWS])
     ms.GridSearchCV(knn(), {"model__p": [1, 2]}, n_jobs=-1, **SETTINGS).fit(X[:500], y[:500])
     print("| Job | Kinfold, s | Peer | Peer, s | Ratio |\n|---|---|---|---|---|")
     for name in arguments.jobs:

@@ -18,6 +18,7 @@ does not train on. So, in five steps:
 
 `_walk.py` is the loop over steps 1 to 4, and `_route.py` runs it and then the fallback.
 `_candidates.py` reads a candidate's settings, and `_backlog.py` tracks the cells still to do.
+`_kept.py` packs the graph for later passes.
 `_stored.py` keeps neighbours for a permutation test, in which only the targets change.
 A *cell* is one test row of one split.
 """

@@ -10,13 +10,13 @@ from kinfold._types import Data, Ints
 from kinfold.engine._route import Refusal
 from kinfold.engine.routes.columnwise import ColumnwiseTable, Scalings
 from kinfold.engine.routes.knn._bound import bound, place, placing_error
+from kinfold.engine.routes.knn._kept import KeptLists
 from kinfold.engine.routes.knn._masks import SplitSpaces
 from kinfold.estimators import check_points
 from kinfold.neighbors import Distance, IndexSettings, NeighbourIndex, Queries, Shortlists, Space
 from kinfold.scoring import Cells, Problem, Splits
 
 _PILOT_CELLS = 64
-_ENTRY_BYTES = 12
 
 
 def _deepest(k: int) -> int:
@@ -76,8 +76,7 @@ class SharedGraph:
         )
         self.prepared = self.index.prepare(points)
         self._k = self.depth = 0
-        self._kept: Shortlists | None = None
-        self._listed = np.zeros(points.shape[0], bool)
+        self._kept: KeptLists | None = None
 
     def __reduce__(self) -> Any:
         return SharedGraph, self._recipe
@@ -89,7 +88,7 @@ class SharedGraph:
 
     @property
     def kept_bytes(self) -> int:
-        return 0 if self._kept is None else self._kept.rows.size * _ENTRY_BYTES
+        return 0 if self._kept is None else self._kept.nbytes
 
     def deepen_for(self, spaces: SplitSpaces, splits: Splits, k: int) -> bool:
         """Measure, on a few cells, how deep the graph must be. False if too deep to pay."""
@@ -114,27 +113,27 @@ class SharedGraph:
 
     def keep_shortlists(self, room: int) -> None:
         """From now on remember each row's shortlist, if they all fit in `room` bytes."""
-        shape = len(self._listed), self.depth
-        if self._kept is None and shape[0] * shape[1] * _ENTRY_BYTES <= room:
-            self._kept = Shortlists(np.empty(shape, np.int32), np.empty(shape))
-            self._listed[:] = False
+        n_rows, n_features = self.index.space.points.shape
+        if self._kept is None and n_rows * self.depth <= room:
+            kept = KeptLists(n_rows, self.depth, floors_are_distances=not n_features)
+            self._kept = kept if kept.nbytes <= room else None
 
     def shortlists(self, rows: Ints, depth: int) -> Shortlists:
         """Threads may ask at once, for different rows."""
         kept = self._kept if depth == self.depth else None
-        new = rows if kept is None else rows[~self._listed[rows]]
+        new = rows if kept is None else rows[~kept.has[rows]]
         if len(new):
             parts = [
                 self.index.shortlist(self.prepared, new[block], depth)
                 for block in self.index.blocks(len(new), depth)
             ]
             found = Shortlists._make(map(np.vstack, zip(*parts, strict=True)))
-            if kept is None:
+            if kept is not None:
+                kept.put(new, found)
+            if len(new) == len(rows):
                 return found
-            kept.rows[new], kept.floors[new] = found
-            self._listed[new] = True
         assert kept is not None
-        return Shortlists._make(field.take(rows, axis=0) for field in kept)
+        return kept.get(rows)
 
     def space(self, spaces: SplitSpaces) -> Space:
         space = self.index.space._replace(masks=spaces.masks)
