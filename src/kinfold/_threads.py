@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 import joblib
 import numba
+import numpy as np
 
 from kinfold._errors import InputError
 
@@ -48,10 +49,20 @@ def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest block that it has freed, if that is under 32 MB.
+
+    Otherwise it returns each block's working space to the system, and the next block faults it in.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
     """Like `map`. Results keep their order, so sums do not depend on the thread count."""
+    _keep_freed_memory()
     items = iter(items)
     first = list(islice(items, 2))
     if threads == 1 or len(first) < 2:

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinfold._types import Bools, Floats, Ints
 from kinfold.estimators._voters import Voters
-from kinfold.estimators._votes import GAUSSIAN, GIVEN, Panel
+from kinfold.estimators._votes import GAUSSIAN, GIVEN, QUAD, Panel
 from kinfold.neighbors import TIE_TOLERANCE, Neighbours
 
 
@@ -85,8 +85,9 @@ def _sums(
         (distances < np.inf).sum(axis=1)[:, None],
     )
     starts, ends = tie_spans(distances)
-    for lane in np.unique(panel.lanes).tolist():
-        ks = np.repeat(panel.ks, np.diff(panel.starts))[panel.lanes == lane][None]
+    places, lanes = np.divmod(panel.sources, QUAD)
+    for lane in np.unique(lanes).tolist():
+        ks = panel.ks[places[lanes == lane]][None]
         if panel.skips_unreachable:
             ks = np.where(ks <= found.counts[:, None], np.clip(n_reached, 1, ks), ks)
         ks, exists = np.minimum(ks, distances.shape[1]), ks <= n_reached
@@ -103,7 +104,7 @@ def _sums(
                 before = running[:, queries, first]
                 shared = (running[:, queries, last] - before) * (ks - first) / (last - first)
                 sums = np.where(straddled, before + shared, sums)
-        yield panel.columns[panel.lanes == lane], np.where(exists, sums, np.nan)
+        yield panel.columns[lanes == lane], np.where(exists, sums, np.nan)
 
 
 def _in_use(found: Neighbours) -> Bools:

@@ -100,7 +100,8 @@ class Rules:
             if voters.small:
                 _plain_votes.average(found, panel, given, voters, out)
             else:
-                _votes.average(found, panel, given, *says, weight_space(found), out)
+                spare = weight_space(found), np.empty(len(panel.ks) * QUAD)
+                _votes.average(found, panel, given, *says, *spare, out)
         return out
 
     def vote(
@@ -139,7 +140,7 @@ class Rules:
             for column in columns
         )
         ks, lanes, columns = map(np.array, zip(*entries, strict=True))
-        ks, starts = np.unique(ks, return_index=True)
+        ks, starts, places = np.unique(ks, return_index=True, return_inverse=True)
         leaders = [self._rules[columns[0]] for columns in columns_by_lane]
         return Panel(
             kind=leaders[0].kind,
@@ -148,8 +149,9 @@ class Rules:
             nearest=leaders[0].nearest,
             skips_unreachable=leaders[0].skips_unreachable,
             ks=ks,
+            n_consecutive=int(np.count_nonzero(ks == np.arange(1, len(ks) + 1))),
             starts=np.append(starts, len(entries)),
-            lanes=lanes.astype(np.uint64),
+            sources=(places * QUAD + lanes).astype(np.uint64),
             columns=columns.astype(np.uint64),
         )
 

@@ -29,8 +29,9 @@ class Panel(NamedTuple):
     nearest: bool
     skips_unreachable: bool  # or else a row at no finite distance spoils the prediction
     ks: Ints  # ascending
+    n_consecutive: int  # how many of them run 1, 2, 3 and so on
     starts: Ints  # the rules of ks[i] are those from starts[i] up to starts[i + 1]
-    lanes: Ints  # uint64, for each rule
+    sources: Ints  # uint64: for each rule, its lane plus four times its place among the ks
     columns: Ints  # uint64: where each rule's prediction goes
 
 
@@ -52,7 +53,7 @@ class Tally(NamedTuple):
 
 
 def weight_space(found: Neighbours) -> Floats:
-    return np.zeros(found.rows.shape[1] * QUAD + lanes.WIDTH)
+    return np.zeros(found.rows.shape[1] * (QUAD + 1) + lanes.WIDTH)
 
 
 @lean
@@ -64,17 +65,28 @@ def average(
     row_weights: Floats,
     copies: Ints,
     weights: Floats,
+    means: Floats,
     out: Floats,
 ) -> None:
-    zero, means = lanes.spread_quad(0.0), weights[-QUAD:]
+    """`means` is working space, with a quad for each k."""
+    zero = lanes.spread_quad(0.0)
     for q in range(len(found.counts)):
         distances, count = _weigh(found, q, panel, given, weights)
         rows, used = found.rows[q], len(distances)
         for output in range(len(targets)):
             values, predictions = targets[output], out[q, output]
             total = weighted = tied_total = tied_weighted = zero
-            added = first = last = heads = 0
-            for place in range(len(panel.ks)):
+            added = first = last = heads = place = 0
+            # The usual start: k is 1, 2, 3 and so on, and nothing ties.
+            n_consecutive = min(panel.n_consecutive, used)
+            while place < n_consecutive and not (
+                panel.share and place + 1 < used and _is_tied(distances, place + 1)
+            ):
+                say, row = _say(weights, row_weights, rows, place)
+                total, weighted = lanes.add(total, say), _add_times(weighted, say, values[row])
+                lanes.store(means, place * QUAD, lanes.divide(weighted, total))
+                added = place = place + 1
+            for place in range(added, len(panel.ks)):
                 k = _places(panel, panel.ks[place], found.counts[q], count)
                 straddled = panel.share and k < used and _is_tied(distances, k)
                 if straddled and k >= last:
@@ -97,11 +109,9 @@ def average(
                     )
                 else:
                     mean = lanes.divide(weighted, total) if k <= used else lanes.spread_quad(np.nan)
-                lanes.store(means, 0, mean)
-                for rule in range(
-                    np.uint64(panel.starts[place]), np.uint64(panel.starts[place + 1])
-                ):
-                    predictions[panel.columns[rule]] = means[panel.lanes[rule]]
+                lanes.store(means, place * QUAD, mean)
+            for rule in range(len(panel.columns)):
+                predictions[panel.columns[rule]] = means[panel.sources[rule]]
 
 
 @lean
@@ -147,7 +157,7 @@ def vote(
 
             total, best = _count(tally, met, k - first if straddled else 0, heads)
             for rule in range(np.uint64(panel.starts[place]), np.uint64(panel.starts[place + 1])):
-                lane, column = np.int64(panel.lanes[rule]), panel.columns[rule]
+                lane, column = np.int64(panel.sources[rule]) & (QUAD - 1), panel.columns[rule]
                 own_total = lanes.lane(total, lane)
                 if k > used or not 0 < own_total < np.inf:
                     winners[q, column] = -1
@@ -183,9 +193,12 @@ def _weigh(
         exponentiate(out, used * QUAD)
     elif panel.kind == FIXED:
         zero, one = lanes.spread_quad(0.0), lanes.spread_quad(1.0)
+        ratios = out[found.rows.shape[1] * QUAD :]
+        for i in range(used):  # apart, so that the divisions vectorise
+            ratios[i] = nearest / distances[i]
         for i in range(used):
             # A row at distance 0 gives NaN here, which `smaller` turns into 1.
-            ratio = lanes.smaller(lanes.spread_quad(nearest / distances[i]), one)
+            ratio = lanes.smaller(lanes.spread_quad(ratios[i]), one)
             lanes.store(out, i * QUAD, lanes.where_below(zero, settings, ratio, one))
     else:
         for i in range(used):

@@ -12,28 +12,44 @@ from kinfold._compiled import helper, inlined
 from kinfold._types import Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 
-WIDTH = lanes.WIDTH
+WIDTH, QUAD = lanes.WIDTH, lanes.QUAD
 # Up to this many features, lanes hold sixteen rows. Beyond it they hold sixteen features.
 NARROW = 24
 
 
-@helper
-def gather_gaps(points: Floats, query: Floats, rows: Ints, gaps: Floats) -> None:
-    """Each row's differences from the query, as (features, at least as many rows)."""
-    for j in range(len(query)):
-        value = query[j]
-        for i in range(len(rows)):
-            gaps[j, i] = points[np.uint32(rows[i]), j] - value
+@inlined
+def gather_gaps(points: Floats, query: Floats, rows: Ints, start: int, gaps: Floats) -> None:
+    """The differences from the query of the tile of rows from `start`, feature by feature."""
+    n_features, last = len(query), len(rows) - 1
+    if n_features < QUAD:
+        for j in range(n_features):
+            for i in range(start, min(start + WIDTH, len(rows))):
+                at = np.uint64(start * n_features + j * WIDTH + i - start)
+                gaps[at] = points[np.uint32(rows[np.uint64(i)]), j] - query[j]
+        return
+    for i in range(start, start + WIDTH, QUAD):
+        a, b = rows[min(i, last)] * n_features, rows[min(i + 1, last)] * n_features
+        c, d = rows[min(i + 2, last)] * n_features, rows[min(i + 3, last)] * n_features
+        for first in range(0, n_features, QUAD):
+            j = min(first, n_features - QUAD)  # the last four may overlap those before
+            own = lanes.load_quad(query, j)
+            lanes.store_transposed(
+                gaps,
+                start * n_features + j * WIDTH + i - start,
+                lanes.subtract(lanes.load_quad(points, a + j), own),
+                lanes.subtract(lanes.load_quad(points, b + j), own),
+                lanes.subtract(lanes.load_quad(points, c + j), own),
+                lanes.subtract(lanes.load_quad(points, d + j), own),
+            )
 
 
-@helper
-def measure_gaps(gaps: Floats, count: int, stretch: Floats, power: float, out: Floats) -> None:
-    for start in range(0, count, WIDTH):
-        sums = lanes.spread64(0.0)
-        for j in range(len(stretch)):
-            gap = lanes.load(gaps, j * gaps.shape[1] + start)
-            sums = _add_gap(sums, lanes.multiply(gap, lanes.spread64(stretch[j])), power)
-        lanes.store(out, start, lanes.root(sums) if power == 2 else sums)
+@inlined
+def measure_gaps(gaps: Floats, start: int, stretch: Floats, power: float, out: Floats) -> None:
+    sums = lanes.spread64(0.0)
+    for j in range(len(stretch)):
+        gap = lanes.load(gaps, start * len(stretch) + j * WIDTH)
+        sums = _add_gap(sums, lanes.multiply(gap, lanes.spread64(stretch[j])), power)
+    lanes.store(out, start, lanes.root(sums) if power == 2 else sums)
 
 
 @helper

@@ -133,6 +133,24 @@ def store(_context: Any, array: Any, start: Any, a: Any) -> Any:
 
 
 @intrinsic
+def store_transposed(_context: Any, array: Any, start: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Store lane i of the four quads together, from `array.flat[start + i * WIDTH]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def mix(x: Any, y: Any, *picks: int) -> Any:
+            return builder.shuffle_vector(x, y, ir.VectorType(ir.IntType(32), QUAD)(picks))
+
+        first = _address(context, builder, signature, args, a.vector.as_pointer())
+        for i in range(QUAD):
+            picks, half = (i % 2, i % 2 + 4, i % 2 + 2, i % 2 + 6), i // 2 * 2
+            pairs = mix(*args[2:4], *picks), mix(*args[4:6], *picks)
+            address = builder.gep(first, [ir.IntType(32)(i * WIDTH // QUAD)])
+            builder.store(mix(*pairs, half, half + 1, half + 4, half + 5), address, align=4)
+
+    return types.void(array, types.intp, a, a, a, a), emit
+
+
+@intrinsic
 def prefetch(_context: Any, array: Any, start: Any) -> Any:
     """Begin to bring `array.flat[start]` into the cache. Any address is safe."""
 

@@ -91,7 +91,7 @@ def prove_neighbours(
     shape, n_features = (len(slots), lists.rows.shape[1]), space.points.shape[1]
     found = Neighbours(np.empty(shape, np.int32), np.empty(shape), np.empty(shape[0], np.int64))
     depths = np.zeros(len(slots), np.int64)
-    gaps = np.zeros((n_features if n_features <= NARROW else 0, shape[1] + WIDTH))
+    gaps = np.zeros((shape[1] + WIDTH) * n_features if n_features <= NARROW else 0)
     spare = gaps, np.empty(shape[1] + WIDTH), scratch(shape[1])
     n_proved = _prove(space, queries, lists, slots, k, complete, found, depths, spare)
     return found.take(slice(n_proved)), depths
@@ -116,7 +116,7 @@ def _prove(
     """
     points, power, depth = space.points, space.power, lists.rows.shape[1]
     gaps, to_listed, for_sorting = spare
-    n_proved = 0
+    n_proved = gathered = 0
     for q in range(len(slots)):
         listed, floors = lists.rows[slots[q]], lists.floors[slots[q]]
         query, mask, hidden = queries.points[queries.source[q]], queries.mask[q], queries.hidden[q]
@@ -125,14 +125,11 @@ def _prove(
         shrink, slack = queries.shrink[q], queries.slack[q]
         rows, distances = found.rows[n_proved], found.distances[n_proved]
 
-        known = floors
-        if len(gaps):
-            if not q or slots[q] != slots[q - 1]:
-                gather_gaps(points, query, listed, gaps)
-                for row in lists.rows[min(slots[q] + 2, len(lists.rows) - 1)]:
-                    lanes.prefetch(points, row * len(query))
-            measure_gaps(gaps, depth, stretch, power, to_listed)
-            known = to_listed
+        known, measured = to_listed if len(gaps) else floors, 0
+        if len(gaps) and (not q or slots[q] != slots[q - 1]):
+            gathered = 0  # the gaps serve every query that shares this shortlist
+            for row in lists.rows[min(slots[q] + 2, len(lists.rows) - 1)]:
+                lanes.prefetch(points, row * len(query))
 
         # The first k visible rows bound the k-th distance; then come all that might beat it.
         walked = count = 0
@@ -145,6 +142,12 @@ def _prove(
                 # Bits first: some processors stall on a store whose address waits for a load.
                 first, visible = walked, 0
                 walked = min(first + 63, stop)
+                while len(gaps) and measured < walked:
+                    if measured == gathered:
+                        gather_gaps(points, query, listed, gathered, gaps)
+                        gathered += WIDTH
+                    measure_gaps(gaps, measured, stretch, power, to_listed)
+                    measured += WIDTH
                 for i in range(walked - first):
                     row = listed[np.uint64(first + i)]
                     visible |= ((members[np.uint32(row)] >> bit) & (row != hidden)) << i
