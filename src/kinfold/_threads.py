@@ -76,6 +76,10 @@ def map_in_order(
         pool.shutdown(cancel_futures=True)
 
 
+def run_all(work: Callable[[Item], object], items: Iterable[Item], threads: int) -> None:
+    deque(map_in_order(work, items, threads), maxlen=0)
+
+
 def results_in_order(futures: Iterator[Any], ahead: int) -> Iterator[Any]:
     """Start futures only so far ahead of the one awaited, so that results do not pile up."""
     running = deque(islice(futures, ahead))

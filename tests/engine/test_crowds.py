@@ -117,3 +117,34 @@ def test_the_work_per_row_does_not_grow_with_the_ties(cv, depths):
     X, y, _, _ = crowded(30_000)
     kinfold.GridSearchCV(model, GRID, cv=cv, scoring="neg_mean_squared_error").fit(X, y)
     assert sum(depths) < 200 * len(X)  # a row has 10,000 ties
+
+
+def on_rays(n):
+    """Three directions at any length, some zero rows, and a few rows that point elsewhere."""
+    X, y, _, _ = crowded(n)
+    lengths = np.random.default_rng(1).uniform(0.1, 100, (n, 1))
+    return (X @ [[0.3, -0.7, 0.1], [1.1, 0.2, 0.9]] + (y > 2)[:, None]) * lengths, y
+
+
+@pytest.mark.parametrize("ties", ["share", "first"])
+def test_rows_that_point_the_same_way_under_cosine(ties):
+    X, y = on_rays(1500)
+    unit = X / np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-300)
+    queries = np.vstack([np.random.default_rng(2).normal(size=(20, 3)), X[X.any(axis=1)][:20]])
+    expected = []
+    for query in queries:
+        distances = (1 - unit @ query / np.linalg.norm(query)).round(9)
+        order = np.argsort(distances, kind="stable")
+        nearer, tied = distances < distances[order[5]], distances == distances[order[5]]
+        shared = (y[nearer].sum() + (6 - nearer.sum()) * y[tied].mean()) / 6
+        expected.append(shared if ties == "share" else y[order[:6]].mean())
+    model = kinfold.KNeighborsRegressor(6, metric="cosine", ties=ties).fit(X, y)
+    assert_allclose(model.predict(queries), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("cv", [5, ms.LeaveOneOut()])
+def test_the_work_per_row_does_not_grow_with_the_rows_that_point_its_way(cv, depths):
+    X, y = on_rays(20_000)
+    model, grid = kinfold.KNeighborsRegressor(metric="cosine"), {"n_neighbors": [1, 7]}
+    kinfold.GridSearchCV(model, grid, cv=cv, scoring="neg_mean_squared_error").fit(X, y).predict(X)
+    assert sum(depths) < 300 * len(X)

@@ -113,6 +113,7 @@ def outputs(model, X):
     return getattr(model, "predict_proba", model.predict)(X)
 
 
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_predictions_match_the_reference(fitted):
     model, _, _, new = fitted
     values, arrays = dump_learned(model)
@@ -120,6 +121,7 @@ def test_predictions_match_the_reference(fitted):
     assert_allclose(outputs(model, new), expected, atol=1e-9)
 
 
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_a_table_of_many_copies_matches_the_reference():
     rng = np.random.default_rng(0)
     X, new = rng.integers(0, 2, (600, 2)).astype(float), np.array([[0, 1], [1, 1], [0.3, 0]])

@@ -1,3 +1,5 @@
+import zlib
+
 import naive
 import numpy as np
 import pytest
@@ -10,8 +12,6 @@ from sklearn.neighbors import NearestNeighbors
 from kinfold import KNeighborsRegressor
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._kd_tree import KDTree
-
-pytestmark = pytest.mark.usefixtures("plain_and_kernels")
 
 ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
 
@@ -35,6 +35,7 @@ def awkward_points(kind, rng, n=300):
 
 @pytest.mark.parametrize("kind", ["normal", "lattice", "far clusters", "outlier", "sorted"])
 @pytest.mark.parametrize("p", [1, 2, 3, 1.5, 2.7, np.inf])
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_every_algorithm_finds_the_naive_neighbours(kind, p):
     rng = np.random.default_rng(len(kind))
     points = awkward_points(kind, rng)
@@ -51,6 +52,7 @@ def test_every_algorithm_finds_the_naive_neighbours(kind, p):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("scale", [1e-200, 1e-30, 1e30, 1e200])
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_units_do_not_matter(algorithm, scale):
     points = np.random.default_rng(0).normal(size=(200, 4))
     distances, rows = naive.neighbours(points, points[:20], 6)
@@ -96,6 +98,7 @@ def test_brute_force_carries_tied_rows_from_one_stripe_to_the_next(p, k):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_cosine_ties_parallel_rows_and_puts_zero_rows_at_one(algorithm):
     points = np.array([[0, 0], [3, 9], [0.1, 0.3], [1, 0], [-1, -3]])
     model = fitted(points, 5, metric="cosine", algorithm=algorithm)
@@ -119,6 +122,7 @@ def test_cosine_ties_parallel_rows_and_puts_zero_rows_at_one(algorithm):
         (lambda a, b: np.abs(a - b).sum() ** 0.5, None),
     ],
 )
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_other_metrics_match_scikit_learn(metric, params):
     points = np.random.default_rng(0).normal(size=(70, 4))
     if metric == "nan_euclidean":
@@ -140,6 +144,7 @@ def test_metric_objects_and_powers_below_one():
 
 @pytest.mark.parametrize("width", [20, 400])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_sparse_input_gives_the_dense_answer(width, metric):
     points = sparse.random(80, width, density=0.3, random_state=0, format="csr") * 1e3
     expected = fitted(points.toarray(), 5, metric=metric).kneighbors(points[:9].toarray())
@@ -149,6 +154,7 @@ def test_sparse_input_gives_the_dense_answer(width, metric):
     assert not distances[:, 0].any()
 
 
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_precomputed_distances_dense_and_sparse():
     points = np.random.default_rng(0).normal(size=(40, 2))
     _, rows = naive.neighbours(points, points, 3)
@@ -159,7 +165,16 @@ def test_precomputed_distances_dense_and_sparse():
         fitted(graph, 6, metric="precomputed").predict(graph)
 
 
+@pytest.mark.usefixtures("plain_and_kernels")
 def test_a_row_is_not_its_own_neighbour_but_its_duplicate_is():
     model = fitted(np.array([[0.0], [0], [0], [5]]), 2)
     assert model.kneighbors(return_distance=False).tolist() == [[1, 2], [0, 2], [0, 1], [0, 1]]
     assert model.kneighbors_graph(mode="distance").toarray()[3].tolist() == [5, 5, 0, 0]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_the_trees_order_is_the_released_one_on_any_number_of_threads(threads):
+    """Checkpoints name their blocks of rows by it."""
+    points = (np.arange(280_000) ** 2 % 1009).reshape(-1, 4) - 500.0
+    order = KDTree(points, 2.0, threads).arrange(None)
+    assert zlib.crc32(order.astype("<i4").tobytes()) == 742885487  # from release 0.1.0

@@ -61,9 +61,14 @@ def check_points(
 ) -> Data:
     """`rows` are these points' numbers in the user's table, if that is a larger one."""
     points = check_array(points, input_name="X", **_ANY_VALUES)
+    return _check_values(points, metric, fitting, rows)
+
+
+def _check_values(points: Data, metric: Distance, fitting: bool, rows: Ints | None = None) -> Data:
     values = points.data if sparse.issparse(points) else points
-    unusable = np.isinf(values) if metric.name == "nan_euclidean" else ~np.isfinite(values)
-    if unusable.any():
+    usable = ~np.isinf(values) if metric.name == "nan_euclidean" else np.isfinite(values)
+    if not usable.all():
+        unusable = ~usable
         kind = "NaN" if np.isnan(values[unusable][0]) else "infinity"
         where = ""
         if values.ndim == 2:
@@ -106,7 +111,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         if metric.name == "precomputed":
             refuse_vanishing_zeros(X)
         X, y = validate_data(self, X, y, multi_output=True, **_ANY_VALUES)
-        self._points = check_points(X, metric, fitting=True).copy()
+        self._points = _check_values(X, metric, fitting=True).copy()
         self._search = IndexSettings(metric, self.algorithm, self.leaf_size)
         self.n_samples_fit_ = X.shape[0]
         self.effective_metric_ = metric.name
@@ -120,7 +125,9 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
 
     def _index_for(self, k: int, n_queries: int) -> tuple[NeighbourIndex, Voters]:
         voters = replace(self._voters, small=is_small_search(self._points.shape, n_queries, k))
-        return index_voters(self._points, voters, self._search, k, n_queries)
+        return index_voters(
+            self._points, voters, self._search, k, n_queries, thread_count(self.n_jobs)
+        )
 
     def _gather(self, X: Data, k: int, use: _Use, merging: bool = True) -> list[Array]:
         """Apply `use` to the neighbours of `X`. Each array that it gives has a row per query."""
@@ -132,7 +139,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
             if self._search.metric.name == "precomputed":
                 refuse_vanishing_zeros(X)
             X = validate_data(self, X, reset=False, **_ANY_VALUES)
-            X = check_points(X, self._search.metric, fitting=False)
+            X = _check_values(X, self._search.metric, fitting=False)
         (index, voters), reach = self._fitted, k if merging else n_rows
         n_queries = n_rows if own else X.shape[0]
         outgrown = voters.small and not is_small_search(self._points.shape, n_queries, k)

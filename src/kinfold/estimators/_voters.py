@@ -12,7 +12,7 @@ import numpy as np
 
 from kinfold._compiled import compiled
 from kinfold._types import Array, Data, Floats, Ints
-from kinfold.neighbors import IndexSettings, NeighbourIndex, Neighbours, find_crowds
+from kinfold.neighbors import Distance, IndexSettings, NeighbourIndex, Neighbours, find_crowds
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,14 @@ class Voters:
     stand_ins: Ints | None = None  # each row's, or -1
     small: bool = False  # if so, NumPy does the kernels' work, and nothing is merged
 
-    def merged(self, points: Data, k: int, rows: Ints | None = None) -> tuple["Voters", Ints]:
+    def merged(
+        self, points: Data, metric: Distance, k: int, rows: Ints | None = None
+    ) -> tuple["Voters", Ints]:
         """Voters for up to k neighbours among `rows`, and the rows that are left to search."""
-        rows = np.flatnonzero(self.weights) if rows is None else rows[self.weights[rows] > 0]
-        crowds = None if self.small else find_crowds(points, k, rows)
+        rows = np.flatnonzero(self.weights > 0) if rows is None else rows[self.weights[rows] > 0]
+        crowds = None if self.small else find_crowds(points, metric, k, rows)
         if crowds is None:
-            return self, np.sort(rows)
+            return self, np.sort(rows, kind="stable")  # which is quick on rows in order
         order = np.argsort(crowds, kind="stable")
         crowds, ordered = crowds[order], rows[order]
         beyond = (crowds >= 0) & (np.arange(len(rows)) - np.searchsorted(crowds, crowds) > k)
@@ -71,11 +73,13 @@ class Voters:
 
 
 def index_voters(
-    points: Data, voters: Voters, search: IndexSettings, k: int, n_queries: int
+    points: Data, voters: Voters, search: IndexSettings, k: int, n_queries: int, threads: int = 1
 ) -> tuple[NeighbourIndex, Voters]:
     """An index for up to k neighbours, and the voters that its results refer to."""
-    voters, rows = voters.merged(None if search.metric.name == "precomputed" else points, k)
-    index = NeighbourIndex(points, search, k=k, n_queries=n_queries, rows=rows, small=voters.small)
+    voters, rows = voters.merged(points, search.metric, k)
+    index = NeighbourIndex(
+        points, search, k=k, n_queries=n_queries, rows=rows, small=voters.small, threads=threads
+    )
     return index, voters
 
 

@@ -10,12 +10,12 @@ at most 1.5 times Σ |x|ᵖ + Σ |q|ᵖ, so taking each point's share of that er
 makes the result a floor. A query for which that margin is large is measured by differences instead.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from kinfold._compiled import compiled
+from kinfold._compiled import compiled, lean
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._nearest import WORD, buffers, collect, pad, sort_keys, to_shortlists
@@ -28,17 +28,18 @@ _FAIR_MARGIN = 1 / 512  # of the last listed row's sum
 
 
 class BruteForce:
-    def __init__(self, points: Floats, power: float) -> None:
+    def __init__(self, points: Floats, power: float, threads: int = 1) -> None:
         self._power, self._frame, n_rows = power, Frame(points, power, np.float32), len(points)
         # In sorted data every stripe would beat the last; a fixed shuffle makes that rare.
-        order = np.random.default_rng(0).permutation(n_rows).astype(np.int32)
-        self._order = np.pad(order, (0, -n_rows % WORD))
-        placed = self._frame.place(points).take(self._order, axis=0)
-        self._tiles = in_tiles(placed, 0.0).ravel()
+        self._order = np.zeros(n_rows + -n_rows % WORD, np.int32)
+        self._order[:n_rows] = np.random.default_rng(0).permutation(n_rows)
+        placed = self._frame.place(points, threads)
+        self._tiles = in_tiles(placed, self._order, 0.0, threads).ravel()
         # What each row's sum starts from. Padding starts, and stays, at infinity.
-        self._zeros = np.where(np.arange(len(placed)) < n_rows, np.float32(0), np.float32("inf"))
+        self._zeros = np.zeros(len(self._order), np.float32)
+        self._zeros[n_rows:] = np.inf
         if power in EXPANDED_FORMS:
-            self._own_terms = self._zeros + self._expand(placed)[0].astype(np.float32)
+            self._own_terms = self._zeros + self._expand(placed)[0].astype(np.float32)[self._order]
 
     def shortlist(self, queries: Floats, depth: int) -> Shortlists:
         power, placed = self._power, self._frame.place(queries)
@@ -54,10 +55,8 @@ class BruteForce:
 
     def _expand(self, placed: Array) -> tuple[Floats, Floats]:
         """Each point's own term, and the margin that was taken off it."""
-        if self._power == 2:
-            terms = sizes = np.einsum("ij,ij->i", placed, placed, dtype=np.float64)
-        else:
-            terms, sizes = (part.sum(axis=1, dtype=np.float64) for part in (-placed, abs(placed)))
+        terms, sizes = np.empty((2, len(placed)))
+        _own_terms(placed, self._power == 2, terms, sizes)
         margins = 0.75 * self._frame.relative_error * sizes
         return terms / 2 - margins, margins
 
@@ -79,6 +78,17 @@ class BruteForce:
         keys, table = buffers(n_queries, depth), (self._tiles, row_terms, self._order)
         used = _scanner(form)(*table, groups, self._power, depth, sums, keys)
         return sort_keys(keys[:, :used], depth)
+
+
+@partial(lean, fastmath={"reassoc"})
+def _own_terms(placed: Array, squared: bool, terms: Floats, sizes: Floats) -> None:
+    for row in range(len(placed)):
+        term = size = 0.0
+        for j in range(placed.shape[1]):
+            value = np.float64(placed[row, j])
+            term += value * value if squared else -value
+            size += abs(value)
+        terms[row], sizes[row] = term, term if squared else size
 
 
 @cache

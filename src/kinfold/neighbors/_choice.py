@@ -15,7 +15,9 @@ _CACHED_VALUES = 1 << 21
 _PER_VALUE = {2.0: 0.02, 1.0: 0.035, float("inf"): 0.05}
 
 
-def cheapest_algorithm(points: Floats, power: float, n_queries: int, k: int) -> BruteForce | KDTree:
+def cheapest_algorithm(
+    points: Floats, power: float, n_queries: int, k: int, threads: int
+) -> BruteForce | KDTree:
     """Costs are rough nanoseconds. What each neighbour adds is about the same for both."""
     n_rows, n_features = points.shape
     per_value = _PER_VALUE.get(power, 0.1 if power % 0.5 == 0 else 5.0)
@@ -23,10 +25,11 @@ def cheapest_algorithm(points: Floats, power: float, n_queries: int, k: int) -> 
     building = 200_000 + n_rows * (120 + 11 * n_features)
     # With many features the tree seldom wins, so the trial must cost less.
     if n_queries * brute > building * (2 if n_features <= 8 else 10):
-        tree = KDTree(points, power)
+        tree = KDTree(points, power, threads)
         tiles = tree.tiles_read(points[:: max(1, n_rows // _TRIED)], min(k + 3, n_rows))
         # Unlike brute force, the tree loads a tile for one query, and from anywhere in memory.
         loading = 1 if points.size <= _CACHED_VALUES else 2
         if tiles * (20 + n_features * (loading + WIDTH * per_value)) < brute:
             return tree
-    return BruteForce(points, power)
+        del tree  # so that its memory is used again
+    return BruteForce(points, power, threads)

@@ -15,7 +15,7 @@ from kinfold._types import Data, Floats, Ints
 from kinfold.neighbors._brute import BruteForce
 from kinfold.neighbors._choice import cheapest_algorithm
 from kinfold.neighbors._kd_tree import KDTree
-from kinfold.neighbors._metric import Distance
+from kinfold.neighbors._metric import Distance, to_unit_sphere
 from kinfold.neighbors._pairwise import Pairwise
 from kinfold.neighbors._plain import PlainBruteForce, prove_plainly
 from kinfold.neighbors._settle import Neighbours, Queries, Space, TrainMasks, prove_neighbours
@@ -25,6 +25,7 @@ from kinfold.neighbors._sklearn_trees import BallTree, Float64Tree
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 DEEPENING = 4
 MAX_ENTRIES = 1 << 18  # queries × depth that one thread holds at a time
+_LEAST_ENTRIES = 5000
 _MAX_DENSIFIED_FEATURES = 256
 _BLOCK_WORK = 1 << 33  # queries × rows × features; a fraction of a second, so Ctrl-C is prompt
 
@@ -66,6 +67,7 @@ class NeighbourIndex:
         n_queries: int,
         rows: Ints | None = None,
         small: bool = False,
+        threads: int = 1,
     ) -> None:
         if reason := why_no_kernels():
             raise InputError(f"Kinfold cannot search for neighbours: {reason}. Unset it.")
@@ -86,7 +88,7 @@ class NeighbourIndex:
         if self._compiled and small:
             self._algorithm = PlainBruteForce(points[searched], metric.power or 0.0)
         elif self._compiled:
-            self._algorithm = _build(points[searched], search, k, n_queries)
+            self._algorithm = _build(points[searched], search, k, n_queries, threads)
         else:
             self._algorithm = Pairwise(points[searched], metric, searched)
             points = np.empty((n_points, 0))
@@ -105,7 +107,10 @@ class NeighbourIndex:
 
     def blocks(self, n_queries: int, depth: int) -> list[slice]:
         """Blocks of the queries, each for one thread. The thread count plays no part."""
-        even_size = max(256, (n_queries + 7) // 8)
+        worth_a_thread = _LEAST_ENTRIES // depth
+        if not isinstance(self._algorithm, KDTree):
+            worth_a_thread = min(worth_a_thread, self.longest_block // 8)
+        even_size = max(256, (n_queries + 7) // 8, worth_a_thread)
         return blocks(n_queries, min(even_size, self.longest_block, MAX_ENTRIES // (2 * depth)))
 
     def prepare(self, queries: Data) -> Data:
@@ -216,7 +221,7 @@ class NeighbourIndex:
             return dense
         # A read-only array would be a new type to the kernels.
         dense = np.require(dense, np.float64, ["C", "A", "W"])
-        return _to_unit_sphere(dense, spare_axis) if self._on_sphere else dense
+        return to_unit_sphere(dense, spare_axis) if self._on_sphere else dense
 
 
 def join_pieces(pieces: list[Piece]) -> Neighbours:
@@ -238,20 +243,13 @@ def runs(values: Ints) -> tuple[Ints, Ints]:
     return values[starts], np.cumsum(starts) - 1
 
 
-def _build(points: Floats, search: IndexSettings, k: int, n_queries: int) -> Algorithm:
+def _build(
+    points: Floats, search: IndexSettings, k: int, n_queries: int, threads: int
+) -> Algorithm:
     power = search.metric.power
     assert power is not None
     if search.algorithm == "auto":
-        return cheapest_algorithm(points, power, n_queries, k)
+        return cheapest_algorithm(points, power, n_queries, k, threads)
     if search.algorithm == "ball_tree":
         return BallTree(points, power, search.leaf_size)
-    return (KDTree if search.algorithm == "kd_tree" else BruteForce)(points, power)
-
-
-def _to_unit_sphere(points: Floats, spare_axis: int) -> Floats:
-    """Normalise rows. A zero row goes to a spare axis, at cosine distance 1 from all others."""
-    sizes = np.abs(points).max(axis=1)
-    unit = np.zeros((len(points), points.shape[1] + 2))
-    unit[:, :-2] = points / np.where(sizes > 0, sizes, 1)[:, None]
-    unit[sizes == 0, spare_axis - 2] = 1
-    return unit / np.linalg.norm(unit, axis=1, keepdims=True)
+    return (KDTree if search.algorithm == "kd_tree" else BruteForce)(points, power, threads)

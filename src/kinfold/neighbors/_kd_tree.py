@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from kinfold._compiled import compiled, helper, lean
+from kinfold._compiled import compiled, lean
+from kinfold._threads import run_all
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._nearest import (
@@ -23,28 +24,27 @@ from kinfold.neighbors._nearest import (
     sort_keys,
     to_shortlists,
 )
-from kinfold.neighbors._shortlists import Frame, Shortlists
+from kinfold.neighbors._shortlists import Frame, Shortlists, in_blocks
 from kinfold.neighbors._tiles import WIDTH, accumulate, form_of, in_tiles
+from kinfold.neighbors._tree_order import tree_order
 
-_SAMPLED = 32  # rows that show which feature of a node is widest
 _MAX_LEVELS = 8
 
 
 class KDTree:
-    def __init__(self, points: Floats, power: float) -> None:
+    def __init__(self, points: Floats, power: float, threads: int = 1) -> None:
         self._power = power
         self._frame = Frame(points, power, np.float32)
-        placed = self._frame.place(points)
-        self._order = _tree_order(placed)
-        lows = highs = placed.take(self._order, axis=0)
-        self._tiles = in_tiles(lows, np.inf).ravel()
+        lows = highs = self._frame.place(points, threads)
+        self._order = order = tree_order(lows, threads)
+        self._tiles = in_tiles(lows, order, np.inf, threads).ravel()
         # Node i of a level has children 16i to 16i + 15 in the level below. Level 0 is over tiles.
         levels: list[Array] = []
         while not levels or len(lows) > WIDTH:
-            outer_lows, outer_highs = lows[::WIDTH].copy(), highs[::WIDTH].copy()
-            _enclose(lows, highs, outer_lows, outer_highs)
-            lows, highs = outer_lows, outer_highs
-            levels.append(np.stack([in_tiles(lows, np.inf), in_tiles(highs, -np.inf)], axis=2))
+            lows, highs = _enclosing(lows, highs, order, threads)
+            order = np.arange(len(lows), dtype=np.int32)
+            sides = in_tiles(lows, order, np.inf), in_tiles(highs, order, -np.inf)
+            levels.append(np.stack(sides, axis=2))
         self._boxes = np.concatenate(levels).ravel()
         self._starts = np.cumsum([0, *map(len, levels[:-1])])
 
@@ -57,7 +57,7 @@ class KDTree:
 
     def arrange(self, queries: Floats | None) -> Ints:
         """An order of the queries, or of the tree's own rows, in which near ones come together."""
-        return self._order if queries is None else _tree_order(self._frame.place(queries))
+        return self._order if queries is None else tree_order(self._frame.place(queries))
 
     def tiles_read(self, queries: Floats, depth: int) -> float:
         """How many tiles a query reads on average, boxes included."""
@@ -71,73 +71,25 @@ class KDTree:
         return keys[:, :used], visits
 
 
+def _enclosing(lows: Array, highs: Array, order: Ints, threads: int) -> tuple[Array, Array]:
+    """A box around each sixteen of the boxes, taken in this order."""
+    outer = np.empty((2, -(-len(order) // WIDTH), lows.shape[1]), np.float32)
+
+    def enclose(some: slice) -> None:
+        _enclose(lows, highs, order[some.start * WIDTH : some.stop * WIDTH], *outer[:, some])
+
+    run_all(enclose, in_blocks(outer.shape[1], WIDTH * lows.shape[1]), threads)
+    return outer[0], outer[1]
+
+
 @lean
-def _enclose(lows: Array, highs: Array, outer_lows: Array, outer_highs: Array) -> None:
-    """Widen each outer box to hold its sixteen inner ones."""
-    for inner in range(len(lows)):
-        outer = inner // WIDTH
+def _enclose(lows: Array, highs: Array, order: Ints, outer_lows: Array, outer_highs: Array) -> None:
+    for place in range(len(order)):
+        inner, outer, is_first = np.uint32(order[place]), place // WIDTH, place % WIDTH == 0
         for j in range(lows.shape[1]):
-            outer_lows[outer, j] = min(outer_lows[outer, j], lows[inner, j])
-            outer_highs[outer, j] = max(outer_highs[outer, j], highs[inner, j])
-
-
-@compiled
-def _tree_order(points: Array) -> Ints:
-    """Row numbers such that every aligned run of 16 × 2ⁱ is one cell of a KD-tree."""
-    n_rows, n_features = points.shape
-    order, keys = np.empty(n_rows, np.int32), np.empty(n_rows, np.float32)
-    for row in range(n_rows):
-        order[row] = row
-    starts, stops = np.zeros(64, np.int64), np.zeros(64, np.int64)
-    stops[0], waiting = n_rows, 1
-    while waiting:
-        waiting -= 1
-        start, stop = starts[waiting], stops[waiting]
-        while stop - start > WIDTH:
-            widest, feature = -1.0, 0
-            for j in range(n_features):
-                low, high = np.inf, -np.inf
-                for i in range(start, stop, (stop - start) // _SAMPLED + 1):
-                    low, high = min(low, points[order[i], j]), max(high, points[order[i], j])
-                if high - low > widest:
-                    widest, feature = high - low, j
-            for i in range(start, stop):
-                keys[i] = points[np.uint32(order[i]), feature]
-            half = WIDTH
-            while 2 * half < stop - start:
-                half *= 2
-            _select(keys[start:stop], order[start:stop], half)
-            starts[waiting], stops[waiting] = start + half, stop
-            waiting, stop = waiting + 1, start + half
-    return order
-
-
-@helper
-def _select(keys: Array, rows: Ints, rank: int) -> None:
-    """Quickselect: move the `rank` smallest keys to the front, and their rows with them."""
-    start, stop, state = 0, len(keys), 12345
-    while start < rank < stop:
-        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
-        pivot = keys[start + (state >> 4) % (stop - start)]
-        cut = _partition(keys, rows, start, stop, pivot, False)
-        if cut == start:  # the pivot is the least, and may have many equals
-            cut = _partition(keys, rows, start, stop, pivot, True)
-            if rank <= cut:
-                return
-        start, stop = (start, cut) if rank < cut else (cut, stop)
-
-
-@helper
-def _partition(keys: Array, rows: Ints, start: int, stop: int, pivot: float, equal: bool) -> int:
-    """Lomuto's, swapping always so that there is no branch to mispredict."""
-    cut = start
-    for i in range(start, stop):
-        here, there = np.uint64(i), np.uint64(cut)
-        key, row = keys[here], rows[here]
-        keys[here], rows[here] = keys[there], rows[there]
-        keys[there], rows[there] = key, row
-        cut += (key < pivot) | (equal & (key == pivot))
-    return cut
+            low, high = lows[inner, j], highs[inner, j]
+            outer_lows[outer, j] = low if is_first else min(outer_lows[outer, j], low)
+            outer_highs[outer, j] = high if is_first else max(outer_highs[outer, j], high)
 
 
 @cache

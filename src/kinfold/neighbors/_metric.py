@@ -10,7 +10,7 @@ from sklearn.metrics import DistanceMetric
 from sklearn.neighbors import VALID_METRICS
 
 from kinfold._checks import check_option
-from kinfold._types import Params
+from kinfold._types import Floats, Params
 
 _POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}
 _ALIASES = {
@@ -95,3 +95,12 @@ def _minkowski(p: Any, weights: Any) -> Distance:
     # The kernels' error bounds need the triangle inequality, which fails below p = 1.
     compiled = weights is None and float(p) >= 1
     return Distance("minkowski", {"p": p, "w": weights}, float(p) if compiled else None)
+
+
+def to_unit_sphere(points: Floats, spare_axis: int) -> Floats:
+    """Normalise rows. A zero row goes to a spare axis, at cosine distance 1 from all others."""
+    sizes = np.abs(points).max(axis=1)
+    unit = np.zeros((len(points), points.shape[1] + 2))
+    unit[:, :-2] = points / np.where(sizes > 0, sizes, 1)[:, None]
+    unit[sizes == 0, spare_axis - 2] = 1
+    return unit / np.linalg.norm(unit, axis=1, keepdims=True)

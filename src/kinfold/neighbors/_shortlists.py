@@ -9,7 +9,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from kinfold._compiled import lean
+from kinfold._threads import blocks, run_all
 from kinfold._types import Array, Data, Floats, Ints
+
+_BLOCK_VALUES = 1 << 20  # fewer are not worth a thread
 
 
 class Shortlists(NamedTuple):
@@ -21,6 +24,11 @@ class Shortlists(NamedTuple):
 
 class Algorithm(Protocol):
     def shortlist(self, queries: Data, depth: int) -> Shortlists: ...
+
+
+def in_blocks(n_items: int, values_in_each: int) -> list[slice]:
+    """Shares of the work of building an index."""
+    return blocks(n_items, _BLOCK_VALUES // values_in_each)
 
 
 class Frame:
@@ -50,10 +58,15 @@ class Frame:
         )
         self.relative_error = (n_features + 16) * float(limits.eps)
 
-    def place(self, points: Floats) -> Array:
+    def place(self, points: Floats, threads: int = 1) -> Array:
         placed = np.empty(points.shape, self._dtype)
         points = np.require(points, np.float64, ["C", "A", "W"])
-        _place(points, self._centre, 1 / self._unit, self._limit, placed)
+        frame = self._centre, 1 / self._unit, self._limit
+        run_all(
+            lambda some: _place(points[some], *frame, placed[some]),
+            in_blocks(*points.shape),
+            threads,
+        )
         return placed
 
     def floors(self, distances: Floats, placed_queries: Array, slack: float = 0.0) -> Floats:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from kinfold._compiled import inlined
-from kinfold._types import Array
+from kinfold._compiled import inlined, lean
+from kinfold._threads import run_all
+from kinfold._types import Array, Ints
 from kinfold.neighbors import _lanes as lanes
+from kinfold.neighbors._shortlists import in_blocks
 
 WIDTH = lanes.WIDTH
 
@@ -27,14 +29,25 @@ def aligned(shape: tuple[int, ...]) -> Array:
     return space[-space.ctypes.data // 4 % WIDTH :][: len(space) - WIDTH].reshape(shape)
 
 
-def in_tiles(rows: Array, padding: float) -> Array:
-    """Rows as (tiles, features, WIDTH)."""
-    whole, rest = divmod(len(rows), WIDTH)
-    tiles = aligned((whole + bool(rest), rows.shape[1], WIDTH))
-    by_row = tiles.transpose(0, 2, 1)
-    by_row[:whole] = rows[: whole * WIDTH].reshape(whole, WIDTH, rows.shape[1])
-    by_row[whole:, :rest], by_row[whole:, rest:] = rows[whole * WIDTH :], padding
+def in_tiles(rows: Array, order: Ints, padding: float, threads: int = 1) -> Array:
+    """The rows in this order, as (tiles, features, WIDTH)."""
+    tiles = aligned((-(-len(order) // WIDTH), rows.shape[1], WIDTH))
+    tiles[-1] = padding
+
+    def fill(some: slice) -> None:
+        _fill_tiles(rows, order[some.start * WIDTH : some.stop * WIDTH], tiles[some])
+
+    run_all(fill, in_blocks(len(tiles), WIDTH * rows.shape[1]), threads)
     return tiles
+
+
+@lean
+def _fill_tiles(rows: Array, order: Ints, tiles: Array) -> None:
+    for tile in range(len(tiles)):
+        own = order[tile * WIDTH : (tile + 1) * WIDTH]
+        for j in range(rows.shape[1]):
+            for lane in range(len(own)):
+                tiles[tile, j, lane] = rows[np.uint32(own[lane]), j]
 
 
 @inlined

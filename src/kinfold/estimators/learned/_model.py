@@ -235,9 +235,9 @@ class LearnedModel:
     def _index_for(self, k: int, n_queries: int) -> NeighbourIndex:
         """Ties go to the earlier row, so only the first k copies of a point can be neighbours."""
         points, rows = self.pieces.coordinates(self._placed, self.weights), None
-        if (crowds := find_crowds(points, k)) is not None:
+        settings = IndexSettings(resolve_metric("manhattan"), "brute", leaf_size=30)
+        if (crowds := find_crowds(points, settings.metric, k)) is not None:
             earlier_copies = pd.Series(crowds).groupby(crowds).cumcount().to_numpy()
             rows = np.flatnonzero((crowds < 0) | (earlier_copies < k))
-        settings = IndexSettings(resolve_metric("manhattan"), "brute", leaf_size=30)
         small = is_small_search(points.shape, n_queries, k)
         return NeighbourIndex(points, settings, k=k, n_queries=n_queries, rows=rows, small=small)

@@ -65,6 +65,7 @@ class SharedGraph:
         k: int,
         rows: Ints | None,
         small: bool,
+        threads: int = 1,
     ) -> None:
         self._recipe = source, settings, scaling, k, rows, small
         self.table, self._scaling, points = source.table, scaling, source.points
@@ -72,7 +73,13 @@ class SharedGraph:
             points = place(points, scaling)
             self._placing_error = placing_error(points)
         self.index = NeighbourIndex(
-            points, settings, k=2 * k, n_queries=points.shape[0], rows=rows, small=small
+            points,
+            settings,
+            k=2 * k,
+            n_queries=points.shape[0],
+            rows=rows,
+            small=small,
+            threads=threads,
         )
         self.prepared = self.index.prepare(points)
         self._k = self.depth = 0

@@ -154,10 +154,12 @@ class KnnRoute(Route):
 
         merged = rows = None
         if merging:
-            merged, rows = backlog.predictor.voters.merged(points.points, k, splits.folds[0].train)
+            voters, train = backlog.predictor.voters, splits.folds[0].train
+            merged, rows = voters.merged(points.points, hood.index.metric, k, train)
         graph = None if merging else self._graphs.pop(hood.graph_key, None)
         if graph is None or graph.index.small != self._small:
-            graph = SharedGraph(points, hood.index, spaces.least_scaling(), k, rows, self._small)
+            scaling, threads = spaces.least_scaling(), job.executor.threads
+            graph = SharedGraph(points, hood.index, scaling, k, rows, self._small, threads)
         if not graph.deepen_for(spaces, splits, k):
             return Refusal(
                 "most rows' neighbours lie too deep in a shared graph, as with large groups, "
@@ -203,10 +205,10 @@ class KnnRoute(Route):
     def _is_crowded(self, groups: list[Group], demands: Demands) -> bool:
         hood = groups[0].common
         points = self._graph_points(hood, demands)
-        if isinstance(points, Refusal) or hood.index.metric.name == "precomputed":
+        if isinstance(points, Refusal):
             return False
         k = min(max(rule.k for rule in group.settings) for group in groups)
-        return find_crowds(points.points, k) is not None
+        return find_crowds(points.points, hood.index.metric, k) is not None
 
 
 def _sharing_preprocessing(groups: list[Group], demands: Demands) -> list[list[Group]]:
