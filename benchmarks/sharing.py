@@ -10,6 +10,7 @@ started, before anything is timed.
 import argparse
 import os
 import warnings
+from functools import partial
 
 import numpy as np
 from harness import add_data_arguments, load, timed
@@ -43,9 +44,11 @@ def race(job, model, grid, X, y, *, nested=False, repeats=3, cv=FOLDS, ours=None
             return timed(lambda: module.cross_val_score(search, X, y, cv=cv), repeats)
         return timed(lambda: search.fit(X, y).cv_results_["mean_test_score"], repeats)
 
-    mine, found = seconds_and_scores(kinfold, 2 * repeats - 1, **ours or {})
-    runs = [seconds_and_scores(ms, 1 if nested else repeats, n_jobs=n) for n in peers]
-    theirs, expected = min(runs, key=lambda run: run[0])
+    own_runs, runs = [], []
+    for _ in range(repeats):  # in turns, so that both meet the same moods of the machine
+        own_runs.append(seconds_and_scores(kinfold, repeats, **ours or {}))
+        runs += [seconds_and_scores(ms, 1, n_jobs=n) for n in peers]
+    (mine, found), (theirs, expected) = (min(r, key=lambda run: run[0]) for r in (own_runs, runs))
     gap = abs(found - expected).max()
     print(f"| {job} | {mine:.3g} | {theirs:.3g} | {theirs / mine:.3g}× | {gap:.0e} |", flush=True)
 
@@ -77,7 +80,7 @@ def ensembles(X, y):
         size = "n_estimators" if "n_estimators" in model.get_params() else "max_iter"
         job = f"{type(model).__name__}, {size} from {step} to {10 * step}"
         grid = {size: range(step, 11 * step, step)}
-        settings = {"cv": 4, "repeats": 1, "ours": {"n_jobs": -1}, "peers": (-1,)}
+        settings = {"cv": 4, "repeats": 2, "ours": {"n_jobs": -1}, "peers": (-1,)}
         race(job, model.set_params(random_state=0), grid, X, y, **settings)
 
 
@@ -96,7 +99,10 @@ def wrappers(X, y):
 
 
 def selection(X, y):
-    steps = [("select", SelectKBest(mutual_info_regression)), ("model", linear_model.Ridge())]
+    steps = [
+        ("select", SelectKBest(partial(mutual_info_regression, random_state=0))),
+        ("model", linear_model.Ridge()),
+    ]
     settings = {"cv": 4, "repeats": 1, "ours": {"n_jobs": -1}, "peers": (-1,)}
     grid = {"select__k": range(1, X.shape[1] + 1)}
     race("SelectKBest by mutual information, every k", Pipeline(steps), grid, X, y, **settings)

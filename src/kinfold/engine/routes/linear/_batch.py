@@ -18,6 +18,7 @@ from kinfold.scoring import BatchScores, PartialScores, Splits
 
 _BLOCK_VALUES = 1 << 19
 _FEWEST_BLOCKS = 4
+_THREADED_VALUES = 1 << 24  # with fewer, threads would mostly wait for the GIL
 
 
 def score_batch(
@@ -41,8 +42,7 @@ def score_batch(
     def key(numbers: Ints) -> Any:
         return "linear", signatures(), numbers, [each[numbers] for each in wanted]
 
-    # Without a table, the work is mostly other people's preprocessing.
-    place: Any = "processes" if table is None else "threads"
+    place = _place(scorers[0], splits)
     work = Work(prepare, partial(score_block, scorers), place, CheckpointCodec(key, _pack, _unpack))
     n_real_fits = np.zeros(len(scorers), int)
     for results in job.executor.map(work, _split_blocks(scorers[0], splits, needed)):
@@ -53,6 +53,14 @@ def score_batch(
         n_real_fits += [result.n_real_fits for result in results]
         progress.advance(len(results[0].part.splits) / len(needed))
     return n_real_fits
+
+
+def _place(scorer: BlockScorer, splits: Splits) -> Any:
+    if scorer.table is None:
+        return "processes"  # the work is mostly other people's preprocessing
+    width = scorer.reducer.plan.values_per_cell + scorer.table.points.shape[1] ** 2
+    is_brief = scorer.is_exact and len(splits.cell_rows) * width < _THREADED_VALUES
+    return "here" if is_brief else "threads"
 
 
 def _scalings(scorer: BlockScorer, splits: Splits, threads: int) -> Scalings | None:
