@@ -1,7 +1,7 @@
 """Step 3: from some cells' neighbours to every candidate's predictions.
 
-The running sums themselves are the estimators' own (`estimators/_votes.py`), so that tuning and
-the refitted model cannot differ.
+The running sums themselves are the estimators' own (`estimators/_votes.py`, and for small jobs
+`_plain_votes.py`), so that tuning and the refitted model cannot differ.
 """
 
 from dataclasses import dataclass, replace
