@@ -218,8 +218,9 @@ def test_the_bar_reaches_the_end_in_a_terminal_and_is_silent_when_piped(monkeypa
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
 def test_ctrl_c_stops_a_search_that_would_take_many_minutes():
     script = """
-import numpy as np, kinfold
+import signal, numpy as np, kinfold
 from kinfold.neighbors._brute import BruteForce
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 shortlist = BruteForce.shortlist
 BruteForce.shortlist = lambda *args: (shortlist(*args), print(flush=True))[0]
 X = np.random.default_rng(0).random((400_000, 30))

@@ -204,12 +204,15 @@ def test_a_killed_job_continues_and_threads_change_nothing(tmp_path, monkeypatch
 
 
 def test_a_cluster_gives_the_same_result():
-    from distributed import LocalCluster
+    from distributed import Client, get_task_stream
 
     local = kinfold.train(houses(90), "price", **LINEAR)
-    with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        spread = kinfold.train(houses(90), "price", scheduler=cluster.scheduler_address, **LINEAR)
+    settings = {"threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
+    with Client(n_workers=1, **settings) as client, get_task_stream(client) as stream:
+        spread = kinfold.train(houses(90), "price", scheduler=client.scheduler.address, **LINEAR)
     assert spread.to_dict() == local.to_dict()
+    # Whole folds travel, and not the steps of their preprocessing.
+    assert {task["key"].partition("-")[0] for task in stream.data} == {"run_task"}
 
 
 def test_a_saved_model_predicts_the_same_in_a_new_process(trained, tmp_path):

@@ -1,7 +1,6 @@
 """Kinfold gives the same scores from threads, workers, forked children and uncacheable installs."""
 
 import multiprocessing
-import os
 import subprocess
 import sys
 
@@ -43,20 +42,15 @@ def test_a_joblib_backend_that_cannot_stream_results():
         assert kinfold.cross_val_score(Ridge(), X, y).tolist() == expected
 
 
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    (tmp_path / "file").touch()
-    nowhere = {
-        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
-        "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache"),
-    }
+def test_kernels_run_where_no_cache_can_be_written():
     script = """
-import numpy as np
+import tempfile, numpy as np
+from unittest.mock import Mock
+tempfile.TemporaryFile = Mock(side_effect=PermissionError)  # how Numba tries each folder
 from kinfold.neighbors._shortlists import _place
 placed = np.empty((1, 1), np.int64)
 _place(np.array([[5.0]]), np.ones(1), 0.5, 9.0, placed)
 print(placed[0, 0], _place.stats.cache_path)
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | nowhere, capture_output=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert done.stdout.split() == [b"2", b"None"]

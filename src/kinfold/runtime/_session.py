@@ -11,7 +11,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from joblib import parallel_config
 from joblib.parallel import get_active_backend
 
 from kinfold._errors import InputError
@@ -34,6 +33,7 @@ class _Session:
 
 
 _current: ContextVar[_Session | None] = ContextVar("kinfold_session", default=None)
+_connected: ContextVar[Any] = ContextVar("kinfold_client", default=None)
 
 
 @contextmanager
@@ -46,7 +46,8 @@ def running(
     with ExitStack() as stack:
         if checkpoint is not None and session.checkpoint is None:
             session = replace(session, checkpoint=Checkpoint(checkpoint, data, settings))
-        client = getattr(get_active_backend()[0], "client", None)  # only Dask's backend has one
+        # Of joblib's backends, only Dask's has a client.
+        client = _connected.get() or getattr(get_active_backend()[0], "client", None)
         if client is not None and session.cluster is None and not in_worker():
             from kinfold.runtime._cluster import Cluster  # Dask is an extra
 
@@ -72,7 +73,10 @@ def warn_once(message: str, category: type[Warning] = UserWarning) -> None:
 
 @contextmanager
 def connect(scheduler: str) -> Iterator[None]:
-    """Send the work done inside to a Dask scheduler."""
+    """Send the work done inside to a Dask scheduler.
+
+    joblib's backend is left alone, or each step of every `ColumnTransformer` would be sent too.
+    """
     try:
         from distributed import Client
     except ImportError:
@@ -86,7 +90,8 @@ def connect(scheduler: str) -> Iterator[None]:
             f"No Dask scheduler answers at {scheduler!r}: {error}. Give the address that "
             "`dask scheduler` printed, such as tcp://10.0.0.5:8786."
         ) from None
-    with client, parallel_config(backend="dask"):
+    with client, ExitStack() as stack:
+        stack.callback(_connected.reset, _connected.set(client))
         if not client.nthreads():
             warnings.warn(
                 f"The scheduler at {scheduler} has no workers. Waiting for one.", stacklevel=2
