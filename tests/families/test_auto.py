@@ -1,5 +1,6 @@
 import pickle
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -89,3 +90,24 @@ def test_a_rare_class_is_found():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         AutoClassifier(**settings).fit(people()[["height"]], people()["size"])
+
+
+@pytest.mark.parametrize(("n_columns", "expected"), [(3, 1), (700, 2)])
+def test_boosting_takes_more_threads_only_for_a_table_that_repays_them(
+    monkeypatch, n_columns, expected
+):
+    asked = set()
+
+    def on_one_thread(function):
+        def run(options, *arguments, **keywords):
+            asked.add(options["num_threads"])
+            return function(options | {"num_threads": 1}, *arguments, **keywords)
+
+        return run
+
+    monkeypatch.setattr(lightgbm, "cv", on_one_thread(lightgbm.cv))
+    monkeypatch.setattr(lightgbm, "train", on_one_thread(lightgbm.train))
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 3, (300, n_columns)).astype(float), rng.normal(size=300)
+    AutoRegressor("boosting", cv=2, n_jobs=8).fit(X, y)
+    assert asked == {expected}

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from kinfold._errors import InputError
+from kinfold._threads import thread_count
 from kinfold._types import Floats, Params
 from kinfold.families._family import Arrays, Choice, Family, FitSettings
 from kinfold.families._rows import TrainingRows
@@ -21,6 +22,7 @@ _MOST_TREES = 3000  # with several classes, a round grows one for each
 _PATIENCE = 20  # rounds without a gain
 _SOON = 150  # trees. A model that stops before is fitting noise, and smaller trees may suit
 _SMALL_TREE = 4  # leaves
+_CELLS_PER_THREAD = 100_000
 _FIXED = {
     "min_data_in_leaf": 5,
     "min_sum_hessian_in_leaf": 0.05,
@@ -58,7 +60,9 @@ def _lightgbm() -> Any:
 class Boosting(Family):
     name, title, effort = "boosting", "gradient boosting", 4.0
 
-    def __init__(self, rows: TrainingRows, params: Params, booster: Any, threads: int = 0) -> None:
+    def __init__(
+        self, rows: TrainingRows, params: Params, booster: Any, threads: int | None = None
+    ) -> None:
         self.rows, self.params, self._booster, self._threads = rows, params, booster, threads
 
     @classmethod
@@ -82,7 +86,8 @@ class Boosting(Family):
         return cls(rows, params, booster, settings.threads)
 
     def outputs(self, X: Floats) -> Floats:
-        predicted = self._booster.predict(_features(X, self.rows), num_threads=self._threads)
+        threads = _useful_threads(X, thread_count(self._threads))
+        predicted = self._booster.predict(_features(X, self.rows), num_threads=threads)
         return _outputs(predicted, self.rows)
 
     def describe(self) -> str:
@@ -118,9 +123,10 @@ def _grow(
     models = record["cvbooster"]
     n_rounds = models.best_iteration
     progress.advance(1 - min(n_rounds + _PATIENCE, most) / most)
+    threads = _useful_threads(rows.X, settings.threads)
     predicted = [
         booster.predict(
-            _features(rows.X[fold.test], rows), num_iteration=n_rounds, num_threads=settings.threads
+            _features(rows.X[fold.test], rows), num_iteration=n_rounds, num_threads=threads
         )
         for booster, fold in zip(models.boosters, splits, strict=True)
     ]
@@ -131,6 +137,11 @@ def _trees_per_round(rows: TrainingRows) -> int:
     return rows.n_classes if rows.n_classes > 2 else 1
 
 
+def _useful_threads(X: Floats, most: int) -> int:
+    """OpenMP's threads spin as they wait, which on a busy machine slows a small table threefold."""
+    return int(np.clip(X.size // _CELLS_PER_THREAD, 1, most))
+
+
 def _options(rows: TrainingRows, params: Params, settings: FitSettings) -> Params:
     return _FIXED | {
         "objective": {0: "l2", 2: "binary"}.get(rows.n_classes, "multiclass"),
@@ -139,7 +150,7 @@ def _options(rows: TrainingRows, params: Params, settings: FitSettings) -> Param
         "learning_rate": params["learning_rate"],
         "max_bin": 127 if len(rows) < 10_000 else 255,
         "seed": settings.seed % 2**31,
-        "num_threads": settings.threads,
+        "num_threads": _useful_threads(rows.X, settings.threads),
     }
 
 
