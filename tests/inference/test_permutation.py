@@ -181,3 +181,10 @@ def test_the_drop_in_gives_scikit_learns_numbers(model, y, settings):
     )
     for found, expected in zip(ours, theirs, strict=True):
         assert_allclose(found, expected)
+
+
+def test_the_drop_in_warns_when_no_target_can_move():
+    settings = {"groups": GROUPS, "cv": ms.GroupKFold(3), "n_permutations": 3}
+    with pytest.warns(UserWarning, match="Use kinfold.permutation_test"):
+        *_, p_value = kinfold.permutation_test_score(Ridge(), X, Y[GROUPS], **settings)
+    assert p_value == 1

@@ -288,9 +288,13 @@ def _read_off(relabelled: Relabelled, evaluator: Evaluator, design: Design, rows
 def _scheme(y: Data, design: Design) -> str:
     if not design.grouped:
         return "rows"
-    targets, first_rows = np.asarray(y), np.unique(design.units, return_index=True)[1]
-    constant = (targets == targets[first_rows[design.units]]).all()
-    return "whole groups" if constant else "within groups"
+    return "whole groups" if constant_within(design.units, y) else "within groups"
+
+
+def constant_within(groups: Data, y: Data) -> bool:
+    _, first_rows, owners = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
+    targets = np.asarray(y)
+    return bool((targets == targets[first_rows[owners]]).all())
 
 
 def _shuffles(units: Ints, scheme: str, count: int, seed: int) -> Iterator[Ints]:

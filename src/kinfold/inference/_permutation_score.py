@@ -1,5 +1,6 @@
 """`permutation_test_score`, as scikit-learn defines it."""
 
+import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
@@ -13,6 +14,7 @@ from kinfold._checks import check_count
 from kinfold._errors import InputError
 from kinfold._rows import take_rows
 from kinfold._types import Data, Estimator, Floats, Ints, Params
+from kinfold.inference._permutation import constant_within
 from kinfold.inference._relabelling import relabel
 from kinfold.inference._splitters import ignores_targets
 from kinfold.runtime import Progress, running
@@ -37,7 +39,7 @@ def permutation_test_score(
     """Cross-validate on shuffled targets; a drop-in for scikit-learn's, with its permutations.
 
     Like scikit-learn's it shuffles only within groups, so p is 1 when each group has one label.
-    `permutation_test` handles that case.
+    It warns of that case, which `permutation_test` handles.
 
     Parameters
     ----------
@@ -79,6 +81,12 @@ def permutation_test_score(
     first = validator_for(y)
     problem, [criterion], splits = first.problem, first.criteria, first.split(cv)
     measures = Scoring(first.criteria, error_score="raise")
+    if groups is not None and constant_within(groups, y):
+        warnings.warn(
+            "No group holds more than a single value of `y`, so no target can move and p says "
+            "nothing. Use kinfold.permutation_test, which moves whole groups.",
+            stacklevel=2,
+        )
 
     def run_again(rows: Ints) -> float:
         validator = validator_for(take_rows(problem.y, rows))
