@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kinfold
+from kinfold import _compiled
 
 GRID = {"knn__n_neighbors": range(1, 51)}
 
@@ -28,6 +29,7 @@ def main():
     parser.add_argument("--permutations", type=int, default=999)
     parser.add_argument("--looped", type=int, default=40)
     arguments = parser.parse_args()
+    _compiled._SMALL_ROWS = 0  # the loop at its best: one small job would run in NumPy
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 10))
     values = X[:, :3].sum(axis=1) + rng.normal(size=1000)
