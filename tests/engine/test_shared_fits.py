@@ -67,6 +67,18 @@ def test_random_search_and_halving_share_too(name, settings):
     assert ours.best_score_ == pytest.approx(theirs.best_score_, abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"min_split_gain": 10}, {"min_child_samples": 1000}, {"objective": "poisson"}],
+    ids=["plain", "runs out of splits", "never splits", "not a plain sum"],
+)
+def test_lightgbm_gives_each_size_its_own_trees(settings):
+    X, y, _ = table()
+    model = LGBMRegressor(verbose=-1, min_child_samples=3).set_params(**settings)
+    search = compare(model, model, {"n_estimators": [40, 1, 7, 25, 7]}, X, y + 20, cv=2)
+    assert search.route_ == "shared fit"
+
+
 class Doubled(ExtraTreesRegressor):
     def fit(self, X, y):
         return super().fit(X, y * self.n_estimators)

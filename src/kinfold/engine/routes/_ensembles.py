@@ -2,10 +2,12 @@
 
 from copy import copy
 from functools import cache
+from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import Any
 
 from sklearn import ensemble
+from sklearn.base import is_classifier
 
 from kinfold._types import Data, Estimator
 from kinfold.engine._job import Demands, Job
@@ -157,7 +159,16 @@ def _by_stages(model: Estimator, method: str, X: Data, sizes: list[int]) -> list
 
 
 def _by_lightgbm(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
-    return [getattr(model, method)(X, num_iteration=size) for size in sizes]
+    if is_classifier(model) or model.objective_ != "regression":
+        return [getattr(model, method)(X, num_iteration=size) for size in sizes]
+    # Here a prediction is just the sum of the trees, so each tree need be read only once.
+    stops = sorted(set(sizes))
+    stretches = (
+        model.predict(X, start_iteration=start, num_iteration=stop - start)
+        for start, stop in pairwise([0, *stops])
+    )
+    answers = dict(zip(stops, accumulate(stretches), strict=True))
+    return [answers[size] for size in sizes]
 
 
 def _by_xgboost(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
