@@ -4,6 +4,7 @@ from kinfold.scoring._batch import BatchScores
 from kinfold.scoring._collector import Batch, Outcome, ScoreCollector
 from kinfold.scoring._criteria import Criterion, Scoring, classes_tested, is_several, make_criteria
 from kinfold.scoring._metrics import METRICS, Metric
+from kinfold.scoring._positive import default_positive
 from kinfold.scoring._problem import Problem
 from kinfold.scoring._reducer import (
     Measures,
@@ -47,6 +48,7 @@ __all__ = [
     "SweepMetric",
     "Truth",
     "classes_tested",
+    "default_positive",
     "is_several",
     "join_scores",
     "make_criteria",
