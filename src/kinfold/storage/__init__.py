@@ -1,0 +1,1 @@
+"""The formats of what Kinfold stores. Takes and gives only plain values and arrays."""

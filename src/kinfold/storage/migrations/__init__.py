@@ -1,0 +1,1 @@
+"""The only code that knows older formats. Each module reads one of them."""
