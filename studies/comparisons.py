@@ -19,8 +19,8 @@ from problems import DESIGN, KS
 
 import kinfold
 from kinfold.inference import ShuffledFolds
-from kinfold.inference._formulas import corrected_t
-from kinfold.inference._paired import FLOORS, floor_of
+from kinfold.inference.intervals._formulas import corrected_t
+from kinfold.inference.intervals._paired import FLOORS, floor_of
 
 MISSED = [[0], [1], [2], [3], [3, 4, 5]]
 # The problem, the learner and the draws for n = 100 and for n = 400.

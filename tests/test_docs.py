@@ -10,7 +10,7 @@ import pytest
 
 import kinfold
 from kinfold._flags import FLAGS
-from kinfold.inference._intervals import INTERVALS
+from kinfold.inference.intervals._intervals import INTERVALS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

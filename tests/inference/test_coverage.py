@@ -28,7 +28,7 @@ N, K = 60, 5
     ],
 )
 def test_each_automatic_interval_covers(monkeypatch, method, settings, truth):
-    monkeypatch.setattr("kinfold.inference._bootstrap.DRAWS", 60)
+    monkeypatch.setattr("kinfold.inference.intervals._scores.DRAWS", 60)
     rng, covered = np.random.default_rng(0), []
     for _ in range(60):
         X, y = rng.normal(size=(N, 2)), rng.normal(size=N)

@@ -5,9 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from kinfold.inference import _formulas as formulas
-from kinfold.inference._formulas import Estimate
-from kinfold.inference._scales import scale_of
+from kinfold.inference.intervals import _formulas as formulas
+from kinfold.inference.intervals._formulas import Estimate, scale_of
 from kinfold.scoring import METRICS
 
 SCORES = np.array([1.0, 2, 3, 6])  # mean 3, sample variance 14/3, population variance 7/2

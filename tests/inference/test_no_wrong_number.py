@@ -51,7 +51,7 @@ def accuracy(model, X, y):
     ],
 )
 def test_an_unknown_scorer_gets_no_range(monkeypatch, scoring):
-    monkeypatch.setattr("kinfold.inference._bootstrap.DRAWS", 40)
+    monkeypatch.setattr("kinfold.inference.intervals._scores.DRAWS", 40)
     cv, learners = ms.KFold(5), {"ridge": RidgeClassifier(), "coin": KNeighborsClassifier(1)}
     scores = ms.cross_val_score(RidgeClassifier(), X, BINARY, cv=cv, scoring=scoring)
     result = evaluate(RidgeClassifier(), X, BINARY, cv=cv, scoring=scoring)
@@ -87,7 +87,7 @@ def test_a_made_scorer_that_is_known_keeps_its_range():
     ],
 )
 def test_folds_that_lack_a_class_are_pooled(monkeypatch, model, scoring, function):
-    monkeypatch.setattr("kinfold.inference._bootstrap.DRAWS", 40)
+    monkeypatch.setattr("kinfold.inference.intervals._scores.DRAWS", 40)
     result = evaluate(model, X, BY_GROUP, cv=10, groups=GROUPS, scoring=scoring)
     assert result.pooled
     assert result.estimate == pytest.approx(

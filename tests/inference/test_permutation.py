@@ -62,7 +62,7 @@ def test_each_permutation_is_scikit_learns_nested_score(step, model, y, scoring,
     ],
 )
 def test_stored_neighbours_equal_a_loop_of_evaluate(monkeypatch, data, y, settings):
-    monkeypatch.setattr("kinfold.inference._bootstrap.DRAWS", 8)
+    monkeypatch.setattr("kinfold.inference.intervals._scores.DRAWS", 8)
     model = pipeline(StandardScaler(), KNeighborsClassifier(class_weight="balanced"))
     search = GridSearchCV(model, GRID, scoring="roc_auc_ovr", cv=3)
     result = permutation_test(search, data, y, cv=4, n_permutations=4, **settings)

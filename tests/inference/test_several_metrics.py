@@ -69,7 +69,7 @@ def test_several_metrics_take_one_fit_for_each_split():
 
 
 def test_held_out_rows_and_comparisons_take_several(monkeypatch):
-    monkeypatch.setattr("kinfold.inference._bootstrap.DRAWS", 40)
+    monkeypatch.setattr("kinfold.inference.intervals._scores.DRAWS", 40)
     models = {"a": KNeighborsClassifier(), "b": LogisticRegression()}
     compared = kinfold.compare(models, X, WORDS, cv=FOLDS, scoring=NAMES, positive="ill")
     assert len(compared.to_frame()) == len(NAMES)

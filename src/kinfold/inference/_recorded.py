@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any, cast
 
 from kinfold._types import Estimator
-from kinfold.inference._compare import compare_on
-from kinfold.inference._comparison import Difference
 from kinfold.inference._design import Design
-from kinfold.inference._evaluate import evaluate_on
-from kinfold.inference._evaluator import Evaluator, Outcome, require_defined
 from kinfold.inference._predictions import KeptPredictions
-from kinfold.inference._result import Evaluation
-from kinfold.inference._scores import scores_from
 from kinfold.inference._setup import Setup
+from kinfold.inference.intervals._scores import scores_from
+from kinfold.inference.protocols._compare import compare_on
+from kinfold.inference.protocols._evaluate import evaluate_on
+from kinfold.inference.protocols._evaluator import Evaluator, Outcome, require_defined
+from kinfold.inference.results._comparison import Difference
+from kinfold.inference.results._evaluation import Evaluation
 from kinfold.runtime import Progress
 from kinfold.scoring import Responses, ScoreTable
 from kinfold.search import CrossRun

@@ -11,8 +11,8 @@ import numpy as np
 
 from kinfold._types import Ints, Params
 from kinfold.engine import StoredNeighbours, store_neighbours
+from kinfold.inference._design import ignores_targets
 from kinfold.inference._predictions import KeptPredictions
-from kinfold.inference._splitters import ignores_targets
 from kinfold.runtime import budget
 from kinfold.scoring import Criterion, Problem, Responses, Scoring, Splits
 from kinfold.search import CrossValidator, GridSearchCV, RandomizedSearchCV, choosing_metric

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 
 from kinfold._errors import InputError
 from kinfold._types import Floats, Ints
-from kinfold.inference import _formulas, _refitting_intervals
-from kinfold.inference._bootstrap import bootstrap_scores
 from kinfold.inference._design import Design, Kind
-from kinfold.inference._evidence import Evidence
-from kinfold.inference._formulas import Estimate
-from kinfold.inference._scores import Scores, is_row_mean
+from kinfold.inference.intervals import _formulas
+from kinfold.inference.intervals._formulas import Estimate
+from kinfold.inference.intervals._scores import Evidence, Scores, bootstrap_scores, is_row_mean
 from kinfold.scoring import Criterion, Fold
 
 # The default's 1/J term stops at this fraction of 1/K. It was chosen in studies/intervals.py.
@@ -23,6 +22,9 @@ _EXPECTED = "the expected score of this procedure on {new}, trained on {n_train}
 _FOLD_MODELS = "the mean score on {new} of the models fitted in these splits"
 _THIS_MODEL = "the score on {new} of the model fitted on all {n_rows} rows"
 _FUTURE = "the score on the next stretch of time, if the future resembles the past"
+
+SUBSAMPLES = 15
+_HALVINGS = 10
 
 
 @dataclass(frozen=True)
@@ -104,46 +106,6 @@ def _forward_t(evidence: Evidence) -> Estimate:
     return _formulas.scaled_t(scores, 1 / len(scores))
 
 
-_SHUFFLED: tuple[Kind, ...] = ("k-fold", "resampled", "leave-one-out")
-INTERVALS = {
-    "shaped_t": Interval(_shaped_t, _EXPECTED, _SHUFFLED, shaped=True),
-    "corrected_t": Interval(_t_with_floor(0), _EXPECTED, _SHUFFLED),
-    "fold_floor_t": Interval(_t_with_floor(1), _EXPECTED, _SHUFFLED),
-    "conservative_z": Interval(
-        _refitting_intervals.conservative_z,
-        _EXPECTED,
-        ("k-fold", "resampled"),
-        further_splits=_refitting_intervals.splits_within_halves,
-    ),
-    "bates": Interval(
-        _refitting_intervals.bates,
-        _THIS_MODEL,
-        ("k-fold",),
-        "rows",
-        takes_groups=False,
-        corrects_bias=True,
-        further_splits=_refitting_intervals.splits_without_two_folds,
-    ),
-    "row_wald": Interval(_row_wald, _FOLD_MODELS, ("k-fold", "leave-one-out", "single"), "rows"),
-    "doubled_wald": Interval(
-        lambda evidence: _formulas.row_wald(_unit_means(evidence), inflation=2),
-        _EXPECTED,
-        ("leave-one-out",),
-        "rows",
-        shaped=True,
-    ),
-    "doubled_bootstrap": Interval(
-        _doubled_bootstrap,
-        _EXPECTED,
-        (*_SHUFFLED, "forward", "single"),
-        "predictions",
-        shaped=True,
-    ),
-    "forward_t": Interval(_forward_t, _FUTURE, ("forward",), shaped=True),
-    "newey_west": Interval(_newey_west, _FUTURE, ("forward",), "rows"),
-}
-
-
 def choose_interval(name: str, design: Design, criterion: Criterion, pooled: bool) -> str:
     """Resolve "auto", and refuse a method that is not valid here, before any work is done."""
     if design.n_units < 3:
@@ -191,3 +153,106 @@ def require_evidence(name: str, scores: Scores) -> None:
         )
     if reads == "predictions" and scores.rescore is None:
         raise InputError(f"interval={name!r} needs a named metric or one from make_scorer.")
+
+
+def _conservative_z(evidence: Evidence) -> Estimate:
+    assert evidence.further is not None
+    halves = evidence.further.split_scores.reshape(_HALVINGS, 2, -1).mean(axis=2)
+    return _formulas.conservative_z(evidence.scores.estimate, halves)
+
+
+def _splits_within_halves(design: Design) -> Iterator[Fold]:
+    """Random splits of each half, whose test sets are as large as the design's own."""
+    n_test, half = max(1, round(design.test_fraction * design.n_units)), design.n_units // 2
+    if half - n_test < max(2, n_test // 2):
+        raise InputError(
+            f"interval='conservative_z' tests {n_test} {design.unit}s within halves of {half}, "
+            "which leaves too few to train on. Use smaller test sets, or interval='auto'."
+        )
+    rng = np.random.default_rng([design.seed, 1])
+    for _ in range(_HALVINGS):
+        order = rng.permutation(design.n_units)
+        for units in (order[:half], order[half : 2 * half]):
+            for _ in range(min(SUBSAMPLES, len(design.splits))):
+                test, train = np.split(rng.permutation(units), [n_test])
+                yield Fold(_rows_of(design, train), _rows_of(design, test))
+
+
+def _rows_of(design: Design, units: Ints) -> Ints:
+    return np.flatnonzero(np.isin(design.units, units))
+
+
+def _splits_without_two_folds(design: Design) -> Iterator[Fold]:
+    """One fit without two folds scores each of them, as the other's inner cross-validation."""
+    for pair in _fold_pairs(design):
+        test = np.concatenate([design.splits[split].test for split in pair])
+        yield Fold(np.delete(np.arange(design.n_rows), test), test)
+
+
+def _fold_pairs(design: Design) -> Iterator[tuple[int, int]]:
+    n_folds = design.n_folds
+    if n_folds is None or n_folds < 3 or design.splits.test_sizes.min() < 2:
+        raise InputError(
+            "interval='bates' needs at least 3 folds of at least 2 rows. Use interval='auto'."
+        )
+    for first in range(0, len(design.splits), n_folds):
+        yield from combinations(range(first, first + n_folds), 2)
+
+
+def _bates(evidence: Evidence) -> Estimate:
+    design, sizes = evidence.design, evidence.design.splits.test_sizes
+    assert evidence.further is not None
+    own, of_pairs = evidence.scores.row_scores, evidence.further.row_scores
+    assert own is not None
+    assert of_pairs is not None
+    assert design.n_folds is not None
+    inner: list[list[Floats]] = [[] for _ in sizes]
+    start = 0
+    for a, b in _fold_pairs(design):
+        middle, stop = start + sizes[a], start + sizes[a] + sizes[b]
+        inner[b].append(of_pairs[start:middle])
+        inner[a].append(of_pairs[middle:stop])
+        start = stop
+    outer = [own[design.splits.cells(split)] for split in range(len(sizes))]
+    within = [np.concatenate(parts) for parts in inner]
+    return _formulas.bates(outer, within, design.n_folds, design.n_rows)
+
+
+_SHUFFLED: tuple[Kind, ...] = ("k-fold", "resampled", "leave-one-out")
+INTERVALS = {
+    "shaped_t": Interval(_shaped_t, _EXPECTED, _SHUFFLED, shaped=True),
+    "corrected_t": Interval(_t_with_floor(0), _EXPECTED, _SHUFFLED),
+    "fold_floor_t": Interval(_t_with_floor(1), _EXPECTED, _SHUFFLED),
+    "conservative_z": Interval(
+        _conservative_z,
+        _EXPECTED,
+        ("k-fold", "resampled"),
+        further_splits=_splits_within_halves,
+    ),
+    "bates": Interval(
+        _bates,
+        _THIS_MODEL,
+        ("k-fold",),
+        "rows",
+        takes_groups=False,
+        corrects_bias=True,
+        further_splits=_splits_without_two_folds,
+    ),
+    "row_wald": Interval(_row_wald, _FOLD_MODELS, ("k-fold", "leave-one-out", "single"), "rows"),
+    "doubled_wald": Interval(
+        lambda evidence: _formulas.row_wald(_unit_means(evidence), inflation=2),
+        _EXPECTED,
+        ("leave-one-out",),
+        "rows",
+        shaped=True,
+    ),
+    "doubled_bootstrap": Interval(
+        _doubled_bootstrap,
+        _EXPECTED,
+        (*_SHUFFLED, "forward", "single"),
+        "predictions",
+        shaped=True,
+    ),
+    "forward_t": Interval(_forward_t, _FUTURE, ("forward",), shaped=True),
+    "newey_west": Interval(_newey_west, _FUTURE, ("forward",), "rows"),
+}

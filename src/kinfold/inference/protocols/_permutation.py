@@ -1,108 +1,41 @@
-"""`permutation_test`: could a procedure score this well if the features said nothing?"""
+"""Permutation tests: could a procedure score this well if the features said nothing?"""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state
 
-from kinfold._caveat import Caveat
 from kinfold._checks import check_count
 from kinfold._errors import InputError, in_callers_terms
 from kinfold._rows import take_rows
 from kinfold._types import Data, Estimator, Floats, Ints, Params
-from kinfold.inference import _warnings
-from kinfold.inference._design import DEFAULT_FOLDS, Design
-from kinfold.inference._evaluator import Evaluator
-from kinfold.inference._pooling import must_pool
-from kinfold.inference._printing import Printable, figures, to_plain
-from kinfold.inference._procedure import name_model
-from kinfold.inference._relabelling import Relabelled, relabel
+from kinfold.inference._design import (
+    DEFAULT_FOLDS,
+    Design,
+    ShuffledFolds,
+    ignores_targets,
+    must_pool,
+)
 from kinfold.inference._setup import Setup, seed_from, with_positive
-from kinfold.inference._splitters import ShuffledFolds, ignores_targets
-from kinfold.runtime import Progress
-from kinfold.scoring import is_several
-from kinfold.search import is_search, with_inner_splits
+from kinfold.inference.protocols._evaluator import Evaluator
+from kinfold.inference.protocols._relabelling import Relabelled, relabel
+from kinfold.inference.results import _warnings
+from kinfold.inference.results._evaluation import name_model
+from kinfold.inference.results._permutation import PermutationTest, shuffled_rows
+from kinfold.runtime import Progress, running
+from kinfold.scoring import Scoring, is_several
+from kinfold.search import CrossRun, CrossValidator, is_search, make_validator, with_inner_splits
 
 _ROUNDING = 1e-12  # a permutation that differs from the score by less than this equals it
-
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class PermutationTest(Printable):
-    """A procedure's score beside its scores on shuffled targets. Higher is better.
-
-    Attributes
-    ----------
-    p_value : float
-        (1 + permutations that scored at least `score`) / (1 + permutations).
-    score : float
-        On the true targets, with the same splits as the permutations.
-    permutation_scores : ndarray
-        NaN where the procedure failed, which counts against the model.
-    metric, title, model, protocol : str
-    scheme : {"rows", "whole groups", "within groups"}
-        How the targets moved.
-    estimator, cv
-        As they were run: `evaluate` with these gives any of the scores again.
-    route_reason : str
-        What work the permutations shared.
-    warnings : list
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kinfold import KNeighborsClassifier, permutation_test
-    >>> X, y = load_iris(return_X_y=True)
-    >>> result = permutation_test(KNeighborsClassifier(), X, y, n_permutations=19)
-    >>> sum(sorted(y[rows]) == sorted(y) for rows in result.permutations())
-    19
-    """
-
-    p_value: float
-    score: float
-    permutation_scores: Floats
-    metric: str
-    title: str
-    model: str
-    protocol: str
-    scheme: str
-    estimator: Estimator
-    cv: Any
-    route_reason: str
-    warnings: list[Caveat] = field(default_factory=list)
-    _units: Ints
-    _seed: int
-
-    @property
-    def headline(self) -> str:
-        """The p-value, and what it is from."""
-        moved = self.scheme if self.scheme == "within groups" else f"of {self.scheme}"
-        return f"p = {self.p_value:.2g}, from {len(self.permutation_scores):,} permutations {moved}"
-
-    def permutations(self) -> Iterator[Ints]:
-        """For each permutation, the rows such that `y[rows]` was its target."""
-        return _shuffles(self._units, self.scheme, len(self.permutation_scores), self._seed)
-
-    def to_dict(self) -> dict[str, Any]:
-        names = ("p_value", "score", "permutation_scores", "metric", "protocol", "scheme")
-        values = {name: getattr(self, name) for name in (*names, "route_reason")}
-        return to_plain(values | {"warnings": [asdict(warning) for warning in self.warnings]})
-
-    def _lines(self) -> list[tuple[str, str]]:
-        usual = np.nanquantile(self.permutation_scores, [0.5, 0.025, 0.975])
-        score, *others = figures(self.score, *usual)
-        return [
-            ("against chance", self.headline),
-            (self.metric, score),
-            ("when permuted", "{}  (95% lie from {} to {})".format(*others)),
-            ("from", self.protocol),
-            *(("warning", str(warning)) for warning in self.warnings),
-        ]
 
 
 def permutation_test(
@@ -219,7 +152,7 @@ def permutation_test_on(
 
     scheme = _scheme(setup.y, design)
     scores = np.full(n_permutations, np.nan)
-    for number, rows in enumerate(_shuffles(design.units, scheme, n_permutations, setup.seed)):
+    for number, rows in enumerate(shuffled_rows(design.units, scheme, n_permutations, setup.seed)):
         with suppress(ValueError):  # such as a training set that is left with one class
             scores[number] = score_of(rows)
         progress.advance(1 / n_permutations)
@@ -297,14 +230,107 @@ def constant_within(groups: Data, y: Data) -> bool:
     return bool((targets == targets[first_rows[owners]]).all())
 
 
-def _shuffles(units: Ints, scheme: str, count: int, seed: int) -> Iterator[Ints]:
-    rng = np.random.default_rng([seed, 2])
-    first_rows = np.unique(units, return_index=True)[1]
-    by_group = np.argsort(units, kind="stable")
-    for _ in range(count):
-        if scheme == "within groups":
-            rows = np.empty_like(by_group)
-            rows[by_group] = np.lexsort([rng.random(len(units)), units])
-            yield rows
-        else:  # without groups, each row is a unit
-            yield rng.permutation(first_rows)[units]
+def permutation_test_score(
+    estimator: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    groups: Data = None,
+    cv: Any = None,
+    n_permutations: int = 100,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    verbose: int = 0,
+    scoring: Any = None,
+    params: Params | None = None,
+) -> tuple[float, Floats, float]:
+    """Cross-validate on shuffled targets; a drop-in for scikit-learn's, with its permutations.
+
+    Like scikit-learn's it shuffles only within groups, so p is 1 when each group has one label.
+    It warns of that case, which `permutation_test` handles.
+
+    Parameters
+    ----------
+    estimator : estimator or search
+    X, y : array-like
+    n_permutations : int, default=100
+    random_state : int, RandomState or None, default=0
+    groups, cv, n_jobs, verbose, scoring, params
+        As in `cross_val_score`.
+
+    Returns
+    -------
+    score : float
+    permutation_scores : ndarray of shape (n_permutations,)
+    pvalue : float
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kinfold import KNeighborsClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> float(permutation_test_score(KNeighborsClassifier(), X, y, n_permutations=19)[2])
+    0.05
+    """
+    check_count("n_permutations", n_permutations)
+    if is_several(scoring):
+        raise InputError("permutation_test_score takes one metric as scoring, not several.")
+    # A splitter that draws anew each time gives each permutation other splits.
+    redraws = getattr(cv, "shuffle", True) and not isinstance(
+        getattr(cv, "random_state", 0), Integral
+    )
+    fixed = ignores_targets(cv, stratifies_numbers=is_classifier(estimator)) and not redraws
+    cv = check_cv(cv, y, classifier=is_classifier(estimator))
+
+    def validator_for(targets: Data) -> CrossValidator:
+        given = {"groups": groups, "scoring": scoring, "params": params, "n_jobs": n_jobs}
+        return make_validator(estimator, X, targets, cv=cv, **given)
+
+    first = validator_for(y)
+    problem, [criterion], splits = first.problem, first.criteria, first.split(cv)
+    measures = Scoring(first.criteria, error_score="raise")
+    if groups is not None and constant_within(groups, y):
+        warnings.warn(
+            "No group holds more than a single value of `y`, so no target can move and p says "
+            "nothing. Use kinfold.permutation_test, which moves whole groups.",
+            stacklevel=2,
+        )
+
+    def run_again(rows: Ints) -> float:
+        validator = validator_for(take_rows(problem.y, rows))
+        validator.engine.share_work_on_features(first.engine)
+        return _mean(validator.run(validator.split(cv), measures, Progress()))
+
+    def read_off(rows: Ints) -> float:
+        assert relabelled is not None
+        predictions = relabelled.predictions(rows)
+        pooled = bool(measures.pooled(splits, predictions.problem))
+        return float(predictions.split_scores(criterion, pooled).mean())
+
+    with running("Permuting") as progress:
+        run = first.run(splits, measures, progress.part(0))
+        relabelled = relabel(first, splits, run.tried, n_permutations) if fixed else None
+        score_of = run_again if relabelled is None else read_off
+        score = _mean(run) if relabelled is None else read_off(np.arange(problem.n_rows))
+        scores = np.empty(n_permutations)
+        shuffles = _sklearn_shuffles(problem.n_rows, groups, random_state)
+        for number in range(n_permutations):
+            scores[number] = score_of(next(shuffles))
+            progress.advance(1 / n_permutations)
+    if verbose:
+        print(first.engine.explain().reason)
+    return np.float64(score), scores, (np.sum(scores >= score) + 1.0) / (n_permutations + 1)
+
+
+def _mean(run: CrossRun) -> float:
+    return float(run.table.test["score"][0].mean())
+
+
+def _sklearn_shuffles(n_rows: int, groups: Data, random_state: Any) -> Iterator[Ints]:
+    """Draws in scikit-learn's order: one for each group, from the least to the greatest."""
+    rng = check_random_state(random_state)
+    owners = np.zeros(n_rows) if groups is None else np.asarray(groups)
+    members = [np.flatnonzero(owners == group) for group in np.unique(owners)]
+    places = np.argsort(np.concatenate(members))
+    while True:
+        yield np.concatenate([rng.permutation(rows) for rows in members])[places]

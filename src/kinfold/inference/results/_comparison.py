@@ -7,8 +7,10 @@ import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError
-from kinfold.inference._printing import Printable, decimals_for, figures, to_plain
-from kinfold.inference._result import ByMetric, Evaluation, warning_lines
+from kinfold.inference.intervals import _formulas
+from kinfold.inference.intervals._paired import Paired
+from kinfold.inference.results._evaluation import ByMetric, Evaluation, warning_lines
+from kinfold.inference.results._printing import Printable, decimals_for, figures, to_plain
 
 
 @dataclass(frozen=True)
@@ -203,3 +205,33 @@ class Comparisons(ByMetric[Comparison]):
             for metric, result in self.items()
             for learner, evaluation in result.evaluations.items()
         }
+
+
+def judge(
+    evaluations: dict[str, Evaluation], tests: dict[tuple[str, str], Paired], level: float
+) -> list[Difference]:
+    # Two routes to one model differ by rounding, with almost no variance. That is no evidence.
+    rounding = 1e-9 * max(abs(result.estimate) for result in evaluations.values())
+    raw = [1.0 if abs(t.estimate.centre) <= rounding else t.p_value for t in tests.values()]
+    differences = []
+    for ((first, second), test), unadjusted, p_value in zip(
+        tests.items(), raw, _formulas.holm(raw), strict=True
+    ):
+        a, b = evaluations[first], evaluations[second]
+        verdict = "better" if test.estimate.centre > 0 else "worse"
+        low, high = test.scale.clip(*test.estimate.limits(level))
+        differences.append(
+            Difference(
+                first=first,
+                second=second,
+                estimate=test.estimate.centre,
+                low=low,
+                high=high,
+                p_value=p_value,
+                unadjusted_p_value=unadjusted,
+                verdict=verdict if p_value < 1 - level else "inconclusive",
+                method=test.method,
+                intervals_overlap=a.low <= b.high and b.low <= a.high,
+            )
+        )
+    return differences

@@ -11,13 +11,18 @@ from sklearn.base import is_classifier
 
 from kinfold._errors import InputError, in_callers_terms, spell
 from kinfold._types import Estimator, Floats
-from kinfold.inference._design import Design, outer_splitter
-from kinfold.inference._one_class import naming_one_class_splits
-from kinfold.inference._pooling import is_biased_by_fold, must_pool
-from kinfold.inference._predictions import KeptPredictions, group_problem
-from kinfold.inference._scores import Scores, needs_no_model, scores_from
-from kinfold.inference._setup import Setup, require_variety
-from kinfold.inference._splitters import ForwardFolds, ShuffledFolds, number_groups
+from kinfold.inference._design import (
+    Design,
+    ForwardFolds,
+    ShuffledFolds,
+    is_biased_by_fold,
+    must_pool,
+    number_groups,
+    outer_splitter,
+)
+from kinfold.inference._predictions import KeptPredictions, group_problem, needs_no_model
+from kinfold.inference._setup import Setup, naming_one_class_splits, require_variety
+from kinfold.inference.intervals._scores import Scores, scores_from
 from kinfold.runtime import Progress
 from kinfold.scoring import Criterion, Problem, Scoring, Splits, is_several, require_positive
 from kinfold.search import CrossRun, as_kinfold, make_validator, with_inner_splits

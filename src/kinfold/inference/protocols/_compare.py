@@ -7,16 +7,16 @@ from typing import Any
 from kinfold._checks import check_level, check_option
 from kinfold._errors import InputError
 from kinfold._types import Data, Estimator, Folder, Params
-from kinfold.inference import _paired
-from kinfold.inference._comparison import Comparison, Comparisons, Difference
 from kinfold.inference._design import Design
-from kinfold.inference._evaluate import evaluate_with_evidence, make_evaluator
-from kinfold.inference._evaluator import Evaluator
-from kinfold.inference._evidence import Evidence
-from kinfold.inference._holdout import hold_out
-from kinfold.inference._intervals import INTERVALS
-from kinfold.inference._result import Evaluation
 from kinfold.inference._setup import Setup, seed_from, with_positive
+from kinfold.inference.intervals import _paired
+from kinfold.inference.intervals._intervals import INTERVALS
+from kinfold.inference.intervals._scores import Evidence
+from kinfold.inference.protocols._evaluate import evaluate_with_evidence, make_evaluator
+from kinfold.inference.protocols._evaluator import Evaluator
+from kinfold.inference.protocols._holdout import hold_out
+from kinfold.inference.results._comparison import Comparison, Comparisons, Difference, judge
+from kinfold.inference.results._evaluation import Evaluation
 from kinfold.runtime import Progress
 from kinfold.scoring import is_several
 
@@ -138,7 +138,7 @@ def _differences(
         (a, b): _paired.on_splits(evidence[a].minus(evidence[b]), first.method, test)
         for a, b in combinations(evaluations, 2)
     }
-    return _paired.judge(evaluations, tests, first.level)
+    return judge(evaluations, tests, first.level)
 
 
 def compare_models(
@@ -196,12 +196,15 @@ def compare_models(
         evaluations = {name: found.evaluation for name, found in held.items()}
         _require_one_metric({name: result.metric for name, result in evaluations.items()})
         tests = {
-            (a, b): _paired.on_held_out(held[a], held[b], setup.seed)
+            (a, b): _paired.on_held_out(
+                held[a].scores.minus(held[b].scores),
+                held[a].evaluation.method,
+                held[a].units,
+                setup.seed,
+            )
             for a, b in combinations(models, 2)
         }
-        comparisons[metric] = Comparison(
-            evaluations, _paired.judge(evaluations, tests, level), level
-        )
+        comparisons[metric] = Comparison(evaluations, judge(evaluations, tests, level), level)
     return Comparisons(comparisons) if is_several(scoring) else comparisons["score"]
 
 

@@ -1,15 +1,22 @@
 """What an interval gets to see: scores by split and by row, of one learner or of a difference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
+from kinfold._errors import InputError
 from kinfold._types import Floats, Ints
-from kinfold.inference._predictions import KeptPredictions
-from kinfold.inference._scales import Scale, scale_of
+from kinfold.inference._design import Design
+from kinfold.inference._predictions import KeptPredictions, needs_no_model
+from kinfold.inference.intervals._formulas import Scale, scale_of
 from kinfold.scoring import Criterion
+
+DRAWS = 999
+_CELLS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -59,11 +66,6 @@ def is_row_mean(criterion: Criterion) -> bool:
     return metric is not None and metric.row_scores is not None and criterion.twin is None
 
 
-def needs_no_model(criterion: Criterion) -> bool:
-    """Whether kept predictions are known to be all that the scorer reads."""
-    return bool(criterion.label) or criterion.reads_only_predictions
-
-
 def scores_from(
     criterion: Criterion, predictions: KeptPredictions, split_scores: Floats, pooled: bool
 ) -> Scores:
@@ -78,3 +80,46 @@ def scores_from(
         scale=scale_of(metric, encoded[1] if encoded else None, split_scores),
         of_one_class=metric is not None and metric.has_positive,
     )
+
+
+class Evidence(NamedTuple):
+    """One metric's scores on a design's splits."""
+
+    design: Design
+    scores: Scores
+    further: Scores | None = None  # on the splits that the interval asked for, if it did
+
+    def minus(self, other: "Evidence") -> "Evidence":
+        further = self.further.minus(other.further) if self.further and other.further else None
+        return Evidence(self.design, self.scores.minus(other.scores), further)
+
+
+def draw_counts(units: Ints, seed: int) -> Iterator[Ints]:
+    """For each bootstrap draw, how often each cell's unit was drawn."""
+    distinct, places = np.unique(units, return_inverse=True)
+    if len(distinct) < 2:
+        raise InputError("One tested row or group is too few for an interval. Test on more.")
+    rng, n = np.random.default_rng(seed), len(distinct)
+    for _ in range(DRAWS):
+        yield np.bincount(rng.integers(n, size=n), minlength=n)[places]
+
+
+def bootstrap_scores(scores: Scores, units: Ints, seed: int) -> Floats:
+    """The metric on each draw, less those on which it is undefined, such as AUC on one class."""
+    assert scores.rescore is not None
+    cells = np.arange(len(units))
+    draws = (np.repeat(cells, counts) for counts in draw_counts(units, seed))
+    found = []
+    while batch := list(islice(draws, max(1, _CELLS_AT_ONCE // len(cells)))):
+        found.append(scores.rescore(batch))
+    return defined_only(np.concatenate(found))
+
+
+def defined_only(scores: Floats) -> Floats:
+    scores = scores[np.isfinite(scores)]
+    if len(scores) < DRAWS // 4:
+        raise InputError(
+            "The metric is undefined on most bootstrap draws: there are too few rows, or too few "
+            "of some class. Use more rows, or a metric such as accuracy or MSE."
+        )
+    return scores

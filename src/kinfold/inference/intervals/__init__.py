@@ -1,0 +1,1 @@
+"""From scores to confidence limits and p-values."""

@@ -1,0 +1,1 @@
+"""The ways to judge a model. Each runs it, and makes a result."""

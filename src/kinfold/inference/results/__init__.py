@@ -1,0 +1,1 @@
+"""What the protocols return: results, their warnings and their write-up."""
