@@ -16,6 +16,24 @@ def check_option(name: str, value: Any, options: Collection[Any], besides: str =
         raise InputError(f"{spell(name, value)} is not an option. Use one of {known}{extra}.")
 
 
+def check_estimator(value: Any) -> None:
+    kind = value if isinstance(value, type) else type(value)
+    if hasattr(value, "__sklearn_tags__"):
+        if value is not kind:
+            return
+        remedy = f"Call it to make one: {kind.__name__}()."
+    elif kind.__module__.startswith("kinfold."):
+        remedy = (
+            "To judge the way that Kinfold makes a model, use kinfold.train, or give "
+            "AutoRegressor() or AutoClassifier() here. To score a saved model on new rows, give "
+            "the result of its predict to a function of sklearn.metrics."
+        )
+    else:
+        remedy = "Give one such as Ridge(), or an instance of a subclass of BaseEstimator."
+    found = f"the class {kind.__name__}" if value is kind else f"a {kind.__name__}"
+    raise InputError(f"This needs a scikit-learn estimator, and got {found}. {remedy}")
+
+
 def check_count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{spell(name, value)} is not valid. Use an integer of at least {least}.")

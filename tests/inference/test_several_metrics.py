@@ -48,10 +48,8 @@ def test_each_metric_is_as_if_it_were_alone():
     assert_allclose(
         pickle.loads(pickle.dumps(results)).to_frame()["low"], results.to_frame()["low"]
     )
-    with pytest.raises(
-        ValueError, match=r"1 is not one of \['ill', 'well'\]. Name it with positive="
-    ):
-        evaluate(SEARCH, X, WORDS, scoring=NAMES)
+    with pytest.raises(ValueError, match=r"1 is not one of \['ill', 'well'\]"):
+        evaluate(SEARCH, X, WORDS, scoring=NAMES, positive=1)
 
 
 def test_several_metrics_take_one_fit_for_each_split():

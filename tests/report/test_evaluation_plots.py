@@ -46,9 +46,9 @@ def test_calibration_has_a_curve_for_each_class_or_learner():
     assert names(ax) == ["0", "1", "2"]
     learners = {"one": kinfold.KNeighborsClassifier(1), "nine": KNN}
     ax = drawn(kinfold.plot_calibration, kinfold.compare(learners, X, WORDS, cv=CV))
-    assert names(ax) == ["one: well", "nine: well"]
-    called = ms.cross_val_predict(learners["one"], X, WORDS, cv=CV) == "well"
-    observed = [np.mean(WORDS[called == side] == "well") for side in (False, True)]
+    assert names(ax) == ["one: _$ill$^", "nine: _$ill$^"]  # the rarer
+    called = ms.cross_val_predict(learners["one"], X, WORDS, cv=CV) != "well"
+    observed = [np.mean(WORDS[called == side] != "well") for side in (False, True)]
     assert_allclose(ax.lines[0].get_data(), [[0, 1], observed])
 
 

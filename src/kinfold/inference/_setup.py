@@ -1,6 +1,6 @@
 """The arguments that the cross-validated protocols share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer_names
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import check_random_state
 
-from kinfold._checks import check_option
+from kinfold._checks import check_estimator, check_option
 from kinfold._errors import InputError, in_callers_terms, spell
 from kinfold._rows import count_rows
 from kinfold._types import Data, Estimator, Folder, Ints, Params
 from kinfold.inference._design import ForwardFolds, ShuffledFolds
+from kinfold.inference._positive import with_positive
 from kinfold.runtime import Progress, running
-from kinfold.scoring import METRICS, Problem, Splits, is_several, scoring_for
+from kinfold.scoring import Problem, Splits
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,6 @@ class Setup:
     n_jobs: int | None = None
     class_names: Sequence[Any] = ()  # for people, when y holds their places
     score_by: str = "row"
-    # Even if no metric reads them. Version 1 checkpoints of one metric hold none to resume from.
-    keep_probabilities: bool = False
 
     def __post_init__(self) -> None:
         check_option("pool", self.pool, ("auto", True, False))
@@ -66,7 +64,32 @@ def refuse_groups_with_time(groups: Data, time: Data) -> None:
         raise InputError("Splits can keep groups whole or run forward in time. Give only one.")
 
 
-def seed_from(random_state: Any, checkpoint: Folder | None = None) -> int:
+def prepare(
+    estimators: Iterable[Estimator],
+    X: Data,
+    y: Data,
+    *,
+    scoring: Any,
+    positive: Any,
+    random_state: Any,
+    checkpoint: Folder | None = None,
+    fitted: bool = False,
+    **fields: Any,
+) -> tuple[list[Estimator], Setup]:
+    """A protocol's arguments, checked: the estimators to run, and their `Setup`."""
+    estimators = list(estimators)
+    for estimator in estimators:
+        check_estimator(estimator)
+    problem = Problem(X, y, classes=known_classes(estimators[0]) if fitted else None)
+    estimators, scoring = with_positive(estimators, problem, scoring, positive, fitted)
+    return estimators, Setup(X, y, scoring=scoring, seed=_seed(random_state, checkpoint), **fields)
+
+
+def known_classes(fitted: Estimator) -> Any:
+    return getattr(fitted, "classes_", None) if is_classifier(fitted) else None
+
+
+def _seed(random_state: Any, checkpoint: Folder | None) -> int:
     if random_state is None and checkpoint is not None:
         raise InputError(
             "With random_state=None the splits would differ when the job resumes. With a "
@@ -75,33 +98,6 @@ def seed_from(random_state: Any, checkpoint: Folder | None = None) -> int:
     if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))
-
-
-def with_positive(scoring: Any, positive: Any) -> Any:
-    """`scoring`, with Kinfold's own names made scorers, and `positive` given to those it is for."""
-
-    def is_known(spec: Any) -> bool:
-        return isinstance(spec, str) and spec in METRICS
-
-    def resolve(spec: Any) -> Any:
-        if not is_known(spec):
-            return spec
-        as_named = positive is None and spec in get_scorer_names() and not several
-        return spec if as_named else scoring_for(spec, positive)
-
-    several = is_several(scoring)
-    if several and not isinstance(scoring, dict):
-        names = list(scoring)
-        if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
-            raise InputError(
-                f"scoring={scoring!r} must list distinct names. To include scorers, give a dict."
-            )
-        scoring = {name: name for name in (sorted(names) if isinstance(scoring, set) else names)}
-    specs = scoring.values() if several else [scoring]
-    if positive is not None and not any(is_known(s) and METRICS[s].has_positive for s in specs):
-        takers = ", ".join(name for name, metric in METRICS.items() if metric.has_positive)
-        raise InputError(f"positive={positive!r} would be ignored. It is for scoring by {takers}.")
-    return {name: resolve(spec) for name, spec in scoring.items()} if several else resolve(scoring)
 
 
 def require_variety(problem: Problem) -> None:

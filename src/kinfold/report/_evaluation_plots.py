@@ -13,6 +13,7 @@ from kinfold._errors import InputError
 from kinfold._types import Bools, Floats, Params
 from kinfold.inference import Comparison, Comparisons, Evaluation, Evaluations
 from kinfold.report._style import BLUE, GREEN, GREY, MAX_POINTS, ORANGE, axes, label, plain_numbers
+from kinfold.scoring import default_positive
 
 _COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "black")
 _DASHES = ("-", "--")
@@ -36,7 +37,7 @@ def plot_roc(result: Any, positive: Any = None, ax: Axes | None = None) -> Axes:
     result : Evaluation, Evaluations, Comparison, Comparisons or a job's result
         A comparison gets a curve for each learner.
     positive : label, optional
-        By default the metric's, or the later of two classes. With more, each class gets a curve.
+        By default the metric's, or as in `evaluate`. With over two classes, each gets a curve.
     ax : matplotlib Axes, optional
         By default, those of a new figure.
 
@@ -208,8 +209,11 @@ def _class_scores(evaluation: Evaluation, margins_will_do: bool) -> Floats:
 def _shown_classes(evaluation: Evaluation, positive: Any) -> list[int]:
     names = list(evaluation.classes)
     positive = evaluation.positive if positive is None else positive
+    if positive is None and len(names) == 2:
+        counts = [int(np.sum(evaluation.actual == c)) for c in evaluation.classes.values()]
+        return [default_positive(names, counts)]
     if positive is None:
-        return [1] if len(names) == 2 else list(range(len(names)))
+        return list(range(len(names)))
     if positive not in names:
         raise InputError(f"positive={positive!r} is not one of the classes {names}.")
     return [names.index(positive)]

@@ -198,6 +198,8 @@ def _named_after_search(criterion: Criterion, part: Part | None) -> Criterion:
     if not acts_as_its_winner(search) or any(type(w) is not Pipeline for w, _ in part.wrappers):
         return criterion
     own = as_seen_through(search, make_criteria(search.estimator, search.scoring), criterion)
-    if own is None or own.label is None:
+    if own is None or own.metric is None:
         return criterion
+    if own.label is None:  # Kinfold's own scorer, which can score the whole pipeline
+        return replace(own, params=criterion.params)
     return replace(own, scorer=criterion.scorer, is_default=True, params=criterion.params)

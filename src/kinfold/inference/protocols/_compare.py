@@ -8,7 +8,7 @@ from kinfold._checks import check_level, check_option
 from kinfold._errors import InputError
 from kinfold._types import Data, Estimator, Folder, Params
 from kinfold.inference._design import Design
-from kinfold.inference._setup import Setup, seed_from, with_positive
+from kinfold.inference._setup import prepare
 from kinfold.inference.intervals import _paired
 from kinfold.inference.intervals._intervals import INTERVALS
 from kinfold.inference.intervals._scores import Evidence
@@ -76,22 +76,23 @@ def compare(
     check_option("test", test, ("auto", *_paired.FLOORS))
     if test == interval == "auto" and is_several(scoring):
         test = "sharp_t"
-    setup = Setup(
+    learners, setup = prepare(
+        estimators.values(),
         X,
         y,
+        random_state=random_state,
+        checkpoint=checkpoint,
         cv=cv,
-        scoring=with_positive(scoring, positive),
+        scoring=scoring,
+        positive=positive,
         groups=groups,
         time=time,
         pool=pool,
-        seed=seed_from(random_state, checkpoint),
         n_jobs=n_jobs,
         score_by=score_by,
-        keep_probabilities=checkpoint is None,
     )
-    evaluators = {
-        name: make_evaluator(estimator, setup, interval) for name, estimator in estimators.items()
-    }
+    estimators = dict(zip(estimators, learners, strict=True))
+    evaluators = {name: make_evaluator(e, setup, interval) for name, e in estimators.items()}
     _require_one_metric({name: e.criteria[0].title for name, e in evaluators.items()})
     design = next(iter(evaluators.values())).design()
     with setup.running("Comparing", checkpoint, estimators, interval) as progress:
@@ -181,12 +182,15 @@ def compare_models(
     ['5-NN']
     """
     _require_several(models)
-    setup = Setup(
+    _, setup = prepare(
+        models.values(),
         X_test,
         y_test,
-        scoring=with_positive(scoring, positive),
+        random_state=random_state,
+        fitted=True,
+        scoring=scoring,
+        positive=positive,
         groups=groups,
-        seed=seed_from(random_state),
         score_by=score_by,
     )
     held_out = {name: hold_out(model, setup, "auto", level) for name, model in models.items()}

@@ -14,7 +14,7 @@ from kinfold._rows import count_rows
 from kinfold._types import Array, Data, Estimator, Floats, Folder, Ints, Params
 from kinfold.inference._design import Design, ShuffledFolds, is_approximate, number_groups
 from kinfold.inference._predictions import KeptPredictions, baseline_scores
-from kinfold.inference._setup import Setup, seed_from, with_positive
+from kinfold.inference._setup import Setup, prepare
 from kinfold.inference.intervals._formulas import corrected_t
 from kinfold.inference.intervals._intervals import (
     INTERVALS,
@@ -103,10 +103,11 @@ def evaluate(
         lacks what the metric needs, such as a class, and where the default folds would bias it:
         R² on small folds, and F1 or precision with a rare class.
     checkpoint : path, optional
-        A folder for finished work. An evaluation that was killed continues from it. With one
-        metric, probabilities are then kept only if it reads them.
+        A folder for finished work. An evaluation that was killed continues from it.
     positive : label, optional
-        The class that F1, precision, recall and their like are about. By default 1.
+        The class that F1, precision, recall and their like are about. By default 1, true or yes
+        where the labels are such a pair, and otherwise the rarer. A search by such a metric
+        keeps scikit-learn's 1 if that is a label, and 1 is then the default here too.
     score_by : {"row", "group"}, default="row"
         "group" scores one prediction for each group: its rows' mean, or their commonest class.
 
@@ -126,19 +127,21 @@ def evaluate(
     """
     check_level(level)
     check_option("interval", interval, ("auto", *INTERVALS, "bbc_cv"))
-    setup = Setup(
+    [estimator], setup = prepare(
+        [estimator],
         X,
         y,
+        random_state=random_state,
+        checkpoint=checkpoint,
         cv=cv,
-        scoring=with_positive(scoring, positive),
+        scoring=scoring,
+        positive=positive,
         groups=groups,
         time=time,
         params=params,
         pool=pool,
-        seed=seed_from(random_state, checkpoint),
         n_jobs=n_jobs,
         score_by=score_by,
-        keep_probabilities=checkpoint is None,
     )
     evaluator = make_evaluator(estimator, setup, interval)
     with setup.running("Evaluating", checkpoint, estimator, interval) as progress:

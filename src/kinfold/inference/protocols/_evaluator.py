@@ -166,12 +166,11 @@ class Evaluator:
         return is_several(self.setup.scoring) and sweep is not None
 
     def _kept_methods(self, splits: Splits) -> tuple[str, ...]:
-        setup, problem = self.setup, self.problem
+        problem = self.problem
         if problem.y is None:
             return ()
         read = [name for c in self.criteria for name in c.methods(problem, self.classifier)]
-        wanted = setup.keep_probabilities or is_several(setup.scoring) or setup.score_by == "group"
-        if wanted and self.classifier and problem.encoded and "predict_proba" not in read:
+        if self.classifier and problem.encoded and "predict_proba" not in read:
             size = len(splits.cell_rows) * len(problem.encoded[0])
             if size <= _MOST_PROBABILITIES and hasattr(self.estimator, "predict_proba"):
                 read.append("predict_proba")

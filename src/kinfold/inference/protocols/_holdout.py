@@ -23,11 +23,11 @@ from kinfold.inference._predictions import (
 )
 from kinfold.inference._setup import (
     Setup,
+    known_classes,
     naming_one_class_splits,
+    prepare,
     refuse_groups_with_time,
     require_variety,
-    seed_from,
-    with_positive,
 )
 from kinfold.inference.intervals import _formulas
 from kinfold.inference.intervals._formulas import Estimate
@@ -86,7 +86,7 @@ def evaluate_model(
     fitted : estimator or search
     X_test, y_test : array-like
     scoring, level, random_state, positive, score_by
-        As in `evaluate`.
+        As in `evaluate`. The rarer class is that of `y_test`.
     groups : array-like, optional
         Rows of a group are resampled together.
     interval : {"auto", "wilson", "bootstrap_t", "bootstrap", "normal"}, default="auto"
@@ -108,12 +108,15 @@ def evaluate_model(
     >>> evaluate_model(model, X[1::2], y[1::2]).method
     'wilson'
     """
-    setup = Setup(
+    _, setup = prepare(
+        [fitted],
         X_test,
         y_test,
-        scoring=with_positive(scoring, positive),
+        random_state=random_state,
+        fitted=True,
+        scoring=scoring,
+        positive=positive,
         groups=groups,
-        seed=seed_from(random_state),
         score_by=score_by,
     )
     found = hold_out(fitted, setup, interval, level)
@@ -125,9 +128,7 @@ def hold_out(model: Estimator, setup: Setup, interval: str, level: float) -> dic
     """By each criterion's name. The setup holds the test rows."""
     check_option("interval", interval, INTERVALS)
     check_level(level)
-    classifier = is_classifier(model)
-    known = getattr(model, "classes_", None) if classifier else None
-    problem = Problem(setup.X, setup.y, classes=known)
+    problem = Problem(setup.X, setup.y, classes=known_classes(model))
     criteria = [criterion.recognised(problem) for criterion in _criteria(model, setup.scoring)]
     rows = np.arange(problem.n_rows)
     units = rows if setup.groups is None else number_groups(setup.groups)
@@ -325,7 +326,16 @@ def train_validate_test(
     >>> train_validate_test(search, *load_iris(return_X_y=True)).protocol
     '90 training, 30 validation and 30 test rows'
     """
-    search = as_kinfold(search)
+    [search], setup = prepare(
+        [as_kinfold(search)],
+        X,
+        y,
+        random_state=random_state,
+        scoring=scoring,
+        positive=positive,
+        groups=groups,
+        time=time,
+    )
     if not isinstance(search, BaseSearch) or not search.refit:
         raise InputError(
             f"train_validate_test needs a search that refits, and got {type(search).__name__}. "
@@ -335,10 +345,7 @@ def train_validate_test(
     check_between("validation_size", validation_size, 0, 1 - test_size)
     check_option("interval", interval, INTERVALS)
     check_level(level)
-    seed, problem = seed_from(random_state), Problem(X, y)
-    setup = Setup(
-        X, y, scoring=with_positive(scoring, positive), groups=groups, time=time, seed=seed
-    )
+    seed, problem = setup.seed, Problem(X, y)
     labels = problem.encoded[1] if is_classifier(search) and problem.encoded else None
     known, test = set_aside(np.arange(problem.n_rows), test_size, labels, groups, time, seed)
     fraction = validation_size / (1 - test_size)

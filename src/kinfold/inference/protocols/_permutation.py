@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
-from kinfold._checks import check_count
+from kinfold._checks import check_count, check_estimator
 from kinfold._errors import InputError, in_callers_terms
 from kinfold._rows import take_rows
 from kinfold._types import Data, Estimator, Floats, Ints, Params
@@ -25,7 +25,7 @@ from kinfold.inference._design import (
     ignores_targets,
     must_pool,
 )
-from kinfold.inference._setup import Setup, seed_from, with_positive
+from kinfold.inference._setup import Setup, prepare
 from kinfold.inference.protocols._evaluator import Evaluator
 from kinfold.inference.protocols._relabelling import Relabelled, relabel
 from kinfold.inference.results import _warnings
@@ -93,16 +93,18 @@ def permutation_test(
     """
     if is_several(scoring):
         raise InputError("A permutation test is of one metric. Choose it before seeing the scores.")
-    setup = Setup(
+    [estimator], setup = prepare(
+        [estimator],
         X,
         y,
+        random_state=random_state,
         cv=cv,
-        scoring=with_positive(scoring, positive),
+        scoring=scoring,
+        positive=positive,
         groups=groups,
         time=time,
         params=params,
         pool=pool,
-        seed=seed_from(random_state),
         n_jobs=n_jobs,
         score_by=score_by,
     )
@@ -272,6 +274,7 @@ def permutation_test_score(
     >>> float(permutation_test_score(KNeighborsClassifier(), X, y, n_permutations=19)[2])
     0.05
     """
+    check_estimator(estimator)
     check_count("n_permutations", n_permutations)
     if is_several(scoring):
         raise InputError("permutation_test_score takes one metric as scoring, not several.")
