@@ -22,7 +22,7 @@ Kind = Literal["single", "leave-one-out", "forward", "k-fold", "resampled"]
 DEFAULT_FOLDS = 10
 _SPLITS_CHECKED = 10
 
-_BLIND_TO_TARGETS = (
+_SPLIT_WITHOUT_TARGETS = (
     ms.GroupKFold,
     ms.GroupShuffleSplit,
     ms.KFold,
@@ -38,13 +38,13 @@ _BLIND_TO_TARGETS = (
     tuple,
 )
 
-# Test rows in a fold, below which its own R² is biased low by a notable part of the interval.
+# With fewer test rows than this, a fold's R² is notably too low. studies/automatic.py measures it.
 _SMALL_FOLD = 200
-_RARE_ROWS = 100  # a class with fewer is rare, if it also has under half of an even part
+_RARE_ROWS = 100  # a class with fewer rows is rare, if it also has under half of the mean class's
 
 
 def default_repeats(n_rows: int) -> int:
-    """Repeats steady an estimate less as tables grow, and cost more."""
+    """A larger table gets fewer, since they cost more there and help less."""
     return 10 if n_rows <= 300 else 5 if n_rows <= 1000 else 3 if n_rows <= 10_000 else 1
 
 
@@ -60,7 +60,7 @@ def outer_splitter(cv: Any, *, n_rows: int, stratify: bool, timed: bool, seed: i
 
 @dataclass(eq=False)
 class Design:
-    """Realised splits, and the independent units that an interval counts."""
+    """The splits, and the units (rows or groups) that an interval takes to be independent."""
 
     splits: Splits
     units: Ints  # each row's group, or its own number
@@ -71,7 +71,7 @@ class Design:
 
     @cached_property
     def scored(self) -> "Design":
-        """The splits of what is scored: with `scores_groups`, its rows are the groups."""
+        """This design or, with `scores_groups`, the same one with a row for each group."""
         if not self.scores_groups:
             return self
         splits, units = group_splits(self.splits, self.units), np.arange(self.n_units)
@@ -79,7 +79,7 @@ class Design:
 
     @cached_property
     def divides_groups(self) -> bool:
-        return self.grouped and fraction_with_kin_in_training(self.units, self.splits, None) > 0
+        return self.grouped and fraction_seen_in_training(self.units, self.splits, None) > 0
 
     @property
     def n_rows(self) -> int:
@@ -90,8 +90,12 @@ class Design:
         return int(self.units.max()) + 1
 
     @property
+    def n_tested(self) -> int:
+        return len(np.unique(self.splits.cell_rows))
+
+    @property
     def unit(self) -> str:
-        """What is new in a test set."""
+        """What a test set holds out: whole groups, or rows."""
         return "group" if self.grouped and not self.divides_groups else "row"
 
     @property
@@ -136,10 +140,10 @@ class Design:
         }[self.kind]
 
 
-def fraction_with_kin_in_training(
+def fraction_seen_in_training(
     identities: Ints, splits: Splits, most: int | None = _SPLITS_CHECKED
 ) -> float:
-    """Of the test rows of the first `most` folds, those whose identity a training row has too."""
+    """The fraction of test rows, in the first `most` folds, with a training row's identity."""
     found = []
     for fold in islice(splits.folds, most):
         trained = np.bincount(identities[fold.train], minlength=identities.max() + 1)
@@ -148,10 +152,10 @@ def fraction_with_kin_in_training(
 
 
 def ignores_targets(cv: Any, stratifies_numbers: bool = True) -> bool:
-    """Whether a `cv` argument is known to split without reading y."""
+    """Whether `cv` is known to split without reading y. `stratifies_numbers` is for an integer."""
     if cv is None or isinstance(cv, Integral):
         return not stratifies_numbers
-    return type(cv) in _BLIND_TO_TARGETS or (type(cv) is ShuffledFolds and not cv.stratify)
+    return type(cv) in _SPLIT_WITHOUT_TARGETS or (type(cv) is ShuffledFolds and not cv.stratify)
 
 
 def number_groups(groups: Data, name: str = "groups") -> Ints:
@@ -196,7 +200,7 @@ class ShuffledFolds(_Splitter):
             raise InputError(f"There is only one {kind} to split. Cross-validation needs more.")
         strata = np.zeros(len(sizes), int)
         if self.stratify:
-            strata[units] = number_groups(y, "y")  # a mixed group counts as its last row's class
+            strata[units] = number_groups(y, "y")  # a group of several classes takes its last
         rng, n_folds = np.random.default_rng(self.seed), min(self.n_folds, len(sizes))
         for _ in range(self.n_repeats):
             order = rng.permutation(len(sizes))
@@ -237,7 +241,7 @@ def must_pool(
     pool: bool | str,
     if_misleading: bool = True,
 ) -> bool:
-    """On request, or where some test set lacks what the metric needs."""
+    """Whether the user asks for pooling, or some test set lacks what the metric needs."""
     if pool != "auto" or len(splits) == 1:
         return pool is True
     return criterion.undefined_on(splits, problem) or (
@@ -246,11 +250,11 @@ def must_pool(
 
 
 def is_biased_by_fold(criterion: Criterion, design: Design, labels: Ints | None) -> bool:
-    """`labels` are the class numbers of what is scored, for a classifier."""
+    """Whether the mean over folds is biased. `labels` are a classifier's class numbers."""
     metric = criterion.metric
     if metric is None or len(design.splits) == 1:
         return False
-    if metric.relative_to_fold:  # each fold has its own variance
+    if metric.relative_to_fold:  # as R², which divides by the variance within the fold
         small = int(design.splits.test_sizes.min()) < _SMALL_FOLD
         return design.grouped or design.forward or small
     return metric.biased_when_rare and _has_a_rare_class(labels)
@@ -260,7 +264,7 @@ def is_approximate(criterion: Criterion, design: Design, labels: Ints | None, po
     """Whether the interval is known to cover less often than it says."""
     if design.forward or (not pooled and is_biased_by_fold(criterion, design, labels)):
         return True
-    # What a model learns of one class, from few rows or groups, varies more than a sample shows.
+    # With few rows or groups of a class, its score varies more between samples than between folds.
     metric = criterion.metric
     if design.grouped and metric is not None and metric.has_positive:
         return True

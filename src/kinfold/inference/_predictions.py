@@ -14,7 +14,7 @@ from kinfold.scoring import Criterion, Fold, Problem, Responses, Splits, SweepMe
 
 @dataclass(frozen=True)
 class KeptPredictions:
-    """One response of each kept method for each cell of `splits`."""
+    """The outputs of `predict` and like methods, for each cell: one test row of one split."""
 
     responses: Responses
     problem: Problem
@@ -29,8 +29,13 @@ class KeptPredictions:
     def encoded(self) -> tuple[Array, Ints] | None:
         return self.problem.encoded if self.classifier else None
 
+    @property
+    def labels(self) -> Ints | None:
+        """Each row's class number, for a classifier."""
+        return self.encoded[1] if self.encoded else None
+
     def score(self, criterion: Criterion, cells: Ints | slice = slice(None)) -> float:
-        """The metric on some cells as one set. They may repeat."""
+        """The metric on some cells together. A cell may be given more than once."""
         some = {
             method: [part[cells] for part in value] if isinstance(value, list) else value[cells]
             for method, value in self.responses.items()
@@ -59,12 +64,13 @@ class KeptPredictions:
     def per_row(
         self, criterion: Criterion, function: Callable[[Array, Truth], Floats | None] | None
     ) -> Floats | None:
-        """One of the metric's functions of single predictions, where rows count equally."""
+        """`function` of each prediction, such as its loss. None if the rows have weights."""
         if function is None or criterion.params or not (swept := self._swept(criterion)):
             return None
         return function(*swept[1:])
 
     def _swept(self, criterion: Criterion) -> tuple[SweepMetric, Array, Truth] | None:
+        """The metric's array form and its two inputs, if it has such a form."""
         sweep = criterion.sweep_of_kept(self.problem, self.classifier)
         if sweep is None or not self.responses:
             return None
@@ -88,15 +94,14 @@ class KeptPredictions:
         """
         problem, splits = group_problem(self.problem, self.classifier, groups), self.splits
         keys = splits.cell_splits.astype(np.int64) * problem.n_rows + groups[self.rows]
-        owners = np.unique(keys, return_inverse=True)[1]
         responses = {
-            method: _means(np.asarray(response, np.float64), owners)
+            method: means_by(np.asarray(response, np.float64), keys)
             for method, response in self.responses.items()
             if method != "predict" or not self.classifier
         }
         if self.encoded is not None:
             classes = self.encoded[0]
-            votes = _means(np.reshape(self.responses["predict"], (-1, 1)) == classes, owners)
+            votes = means_by(np.reshape(self.responses["predict"], (-1, 1)) == classes, keys)
             leading = votes == votes.max(axis=1, keepdims=True)
             support = np.where(leading, responses.get("predict_proba", 0), -1)
             responses["predict"] = classes[support.argmax(axis=1)]
@@ -124,7 +129,7 @@ def group_problem(problem: Problem, classifier: bool, groups: Ints) -> Problem:
     if (problem.encoded if classifier else problem.targets) is None:
         raise InputError(f"{option} needs one column of classes, or numbers, as the target.")
     if not classifier:
-        return Problem(numbers, _means(np.asarray(problem.y, np.float64), groups))
+        return Problem(numbers, means_by(np.asarray(problem.y, np.float64), groups))
     assert problem.encoded is not None
     classes, labels = problem.encoded
     own = np.empty(len(numbers), int)
@@ -137,23 +142,24 @@ def group_problem(problem: Problem, classifier: bool, groups: Ints) -> Problem:
     return Problem(numbers, classes[own])
 
 
-def _means(values: Array, owners: Ints) -> Floats:
-    sums = np.zeros((owners.max() + 1, *values.shape[1:]))
-    np.add.at(sums, owners, values)
-    return (sums.T / np.bincount(owners)).T
+def means_by(values: Array, keys: Ints) -> Floats:
+    """The mean of the values for each key that occurs, in the keys' order."""
+    distinct, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(distinct), *values.shape[1:]))
+    np.add.at(sums, places, values)
+    return (sums.T / counts).T
 
 
 def baseline_scores(criterion: Criterion, model: KeptPredictions, pooled: bool) -> Floats | None:
-    """The guess's score on each of the model's splits, or None if this metric cannot score one."""
+    """Each split's score for a constant guess from its training rows. None if it has no score."""
     problem, classifier = model.problem, model.classifier
-    if (problem.encoded if classifier else problem.targets) is None or not needs_no_model(
-        criterion
-    ):
+    targets = problem.encoded if classifier else problem.targets
+    if targets is None or not needs_no_model(criterion):
         return None
     constant = criterion.metric.constant if criterion.metric else "mean"
     guess = replace(model, responses=_guesses(constant, problem, classifier, model.splits))
     try:
-        with warnings.catch_warnings(action="ignore"):  # a constant upsets precision and its kin
+        with warnings.catch_warnings(action="ignore"):  # precision warns of a class never predicted
             scores = guess.split_scores(criterion, pooled)
     except (ValueError, AttributeError):
         return None
@@ -188,6 +194,7 @@ def _training_medians(targets: Floats, fold: Fold) -> Floats:
     values = targets[fold.train]
     if not fold.leave_one_out:
         return np.median(values, axis=0, keepdims=True)
+    # Leaving a value out moves each middle one up a place, unless that value lies above it.
     ordered, n_left = np.sort(values, axis=0), len(values) - 1
     middles = ((n_left - 1) // 2, n_left // 2)
     low, high = (np.where(values > ordered[i], ordered[i], ordered[i + 1]) for i in middles)
@@ -195,5 +202,5 @@ def _training_medians(targets: Floats, fold: Fold) -> Floats:
 
 
 def needs_no_model(criterion: Criterion) -> bool:
-    """Whether kept predictions are known to be all that the scorer reads."""
+    """Whether the scorer is known to read only predictions, and nothing else of the model."""
     return bool(criterion.label) or criterion.reads_only_predictions

@@ -1,4 +1,4 @@
-"""The arguments that the cross-validated protocols share."""
+"""The arguments that the protocols share, and errors that explain why they cannot be used."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -35,7 +35,7 @@ class Setup:
     pool: bool | str = "auto"
     seed: int = 0
     n_jobs: int | None = None
-    class_names: Sequence[Any] = ()  # for people, when y holds their places
+    class_names: Sequence[Any] = ()  # the labels to show, when y holds class numbers
     score_by: str = "row"
 
     def __post_init__(self) -> None:
@@ -117,7 +117,10 @@ class OneClassError(InputError):
 def naming_one_class_splits(
     setup: Setup, estimator: Estimator, splits: Splits, search: Estimator | None
 ) -> Iterator[None]:
-    """Some models, k-NN for one, do fit a single class. So this waits for a failure."""
+    """Explain a failure that comes of a training set with one class, as groups or time can leave.
+
+    It is not checked beforehand, since some models, such as k-NN, can be fitted on one class.
+    """
     try:
         yield
     except ValueError as error:
@@ -146,19 +149,15 @@ def _training_sets(
 
 
 def one_class_error(forward: bool, n_rows: int, label: object) -> OneClassError:
-    return OneClassError(_message(forward, n_rows, label))
-
-
-def _message(forward: bool, n_rows: int, label: object) -> str:
     if forward:
         time = in_callers_terms(command="--time", python="time=")
-        return (
+        return OneClassError(
             f"The earliest {n_rows:,} rows all have the class {label!r}, so a model that is "
             "trained on them has nothing to tell apart. Leave out the rows from before the other "
             f"classes appear or, if the order does not matter, {time}."
         )
     groups = in_callers_terms(command="--group", python="groups=")
-    return (
+    return OneClassError(
         f"With whole groups held out, all {n_rows:,} rows of one training set have the class "
         f"{label!r}: the other classes lie in too few groups. Collect more groups of them, or "
         f"check that {groups} is the right column."

@@ -1,4 +1,4 @@
-"""The arithmetic of intervals and tests."""
+"""The arithmetic of intervals and tests, and of limits that suit a metric's range."""
 
 from typing import Literal, NamedTuple
 
@@ -42,9 +42,9 @@ def scaled_t(scores: Floats, factor: float) -> Estimate:
 
 
 def corrected_t(scores: Floats, test_fraction: float, floor: float = 0.0) -> Estimate:
-    """Nadeau and Bengio. The 1/J term is not allowed below `floor` times the test fraction.
+    """Nadeau and Bengio's t for J split scores, with 1/J no less than `floor` × `test_fraction`.
 
-    With `floor=1`, repeating K-fold leaves it at 1/K: the fold-floor variant.
+    So with `floor=1`, repeats of K folds leave that term at 1/K.
     """
     return scaled_t(
         scores, max(1 / len(scores), floor * test_fraction) + test_fraction / (1 - test_fraction)
@@ -61,7 +61,10 @@ def conservative_z(estimate: float, halves: Floats) -> Estimate:
 
 
 def bates(outer: list[Floats], inner: list[Floats], n_folds: int, n_rows: int) -> Estimate:
-    """Per-row scores on each fold, and those of cross-validation within the other folds."""
+    """Bates, Hastie and Tibshirani's estimate.
+
+    For each fold, `outer` has its rows' scores, and `inner` those of cross-validating the rest.
+    """
     excess = [
         (within.mean() - held_out.mean()) ** 2 - held_out.var(ddof=1) / len(held_out)
         for held_out, within in zip(outer, inner, strict=True)
@@ -90,6 +93,10 @@ def wilson(rate: float, n: float, quantile: float) -> tuple[float, float]:
     return float((rate + w / 2 - margin) / (1 + w)), float((rate + w / 2 + margin) / (1 + w))
 
 
+def central_range(draws: Floats, level: float) -> list[float]:
+    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
+
+
 def bootstrap_t(
     scores: Floats, level: float, draws: int, rng: np.random.Generator
 ) -> tuple[float, float]:
@@ -101,7 +108,7 @@ def bootstrap_t(
         statistics[draw] = (sample.mean() - mean) / (
             sample.std(ddof=1) if np.ptp(sample) else error
         )
-    upper, lower = np.quantile(statistics, [(1 + level) / 2, (1 - level) / 2])
+    lower, upper = central_range(statistics, level)
     return float(mean - upper * error), float(mean - lower * error)
 
 
@@ -123,25 +130,26 @@ class Scale(NamedTuple):
     lowest: float = -np.inf
     highest: float = np.inf
     shape: Literal["rate", "shortfall", "plain"] = "plain"
-    rarest: int | None = None  # the rows of the smallest class, if the metric hinges on them
+    rarest: int | None = None  # the size of the smallest class, if the metric depends on it
 
     def clip(self, *values: float) -> tuple[float, ...]:
         return tuple(float(np.clip(value, self.lowest, self.highest)) for value in values)
 
     def shaped(self, estimate: Estimate, level: float, n_rows: int) -> tuple[float, float]:
-        """Limits that lean away from the end of the range."""
+        """Limits that reach further away from the end of the metric's range than towards it."""
         centre, error, quantile = estimate.centre, estimate.error, estimate.quantile(level)
         if self.shape == "rate":
             centre = float(np.clip(centre, 0, 1))
-            # Stratified folds can agree closely, yet no rate is surer than n coin flips.
+            # Wilson's interval, for the number of coin flips that would have this standard error.
+            # Stratified folds can agree by chance, so that number is at most the rows tested.
             equivalent: float = self.rarest or n_rows
             if error and 0 < centre < 1:
                 equivalent = centre * (1 - centre) / error**2
             return wilson(centre, min(n_rows, equivalent), quantile)
         if self.shape == "shortfall" and centre < self.highest:
             loss = self.highest - centre
-            # Beyond e² the exponential gives way to its tangent, or a handful of rows would
-            # put the limit in the trillions.
+            # Symmetric on a log scale. Past a factor of e² the growth is only linear, or a
+            # handful of rows would put the limit in the trillions.
             exponent = quantile * error / loss
             stretch = np.exp(min(exponent, 2)) * max(1, exponent - 1)
             return self.highest - loss * stretch, self.highest - loss / stretch
@@ -158,7 +166,5 @@ def scale_of(metric: Metric | None, labels: Ints | None, scores: Floats) -> Scal
         lowest = metric.lowest_of_two_classes
     if scores.min() < lowest - _ROUNDING or scores.max() > metric.highest + _ROUNDING:
         return Scale()  # negative row weights can do this
-    hinges_on_classes = len(sizes) and not metric.counts_hits
-    return Scale(
-        lowest, metric.highest, metric.shape, int(sizes.min()) if hinges_on_classes else None
-    )
+    weighs_classes = len(sizes) and not metric.counts_hits
+    return Scale(lowest, metric.highest, metric.shape, int(sizes.min()) if weighs_classes else None)

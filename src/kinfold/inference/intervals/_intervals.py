@@ -10,6 +10,7 @@ import numpy as np
 from kinfold._errors import InputError
 from kinfold._types import Floats, Ints
 from kinfold.inference._design import Design, Kind
+from kinfold.inference._predictions import means_by
 from kinfold.inference.intervals import _formulas
 from kinfold.inference.intervals._formulas import Estimate
 from kinfold.inference.intervals._scores import Evidence, Scores, bootstrap_scores, is_row_mean
@@ -29,27 +30,27 @@ _HALVINGS = 10
 
 @dataclass(frozen=True)
 class Interval:
-    """One way from scores to limits."""
+    """A method that turns scores into limits, and the conditions under which it is valid."""
 
     estimate: Callable[[Evidence], Estimate]
-    target: str  # what it is about, in words
+    target: str  # the quantity that it estimates, in words
     kinds: tuple[Kind, ...]
     reads: Literal["splits", "rows", "predictions"] = "splits"
     shaped: bool = False
     corrects_bias: bool = False
     takes_groups: bool = True
-    further_splits: Callable[[Design], Iterator[Fold]] | None = None  # to be scored as well
+    further_splits: Callable[[Design], Iterator[Fold]] | None = None  # to be fitted as well
 
     def limits(self, evidence: Evidence, level: float) -> tuple[float, float, float]:
         """The estimate and its limits, in the metric's own units."""
         estimate, scores, scale = self.estimate(evidence), evidence.scores, evidence.scores.scale
-        n_tested = len(np.unique(evidence.design.splits.cell_rows))
+        n_tested = evidence.design.n_tested
         ends = scale.shaped(estimate, level, n_tested) if self.shaped else estimate.limits(level)
         values = [estimate.centre, *ends]
         if self.reads == "rows":
             values = [scores.from_row_scale(value) for value in values]
         centre, (low, high) = values[0], scale.clip(*values[1:])
-        if self.corrects_bias:  # a correction stops at the end of the range
+        if self.corrects_bias:  # the correction may overshoot the metric's range
             [centre] = scale.clip(centre)
         return centre, min(low, centre), max(high, centre)
 
@@ -61,8 +62,8 @@ def _t_with_floor(floor: float) -> Callable[[Evidence], Estimate]:
 def _shaped_t(evidence: Evidence) -> Estimate:
     if not evidence.scores.of_one_class:
         return _t_with_floor(DEFAULT_FLOOR)(evidence)
-    # A model's lean towards one class varies between samples, and repeats do not show it. So they
-    # earn nothing: this is as wide as for one pass.
+    # How much a model favours one class varies between samples, which repeats on one sample cannot
+    # show. So they do not narrow this interval: it is as wide as for one pass.
     estimate, n_folds = _t_with_floor(1)(evidence), round(1 / evidence.design.test_fraction)
     return estimate._replace(freedom=min(estimate.freedom, max(1, n_folds - 1)))
 
@@ -70,9 +71,8 @@ def _shaped_t(evidence: Evidence) -> Estimate:
 def _unit_means(evidence: Evidence) -> Floats:
     """Each tested row's or group's mean score, over all its cells."""
     assert evidence.scores.row_scores is not None
-    units = evidence.design.units[evidence.design.splits.cell_rows]
-    counts = np.bincount(units)
-    return np.bincount(units, evidence.scores.row_scores)[counts > 0] / counts[counts > 0]
+    design = evidence.design
+    return means_by(evidence.scores.row_scores, design.units[design.splits.cell_rows])
 
 
 def _row_wald(evidence: Evidence) -> Estimate:
@@ -81,8 +81,7 @@ def _row_wald(evidence: Evidence) -> Estimate:
     assert scores is not None
     if evidence.design.grouped:
         return _formulas.row_wald(_unit_means(evidence))
-    n_tested = len(np.unique(evidence.design.splits.cell_rows))
-    return _formulas.row_wald(scores, inflation=len(scores) / n_tested)
+    return _formulas.row_wald(scores, inflation=len(scores) / evidence.design.n_tested)
 
 
 def _doubled_bootstrap(evidence: Evidence) -> Estimate:
@@ -175,15 +174,12 @@ def _splits_within_halves(design: Design) -> Iterator[Fold]:
         for units in (order[:half], order[half : 2 * half]):
             for _ in range(min(SUBSAMPLES, len(design.splits))):
                 test, train = np.split(rng.permutation(units), [n_test])
-                yield Fold(_rows_of(design, train), _rows_of(design, test))
-
-
-def _rows_of(design: Design, units: Ints) -> Ints:
-    return np.flatnonzero(np.isin(design.units, units))
+                trained, tested = np.isin(design.units, train), np.isin(design.units, test)
+                yield Fold(np.flatnonzero(trained), np.flatnonzero(tested))
 
 
 def _splits_without_two_folds(design: Design) -> Iterator[Fold]:
-    """One fit without two folds scores each of them, as the other's inner cross-validation."""
+    """A fit without folds a and b tests a in b's inner cross-validation, and b in a's."""
     for pair in _fold_pairs(design):
         test = np.concatenate([design.splits[split].test for split in pair])
         yield Fold(np.delete(np.arange(design.n_rows), test), test)

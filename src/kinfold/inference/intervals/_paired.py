@@ -8,11 +8,10 @@ from kinfold.inference.intervals._formulas import Estimate, Scale
 from kinfold.inference.intervals._intervals import INTERVALS
 from kinfold.inference.intervals._scores import Evidence, Scores, bootstrap_scores
 
-# Each is the corrected t, with its 1/J term no less than this fraction of 1/K. The sharp one's
-# was about the least that kept false positives near 5% in a first simulation;
-# studies/comparisons.py checks it on other draws.
+# Each test is the corrected t, with its 1/J term no less than this fraction of 1/K. sharp_t has
+# about the least floor that keeps false positives near 5%: see studies/README.md.
 FLOORS = {"sharp_t": 0.4, "fold_floor_t": 1.0, "corrected_t": 0.0}
-_SHARP_OVER_GROUPS = 0.7  # there, 0.4 gave just over 6% of false positives
+_SHARP_OVER_GROUPS = 0.7
 
 
 def floor_of(test: str, grouped: bool) -> float:
@@ -29,10 +28,10 @@ class Paired(NamedTuple):
 
 
 def on_splits(difference: Evidence, interval: str, test: str | None) -> Paired:
-    """By `test` where there are scores of shuffled splits, and otherwise as `interval` does it."""
+    """Use `test` on the scores of shuffled splits. Where there are none, use `interval`."""
     design, scores = difference.design, difference.scores
-    singly = design.kind == "leave-one-out" and interval != "shaped_t"
-    if test is None or scores.pooled or singly or design.kind in ("single", "forward"):
+    by_row = design.kind == "leave-one-out" and interval != "shaped_t"
+    if test is None or scores.pooled or by_row or design.kind in ("single", "forward"):
         test, estimate = interval, INTERVALS[interval].estimate(difference)
     else:
         floor = floor_of(test, design.grouped)
@@ -41,6 +40,7 @@ def on_splits(difference: Evidence, interval: str, test: str | None) -> Paired:
 
 
 def on_held_out(paired: Scores, interval: str, units: Ints, seed: int) -> Paired:
+    """Test the difference of two fitted models' scores, in the way that matches `interval`."""
     gains = paired.row_scores
     if interval == "bootstrap" or gains is None:
         error = float(bootstrap_scores(paired, units, seed).std(ddof=1))

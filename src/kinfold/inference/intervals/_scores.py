@@ -1,4 +1,4 @@
-"""What an interval gets to see: scores by split and by row, of one learner or of a difference."""
+"""The scores from which an interval is made: by split, by row, and on bootstrap draws."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,10 +25,9 @@ class Scores:
 
     split_scores: Floats  # all one value if `pooled`
     pooled: bool
-    # One score per cell, if the metric is their mean, or with `rooted` minus the root of minus it.
-    row_scores: Floats | None
-    rooted: bool
-    rescore: Callable[[list[Ints]], Floats] | None  # the metric on each of some draws of cells
+    row_scores: Floats | None  # one for each cell, if the metric is a mean over rows
+    rooted: bool  # as RMSE: the row scores are minus squared errors, and the metric takes a root
+    rescore: Callable[[list[Ints]], Floats] | None  # the metric on each bootstrap draw of cells
     scale: Scale
     of_one_class: bool = False
 
@@ -54,7 +53,7 @@ class Scores:
         )
 
     def _linear(self) -> Floats | None:
-        """Row scores whose plain mean is the metric: for a root, its tangent at the mean."""
+        """Row scores whose plain mean is the metric. A root is linearised about the mean."""
         if self.row_scores is None or not self.rooted or not self.row_scores.any():
             return self.row_scores
         root = np.sqrt(-self.row_scores.mean())
@@ -69,7 +68,7 @@ def is_row_mean(criterion: Criterion) -> bool:
 def scores_from(
     criterion: Criterion, predictions: KeptPredictions, split_scores: Floats, pooled: bool
 ) -> Scores:
-    metric, encoded = criterion.metric, predictions.encoded
+    metric = criterion.metric
     replayable = predictions.responses and (pooled or needs_no_model(criterion))
     return Scores(
         split_scores=split_scores,
@@ -77,7 +76,7 @@ def scores_from(
         row_scores=predictions.per_row(criterion, metric.row_scores if metric else None),
         rooted=metric is not None and metric.rooted,
         rescore=partial(predictions.score_each, criterion) if replayable else None,
-        scale=scale_of(metric, encoded[1] if encoded else None, split_scores),
+        scale=scale_of(metric, predictions.labels, split_scores),
         of_one_class=metric is not None and metric.has_positive,
     )
 
@@ -87,7 +86,7 @@ class Evidence(NamedTuple):
 
     design: Design
     scores: Scores
-    further: Scores | None = None  # on the splits that the interval asked for, if it did
+    further: Scores | None = None  # on the interval's `further_splits`, if it has any
 
     def minus(self, other: "Evidence") -> "Evidence":
         further = self.further.minus(other.further) if self.further and other.further else None
@@ -105,7 +104,7 @@ def draw_counts(units: Ints, seed: int) -> Iterator[Ints]:
 
 
 def bootstrap_scores(scores: Scores, units: Ints, seed: int) -> Floats:
-    """The metric on each draw, less those on which it is undefined, such as AUC on one class."""
+    """The metric on each draw. Draws where it is undefined, as AUC on one class, are dropped."""
     assert scores.rescore is not None
     cells = np.arange(len(units))
     draws = (np.repeat(cells, counts) for counts in draw_counts(units, seed))

@@ -118,15 +118,11 @@ def compare_on(
     for metric in next(iter(results.values())):
         evaluations = {name: found[metric] for name, found in results.items()}
         own = {name: found[metric] for name, found in evidence.items()}
-        if test == interval == "auto":
-            differences = _differences(evaluations, own, "fold_floor_t")
-            has_rival = differences[0].method == "fold_floor_t"
-            sharper = _differences(evaluations, own, "sharp_t") if has_rival else []
-        else:
-            differences, sharper = (
-                _differences(evaluations, own, None if test == "auto" else test),
-                [],
-            )
+        automatic = test == interval == "auto"
+        named = "fold_floor_t" if automatic else None if test == "auto" else test
+        differences, sharper = _differences(evaluations, own, named), []
+        if automatic and differences[0].method == "fold_floor_t":
+            sharper = _differences(evaluations, own, "sharp_t")
         comparisons[metric] = Comparison(evaluations, differences, level, sharper)
     return Comparisons(comparisons)
 

@@ -15,7 +15,7 @@ from kinfold._types import Array, Data, Estimator, Floats, Folder, Ints, Params
 from kinfold.inference._design import Design, ShuffledFolds, is_approximate, number_groups
 from kinfold.inference._predictions import KeptPredictions, baseline_scores
 from kinfold.inference._setup import Setup, prepare
-from kinfold.inference.intervals._formulas import corrected_t
+from kinfold.inference.intervals._formulas import central_range, corrected_t
 from kinfold.inference.intervals._intervals import (
     INTERVALS,
     SUBSAMPLES,
@@ -45,9 +45,9 @@ from kinfold.runtime import Progress
 from kinfold.scoring import Criterion, Splits, SweepMetric, Truth, is_several
 from kinfold.search import CrossRun, GridSearchCV, RandomizedSearchCV
 
-_FURTHER_FRACTION = 0.8  # of the work, when an interval has splits of its own
+_FURTHER_FRACTION = 0.8  # of the progress bar, for an interval's `further_splits`
 
-_TARGET = "the score on {new} of the model that this search selects"
+_BBC_TARGET = "the score on {new} of the model that this search selects"
 
 
 def evaluate(
@@ -197,7 +197,11 @@ def evaluate_with_evidence(
 
 
 def evaluate_by_bbc(evaluator: Evaluator, level: float, progress: Progress) -> Evaluations:
-    _require_valid(evaluator)
+    """Bootstrap bias-corrected cross-validation: an honest score from one search, with no nesting.
+
+    It has no outer splits, so it is a protocol of its own and not one of `INTERVALS`.
+    """
+    _require_valid_for_bbc(evaluator)
     setup, problem, classifier = evaluator.setup, evaluator.problem, evaluator.classifier
     [criterion], nested = evaluator.criteria, evaluator.validator.nested
     sweep = criterion.sweep_of_kept(problem, classifier)
@@ -216,7 +220,7 @@ def evaluate_by_bbc(evaluator: Evaluator, level: float, progress: Progress) -> E
     each: list[Any] = [criterion.read(sweep, table.responses(i), problem) for i in usable]
     truth = criterion.truth(problem, classifier, rows, np.zeros(len(rows), int))
     drawn = _scores_of_winners(sweep, each, truth, units[rows], setup.seed)
-    low, high = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2]).tolist()
+    low, high = central_range(drawn, level)
 
     predictions = KeptPredictions(table.responses(best), problem, classifier, run.splits)
     scores = scores_from(criterion, predictions, table.test[metric][best], metric in table.pooled)
@@ -228,7 +232,7 @@ def evaluate_by_bbc(evaluator: Evaluator, level: float, progress: Progress) -> E
         tried_scores=list(run.history.means(metric)),
     )
     outcome = Outcome(searched, predictions, {criterion.name: scores})
-    limits = Limits(float(drawn.mean()), low, high, level, method="bbc_cv", target=_TARGET)
+    limits = Limits(float(drawn.mean()), low, high, level, method="bbc_cv", target=_BBC_TARGET)
     return Evaluations(summarise(evaluator, design, outcome, {criterion.name: limits}))
 
 
@@ -248,7 +252,7 @@ def _scores_of_winners(
     return defined_only(np.array(scores))
 
 
-def _require_valid(evaluator: Evaluator) -> None:
+def _require_valid_for_bbc(evaluator: Evaluator) -> None:
     search, setup, problem = evaluator.validator.search, evaluator.setup, evaluator.problem
     criterion = evaluator.criteria[0]
     objections = {
@@ -275,20 +279,20 @@ def _require_valid(evaluator: Evaluator) -> None:
 
 
 class Limits(NamedTuple):
-    """An interval's answer."""
+    """An estimate, its limits, and the method that gave them."""
 
     estimate: float
     low: float
     high: float
     level: float
     method: str
-    target: str  # what it is about, with gaps for {new}, {n_train} and {n_rows}
+    target: str  # what is estimated, with gaps for {new}, {n_train} and {n_rows}
 
 
 def summarise(
     evaluator: Evaluator, design: Design, outcome: Outcome, limits: dict[str, Limits]
 ) -> dict[str, Evaluation]:
-    """`limits` and the result are by each criterion's name."""
+    """Add the baseline, the wording and the warnings to each criterion's limits."""
     search, run = evaluator.validator.search, outcome.run
     tuned = _warnings.tuned_by(search, evaluator.problem)
     of_the_data = list(_doubts_about_the_data(evaluator, design, outcome))
@@ -313,8 +317,7 @@ def summarise(
         stratified=bool(getattr(evaluator.splitter, "stratify", False)),
     )
     kept = about_predictions(outcome.predictions, evaluator.setup.class_names)
-    encoded = outcome.predictions.encoded
-    labels, results = encoded[1] if encoded else None, {}
+    labels, results = outcome.predictions.labels, {}
     for criterion in evaluator.criteria:
         found, scores = limits[criterion.name], outcome.scores[criterion.name]
         baseline = baseline_scores(criterion, outcome.predictions, scores.pooled)
@@ -384,6 +387,7 @@ def _doubts_about_the_score(
 
 
 def _beats(found: Limits, scores: Scores, baseline: Floats, design: Design) -> bool:
+    """Whether the model is shown to be better than the constant guess."""
     if scores.pooled or found.method == "bbc_cv" or design.kind == "single":
         return bool(found.low > baseline.mean())
     gain = corrected_t(scores.split_scores - baseline, design.test_fraction, floor=1)

@@ -27,7 +27,7 @@ from kinfold.runtime import Progress
 from kinfold.scoring import Criterion, Problem, Scoring, Splits, is_several, require_positive
 from kinfold.search import CrossRun, as_kinfold, make_validator, with_inner_splits
 
-_MOST_PROBABILITIES = 20_000_000  # kept although no metric reads them
+_MOST_PROBABILITIES = 20_000_000  # the most that are kept for plots, if no metric reads them
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class Outcome:
 
 
 class Evaluator:
-    """Binds an estimator to a `Setup`. It keeps its engine's graphs, and no results."""
+    """An estimator and its `Setup`. Its runs share neighbour graphs, but no results."""
 
     def __init__(self, estimator: Estimator, setup: Setup, cv: Any = None) -> None:
-        """`cv` stands in for the setup's, when an interval has its own default."""
+        """`cv` replaces the setup's, for an interval that comes with its own splits."""
         self.setup = setup
         problem = Problem(setup.X, setup.y)
         require_variety(problem)
@@ -111,7 +111,7 @@ class Evaluator:
     ) -> list[str]:
         """The criteria to compute once, on all the splits' predictions together.
 
-        Bias counts only on the default folds. On others, the result is labelled approximate.
+        A biased mean is pooled only on the default folds. On others it is labelled approximate.
         """
         setup, problem, scored = self.setup, self.problem, design.scored
         if design.scores_groups:
@@ -159,7 +159,7 @@ class Evaluator:
         return Outcome(run, predictions, scores)
 
     def _reads_off_predictions(self, criterion: Criterion) -> bool:
-        """In place of a call of each scorer in each split, which for several metrics is slow."""
+        """Whether to score kept predictions, which is quicker than calling several scorers."""
         if self.setup.score_by == "group":
             return True
         sweep = criterion.sweep_of_kept(self.problem, self.classifier)

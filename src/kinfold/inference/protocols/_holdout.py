@@ -54,7 +54,7 @@ from kinfold.scoring import (
 )
 from kinfold.search import BaseSearch, as_kinfold, is_search, learners_in, searches_in
 
-INTERVALS = ("auto", "wilson", "bootstrap_t", "bootstrap", "normal")
+_HELD_OUT_INTERVALS = ("auto", "wilson", "bootstrap_t", "bootstrap", "normal")
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,8 @@ def evaluate_model(
 
 
 def hold_out(model: Estimator, setup: Setup, interval: str, level: float) -> dict[str, HeldOut]:
-    """By each criterion's name. The setup holds the test rows."""
-    check_option("interval", interval, INTERVALS)
+    """Score a fitted model on the setup's rows. The result is keyed by each criterion's name."""
+    check_option("interval", interval, _HELD_OUT_INTERVALS)
     check_level(level)
     problem = Problem(setup.X, setup.y, classes=known_classes(model))
     criteria = [criterion.recognised(problem) for criterion in _criteria(model, setup.scoring)]
@@ -155,7 +155,7 @@ def hold_out(model: Estimator, setup: Setup, interval: str, level: float) -> dic
         independent = setup.groups is None or procedure.scores_groups
         method = _choose(interval, scores, criterion.metric, independent)
         low, high = scores.scale.clip(*_limits(method, scores, units, level, setup.seed))
-        # The best constant for these very rows: a stricter bar than one learnt elsewhere.
+        # The constant is fitted on the test rows, so it is harder to beat than a trained one.
         baseline = baseline_scores(criterion, predictions, pooled=False)
         caveats = [
             *_warnings.tuned_on_another_metric(tuned, criterion, criteria),
@@ -195,7 +195,7 @@ def _criteria(model: Estimator, scoring: Any) -> tuple[Criterion, ...]:
         return make_criteria(final, scoring)
     if not is_several(model.scoring):
         return make_criteria(final, model.scoring)
-    # A rule such as OneStandardError says which of the metrics it goes by.
+    # `refit` names the metric, or is a rule such as OneStandardError that does.
     name = model.refit if isinstance(model.refit, str) else getattr(model.refit, "metric", None)
     if name not in model.scorer_:
         raise InputError(
@@ -267,8 +267,7 @@ def _choose(interval: str, scores: Scores, metric: Metric | None, independent: b
 def _limits(method: str, scores: Scores, units: Ints, level: float, seed: int) -> list[float]:
     by_row = scores.row_scores
     if method == "bootstrap" or by_row is None:
-        draws = bootstrap_scores(scores, units, seed)
-        return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
+        return _formulas.central_range(bootstrap_scores(scores, units, seed), level)
     normal = Estimate(float(by_row.mean()), float(by_row.std(ddof=1) / np.sqrt(len(by_row))))
     if method == "wilson":
         limits = _formulas.wilson(normal.centre, len(by_row), normal.quantile(level))
@@ -343,7 +342,7 @@ def train_validate_test(
         )
     check_between("test_size", test_size, 0, 1)
     check_between("validation_size", validation_size, 0, 1 - test_size)
-    check_option("interval", interval, INTERVALS)
+    check_option("interval", interval, _HELD_OUT_INTERVALS)
     check_level(level)
     seed, problem = setup.seed, Problem(X, y)
     labels = problem.encoded[1] if is_classifier(search) and problem.encoded else None
@@ -418,7 +417,7 @@ def _for_learners(search: BaseSearch, setup: Setup) -> Params:
 def set_aside(
     rows: Ints, fraction: float, labels: Ints | None, groups: Data, time: Data, seed: int
 ) -> tuple[Ints, Ints]:
-    """The rest and a fraction of `rows`, each in order: the latest, whole groups, or at random."""
+    """Split `rows` into those kept and a fraction set aside: the latest, whole groups, or any."""
     refuse_groups_with_time(groups, time)
     for given in (groups, time):
         if given is not None and count_rows(given) <= rows.max():

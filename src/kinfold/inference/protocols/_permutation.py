@@ -132,13 +132,7 @@ def permutation_test_on(
     setup = replace(setup, cv=_unstratified(setup.cv, setup.seed))
     evaluator = Evaluator(_with_unstratified_searches(estimator, setup), setup)
     design, [criterion] = evaluator.design(), evaluator.criteria
-    outcome = evaluator.run(
-        design,
-        evaluator.pooled(
-            design,
-        ),
-        progress.part(0),
-    )
+    outcome = evaluator.run(design, evaluator.pooled(design), progress.part(0))
 
     relabelled = None
     if ignores_targets(setup.cv):
@@ -148,8 +142,9 @@ def permutation_test_on(
         score_of, score = partial(_run_again, evaluator, design), outcome.scores["score"].estimate
         reason = f"Each permutation ran in turn. {evaluator.validator.engine.explain().reason}"
     else:
-        score_of = partial(_read_off, relabelled, evaluator, design)
-        score = score_of(np.arange(design.n_rows))  # unseeded inner splits were drawn anew
+        score_of = partial(_from_stored_neighbours, relabelled, evaluator, design)
+        # Unseeded inner splits were drawn again, so the true score must use the new ones too.
+        score = score_of(np.arange(design.n_rows))
         reason = "The neighbours were found once, for all the permutations."
 
     scheme = _scheme(setup.y, design)
@@ -206,13 +201,12 @@ def _run_again(evaluator: Evaluator, design: Design, rows: Ints) -> float:
     permuted.validator.engine.share_work_on_features(evaluator.validator.engine)
     if not ignores_targets(setup.cv):
         design = permuted.design()
-    pooled = permuted.pooled(
-        design,
-    )
-    return permuted.run(design, pooled, Progress()).scores["score"].estimate
+    return permuted.run(design, permuted.pooled(design), Progress()).scores["score"].estimate
 
 
-def _read_off(relabelled: Relabelled, evaluator: Evaluator, design: Design, rows: Ints) -> float:
+def _from_stored_neighbours(
+    relabelled: Relabelled, evaluator: Evaluator, design: Design, rows: Ints
+) -> float:
     predictions, [criterion] = relabelled.predictions(rows), evaluator.criteria
     if design.scores_groups:
         predictions = predictions.by_group(design.units)
@@ -223,10 +217,10 @@ def _read_off(relabelled: Relabelled, evaluator: Evaluator, design: Design, rows
 def _scheme(y: Data, design: Design) -> str:
     if not design.grouped:
         return "rows"
-    return "whole groups" if constant_within(design.units, y) else "within groups"
+    return "whole groups" if _constant_within(design.units, y) else "within groups"
 
 
-def constant_within(groups: Data, y: Data) -> bool:
+def _constant_within(groups: Data, y: Data) -> bool:
     _, first_rows, owners = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
     targets = np.asarray(y)
     return bool((targets == targets[first_rows[owners]]).all())
@@ -278,7 +272,7 @@ def permutation_test_score(
     check_count("n_permutations", n_permutations)
     if is_several(scoring):
         raise InputError("permutation_test_score takes one metric as scoring, not several.")
-    # A splitter that draws anew each time gives each permutation other splits.
+    # An unseeded splitter gives each permutation other splits, so no neighbours can be stored.
     redraws = getattr(cv, "shuffle", True) and not isinstance(
         getattr(cv, "random_state", 0), Integral
     )
@@ -292,7 +286,7 @@ def permutation_test_score(
     first = validator_for(y)
     problem, [criterion], splits = first.problem, first.criteria, first.split(cv)
     measures = Scoring(first.criteria, error_score="raise")
-    if groups is not None and constant_within(groups, y):
+    if groups is not None and _constant_within(groups, y):
         warnings.warn(
             "No group holds more than a single value of `y`, so no target can move and p says "
             "nothing. Use kinfold.permutation_test, which moves whole groups.",
@@ -304,7 +298,7 @@ def permutation_test_score(
         validator.engine.share_work_on_features(first.engine)
         return _mean(validator.run(validator.split(cv), measures, Progress()))
 
-    def read_off(rows: Ints) -> float:
+    def from_stored_neighbours(rows: Ints) -> float:
         assert relabelled is not None
         predictions = relabelled.predictions(rows)
         pooled = bool(measures.pooled(splits, predictions.problem))
@@ -313,8 +307,10 @@ def permutation_test_score(
     with running("Permuting") as progress:
         run = first.run(splits, measures, progress.part(0))
         relabelled = relabel(first, splits, run.tried, n_permutations) if fixed else None
-        score_of = run_again if relabelled is None else read_off
-        score = _mean(run) if relabelled is None else read_off(np.arange(problem.n_rows))
+        score_of = run_again if relabelled is None else from_stored_neighbours
+        score = (
+            _mean(run) if relabelled is None else from_stored_neighbours(np.arange(problem.n_rows))
+        )
         scores = np.empty(n_permutations)
         shuffles = _sklearn_shuffles(problem.n_rows, groups, random_state)
         for number in range(n_permutations):

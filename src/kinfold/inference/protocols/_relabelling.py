@@ -14,15 +14,16 @@ from kinfold.engine import StoredNeighbours, store_neighbours
 from kinfold.inference._design import ignores_targets
 from kinfold.inference._predictions import KeptPredictions
 from kinfold.runtime import budget
-from kinfold.scoring import Criterion, Problem, Responses, Scoring, Splits
+from kinfold.scoring import Problem, Responses, Scoring, Splits
 from kinfold.search import CrossValidator, GridSearchCV, RandomizedSearchCV, choosing_metric
 
-_SEARCHES_PER_RUN = 20  # of single splits, that cost about as much as one run on the shared graph
+# Storing the neighbours of this many splits costs about one whole run on the shared graph.
+_SEARCHES_PER_RUN = 20
 
 
 @dataclass(frozen=True)
 class Relabelled:
-    """Build it with `relabel`."""
+    """Stored neighbours that give the predictions for any permutation. `relabel` builds it."""
 
     problem: Problem
     classifier: bool
@@ -67,7 +68,7 @@ class Relabelled:
 def relabel(
     validator: CrossValidator, splits: Splits, candidates: list[Params], n_runs: int
 ) -> Relabelled | None:
-    """None unless it is exact, fits in memory and pays. `splits` must not depend on the targets."""
+    """None unless it is exact, fits in memory and saves time. `splits` must not depend on y."""
     problem, classifier, [criterion] = validator.problem, validator.classifier, validator.criteria
     choosing, nested = _choosing(validator), validator.nested
     if problem.fit_params or (validator.searches and choosing is None):
@@ -88,13 +89,7 @@ def relabel(
     stored = store_neighbours(groups, problem, schemes, room)
     if stored is None:
         return None
-    return Relabelled(
-        problem=problem,
-        classifier=classifier,
-        outer=stored[0],
-        inner=stored[1:],
-        choosing=choosing,
-    )
+    return Relabelled(problem, classifier, outer=stored[0], inner=stored[1:], choosing=choosing)
 
 
 def _choosing(validator: CrossValidator) -> Scoring | None:
@@ -108,5 +103,4 @@ def _choosing(validator: CrossValidator) -> Scoring | None:
     if not ignores_targets(search.cv, stratifies_numbers=validator.classifier):
         return None
     name = choosing_metric(search.refit, [criterion.name for criterion in criteria])
-    chosen: tuple[Criterion, ...] = tuple(c for c in criteria if c.name == name)
-    return Scoring(chosen, search.pool)
+    return Scoring(tuple(c for c in criteria if c.name == name), search.pool)

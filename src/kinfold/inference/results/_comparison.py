@@ -9,8 +9,14 @@ from kinfold._caveat import Caveat
 from kinfold._errors import InputError
 from kinfold.inference.intervals import _formulas
 from kinfold.inference.intervals._paired import Paired
-from kinfold.inference.results._evaluation import ByMetric, Evaluation, warning_lines
-from kinfold.inference.results._printing import Printable, decimals_for, figures, to_plain
+from kinfold.inference.results._evaluation import (
+    ByMetric,
+    Evaluation,
+    distinct_warnings,
+    shared_decimals,
+    warning_lines,
+)
+from kinfold.inference.results._printing import Printable, figures, to_plain
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ class Comparison(Printable):
     evaluations: dict[str, Evaluation]
     differences: list[Difference]
     level: float
-    # By the sharper test, for a results table, when the caller chose no test.
+    # The differences by sharp_t, which a results table shows if the caller named no test.
     _sharper: list[Difference] = field(default_factory=list)
 
     def difference(self, first: str, second: str) -> Difference:
@@ -133,12 +139,7 @@ class Comparison(Printable):
 
     @property
     def warnings(self) -> list[Caveat]:
-        return list(dict.fromkeys(w for e in self.evaluations.values() for w in e.warnings))
-
-    @property
-    def _decimals(self) -> int:
-        """The same for scores and differences, so that the figures add up."""
-        return max(decimals_for(e.estimate, e.low, e.high) for e in self.evaluations.values())
+        return distinct_warnings(self.evaluations)
 
     def _lines(self) -> list[tuple[str, str]]:
         return [*self._scores(), self._source(), *warning_lines(self.evaluations)]
@@ -148,9 +149,11 @@ class Comparison(Printable):
         return "from", max(protocols, key=len)
 
     def _scores(self) -> list[tuple[str, str]]:
+        decimals = shared_decimals(self.evaluations)
+
         def ranged(result: Evaluation | Difference) -> str:
             values = result.estimate, result.low, result.high
-            return "{}  ({} to {})".format(*figures(*values, decimals=self._decimals))
+            return "{}  ({} to {})".format(*figures(*values, decimals=decimals))
 
         leader = self.evaluations[self.best]
         kind = "approximate " if leader.approximate else ""
@@ -183,17 +186,10 @@ class Comparisons(ByMetric[Comparison]):
     'k-NN'
     """
 
-    @property
-    def warnings(self) -> list[Caveat]:
-        return list(dict.fromkeys(w for result in self.values() for w in result.warnings))
-
     def to_frame(self) -> pd.DataFrame:
         """One row for each metric and pair."""
         frames = {name: result.to_frame() for name, result in self.items()}
         return pd.concat(frames, names=["metric"]).reset_index("metric").reset_index(drop=True)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {name: result.to_dict() for name, result in self.items()}
 
     def _lines(self) -> list[tuple[str, str]]:
         lines = [line for result in self.values() for line in result._scores()]
@@ -210,7 +206,8 @@ class Comparisons(ByMetric[Comparison]):
 def judge(
     evaluations: dict[str, Evaluation], tests: dict[tuple[str, str], Paired], level: float
 ) -> list[Difference]:
-    # Two routes to one model differ by rounding, with almost no variance. That is no evidence.
+    """Adjust the pairs' p-values together, and give each pair its verdict."""
+    # One model computed in two ways differs by rounding, so steadily that a t-test would detect it.
     rounding = 1e-9 * max(abs(result.estimate) for result in evaluations.values())
     raw = [1.0 if abs(t.estimate.centre) <= rounding else t.p_value for t in tests.values()]
     differences = []

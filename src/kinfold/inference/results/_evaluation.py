@@ -14,25 +14,17 @@ from kinfold._caveat import Caveat
 from kinfold._types import Array, Estimator, Floats, Params
 from kinfold.inference._design import ForwardFolds, ShuffledFolds
 from kinfold.inference._predictions import KeptPredictions
-from kinfold.inference.results._printing import Printable, figures, listed, to_plain
+from kinfold.inference.results._printing import Printable, decimals_for, figures, listed, to_plain
 from kinfold.scoring import Criterion
 from kinfold.search import is_search
 
-_Result = TypeVar("_Result")
-_NOT_IN_JSON = (
-    "predictions",
-    "actual",
-    "classes",
-    "probabilities",
-    "margins",
-    "model",
-    "procedure",
-)
+_Result = TypeVar("_Result", bound=Printable)
+_NOT_JSON = {"predictions", "actual", "classes", "probabilities", "margins", "model", "procedure"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Procedure:
-    """Facts and phrases, and no fitted model or data."""
+    """What was run, for the methods paragraph. It holds no fitted model and no data."""
 
     model: str
     tuning: str | None = None  # how a search chose its settings
@@ -119,7 +111,7 @@ class Evaluation(Printable):
         The true target of each line of `predictions`.
     classes : dict
         For a classifier, each class's name and the value that stands for it in `actual`. They
-        differ only in the result of a job.
+        differ only in the results of `train` and `tune`.
     probabilities : DataFrame or None
         For each line of `predictions`, a column for each class, if the model gives them.
     margins : ndarray or None
@@ -198,7 +190,7 @@ class Evaluation(Printable):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the predictions and the model, in types that JSON holds."""
-        values = {name: value for name, value in vars(self).items() if name not in _NOT_IN_JSON}
+        values = {name: value for name, value in vars(self).items() if name not in _NOT_JSON}
         values |= {name: getattr(self, name) for name in ("mean", "std", "standard_error")}
         return to_plain(values | {"warnings": [asdict(warning) for warning in self.warnings]})
 
@@ -248,6 +240,13 @@ class ByMetric(Printable, Mapping[str, _Result]):
         """The result for the first metric, or the only one."""
         return next(iter(self._results.values()))
 
+    @property
+    def warnings(self) -> list[Caveat]:
+        return distinct_warnings(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: result.to_dict() for name, result in self.items()}
+
 
 class Evaluations(ByMetric[Evaluation]):
     """A mapping from each metric's name to its `Evaluation`, all from the same predictions.
@@ -268,18 +267,11 @@ class Evaluations(ByMetric[Evaluation]):
     (['accuracy', 'f1_macro'], 'macro F1')
     """
 
-    @property
-    def warnings(self) -> list[Caveat]:
-        return list(dict.fromkeys(w for result in self.values() for w in result.warnings))
-
     def to_frame(self) -> pd.DataFrame:
         """One row for each metric."""
         columns = ("estimate", "low", "high", "baseline", "method", "pooled", "approximate")
         rows = [{name: getattr(result, name) for name in columns} for result in self.values()]
         return pd.DataFrame(rows, index=pd.Index(list(self), name="metric"))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {name: result.to_dict() for name, result in self.items()}
 
     def _lines(self) -> list[tuple[str, str]]:
         lines = [(r._heading(name), r._headline() + r._how()) for name, r in self.items()]
@@ -287,10 +279,19 @@ class Evaluations(ByMetric[Evaluation]):
         return lines + warning_lines(self)
 
 
+def distinct_warnings(results: Mapping[str, Any]) -> list[Caveat]:
+    return list(dict.fromkeys(w for result in results.values() for w in result.warnings))
+
+
+def shared_decimals(results: Mapping[str, Evaluation]) -> int:
+    """One precision for all the scores and their differences, so that the figures add up."""
+    return max(decimals_for(e.estimate, e.low, e.high) for e in results.values())
+
+
 def warning_lines(results: Mapping[str, Evaluation]) -> list[tuple[str, str]]:
     """Each warning once, with the names of the results that have it, unless all do."""
     lines = []
-    for warning in dict.fromkeys(w for result in results.values() for w in result.warnings):
+    for warning in distinct_warnings(results):
         names = [str(name) for name, result in results.items() if warning in result.warnings]
         whose = "" if len(names) == len(results) else f"({', '.join(names)}) "
         lines.append(("warning", f"{whose}{warning}"))

@@ -8,7 +8,7 @@ import numpy as np
 
 
 def to_plain(value: Any) -> Any:
-    """As JSON can hold it. What it cannot, such as an estimator, becomes its `repr`."""
+    """Convert to JSON's types. Anything else, such as an estimator, becomes its `repr`."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, dict):

@@ -12,18 +12,23 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from kinfold._caveat import Caveat
 from kinfold._types import Estimator, Floats, Ints, Params
-from kinfold.inference._design import Design, ForwardFolds, fraction_with_kin_in_training
-from kinfold.inference._predictions import KeptPredictions
+from kinfold.inference._design import Design, ForwardFolds, fraction_seen_in_training
+from kinfold.inference._predictions import KeptPredictions, means_by
 from kinfold.scoring import Criterion, Problem, Splits, classes_tested, is_several, make_criteria
 from kinfold.search import Part, uses_groups
 
-_FEW_FRACTION, _FEW_ROWS = 0.05, 30  # a few rows are no more than either
+_FEW_FRACTION, _FEW_ROWS = 0.05, 30  # a tail is heavy if so few rows carry half the loss
 _NOTABLE_DUPLICATES = 0.01
 
-# Values that a parameter cannot usefully go beyond, or for which "beyond" means nothing.
+# Parameters for which a winner at the end of the grid is no reason to widen it.
 _NO_EDGE = ("p", "random_state", "leaf_size", "max_iter")
-_AT_MOST_ONE = ("l1_ratio", "subsample", "max_features", "max_samples")  # when given as floats
-_STEP_BACK = 1.5  # an edge's score is set against that of values this many times further in
+_AT_MOST_ONE = (
+    "l1_ratio",
+    "subsample",
+    "max_features",
+    "max_samples",
+)  # as fractions, they end at 1
+_NEAR_FACTOR = 1.5  # values within this factor of a grid's end count as near it
 _NOTABLE_GAIN = 1 / 12  # of the interval's width: about half a standard error
 
 
@@ -31,7 +36,7 @@ def duplicates_across_splits(problem: Problem, splits: Splits) -> Iterator[Cavea
     identities = _row_identities(problem)
     if identities is None or identities.max() + 1 == problem.n_rows:
         return
-    fraction = fraction_with_kin_in_training(identities, splits)
+    fraction = fraction_seen_in_training(identities, splits)
     if fraction >= _NOTABLE_DUPLICATES:
         yield Caveat(
             "duplicate_rows",
@@ -48,7 +53,7 @@ def groups_across_splits(design: Design, searches: list[Part]) -> Iterator[Cavea
             "Rows of one group fall on both sides of a split, so this is not the score on new "
             "groups. Leave cv out, or use a group splitter.",
         )
-    if any(_splits_otherwise(search, design) for search in searches):
+    if any(_ignores_groups_or_time(search, design) for search in searches):
         yield Caveat(
             "inner_splits_differ",
             "The search's own splits ignore the groups or the time order, so it tunes for "
@@ -56,7 +61,7 @@ def groups_across_splits(design: Design, searches: list[Part]) -> Iterator[Cavea
         )
 
 
-def _splits_otherwise(search: Part, design: Design) -> bool:
+def _ignores_groups_or_time(search: Part, design: Design) -> bool:
     cv = search.estimator.cv
     if design.grouped and not (uses_groups(cv) and search.keyword("groups")):
         return True
@@ -93,12 +98,11 @@ def small_classes(classes: list[Any], labels: Ints, n_folds: int) -> Iterator[Ca
 
 
 def heavy_tail(criterion: Criterion, predictions: KeptPredictions) -> Iterator[Caveat]:
-    metric, rows = criterion.metric, predictions.rows
+    metric = criterion.metric
     losses = predictions.per_row(criterion, metric.unbounded_losses if metric else None)
     if losses is None:
         return
-    counts = np.bincount(rows)
-    by_row = np.sort(np.bincount(rows, losses)[counts > 0] / counts[counts > 0])
+    by_row = np.sort(means_by(losses, predictions.rows))
     few = min(ceil(_FEW_FRACTION * len(by_row)), _FEW_ROWS)
     if len(by_row) >= 20 and by_row[-few:].sum() > by_row.sum() / 2:
         yield Caveat(
@@ -173,7 +177,7 @@ def same_metric(tuned: Criterion | None, reported: Criterion) -> bool:
 def tuned_on_another_metric(
     tuned: Criterion | None, reported: Criterion, all_reported: list[Criterion]
 ) -> Iterator[Caveat]:
-    """A search that was told its metric is taken at its word, if that one is reported too."""
+    """No warning is given if the user named the search's metric, and it is reported as well."""
     if tuned is None or reported.is_default or _choose_alike(tuned, reported):
         return
     if not tuned.is_default:
@@ -188,6 +192,7 @@ def tuned_on_another_metric(
 
 
 def _choose_alike(first: Criterion, second: Criterion) -> bool:
+    """Whether two metrics aim at the same winner, as MSE and RMSE do."""
     if first.metric is None or second.metric is None:
         return same_metric(first, second)
     aims = {c.metric.chooses_as or c.metric.name for c in (first, second) if c.metric}
@@ -209,8 +214,11 @@ def winner_on_edge(
     chosen: list[Params],
     width: float | None,
 ) -> Iterator[Caveat]:
-    """`scores` are those of `tried`, if known. `width` is the interval's, if in the same units."""
-    resource = getattr(search, "resource", None)  # halving sets it, and does not choose it
+    """Warn if most winners lie at one end of the grid, unless the score has levelled off there.
+
+    `scores` are those of `tried`, if known. `width` is the interval's, if it is of the same metric.
+    """
+    resource = getattr(search, "resource", None)  # a halving search raises it round by round
     for name in dict.fromkeys(name for params in tried for name in params):
         values = [params.get(name, "absent") for params in tried]
         short = name.rpartition("__")[2]
@@ -233,6 +241,7 @@ def winner_on_edge(
 
 
 def _open_ends(name: str, values: list[Any]) -> Iterator[tuple[str, float]]:
+    """The ends of a parameter's grid beyond which there are more values to try."""
     numbers = {value for value in values if _is_number(value)}
     if len(numbers) < 3:
         return
@@ -259,7 +268,7 @@ def _last_gain(values: list[Any], scores: list[float], edge: float) -> float:
 
 
 def _is_near(value: float, edge: float) -> bool:
-    return abs(value - edge) <= (_STEP_BACK - 1) * min(abs(value), abs(edge))
+    return abs(value - edge) <= (_NEAR_FACTOR - 1) * min(abs(value), abs(edge))
 
 
 def _is_number(value: Any) -> bool:

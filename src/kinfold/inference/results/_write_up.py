@@ -13,9 +13,9 @@ from kinfold._errors import InputError
 from kinfold._text import printable
 from kinfold._types import Params
 from kinfold.inference.results._comparison import Comparison, Comparisons, Difference
-from kinfold.inference.results._evaluation import Evaluation, Evaluations
+from kinfold.inference.results._evaluation import Evaluation, Evaluations, shared_decimals
 from kinfold.inference.results._permutation import PermutationTest
-from kinfold.inference.results._printing import decimals_for, figures, listed
+from kinfold.inference.results._printing import figures, listed
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -62,7 +62,7 @@ _SCHEMES = {
 
 
 @dataclass(frozen=True)
-class Column:
+class _MetricColumn:
     """One metric's scores and differences."""
 
     name: str
@@ -75,14 +75,14 @@ class Column:
 
     @property
     def title(self) -> str:
-        """A scorer that is not known goes by the key that its caller gave it."""
+        """The metric's title or, for a scorer that Kinfold does not know, its key in `scoring`."""
         result = self.first
         unknown = result.title == result.metric and self.name not in ("score", result.metric)
         title = self.name if unknown else result.title
         return title if result.positive is None else f"{title} for {result.positive}"
 
 
-def columns_of(result: Any) -> list[Column]:
+def _columns_of(result: Any) -> list[_MetricColumn]:
     if isinstance(result, Evaluations | Comparisons):
         return [_column(name, found) for name, found in result.items()]
     if isinstance(result, Evaluation | Comparison):
@@ -90,10 +90,12 @@ def columns_of(result: Any) -> list[Column]:
     raise InputError(f"Give the result of evaluate or compare, not a {type(result).__name__}.")
 
 
-def _column(name: str, result: Evaluation | Comparison) -> Column:
+def _column(name: str, result: Evaluation | Comparison) -> _MetricColumn:
     if isinstance(result, Comparison):
-        return Column(name, result.evaluations, result._sharper or result.differences)
-    return Column(name, {result.procedure.model if result.procedure else "model": result}, [])
+        return _MetricColumn(name, result.evaluations, result._sharper or result.differences)
+    return _MetricColumn(
+        name, {result.procedure.model if result.procedure else "model": result}, []
+    )
 
 
 class ResultsTable:
@@ -113,7 +115,7 @@ class ResultsTable:
     '\\\\begin{tabular}{ll}'
     """
 
-    def __init__(self, columns: list[Column]) -> None:
+    def __init__(self, columns: list[_MetricColumn]) -> None:
         self._columns = columns
 
     def to_frame(self) -> pd.DataFrame:
@@ -169,8 +171,7 @@ class ResultsTable:
         ]
         columns = [["Model", *names]]
         for column in self._columns:
-            scores = column.evaluations.values()
-            decimals = max(decimals_for(e.estimate, e.low, e.high) for e in scores)
+            decimals = shared_decimals(column.evaluations)
             columns.append([column.title, *(_cell(line, decimals) for line in _figures(column))])
         return [[printable(cell) for cell in row] for row in zip(*columns, strict=True)]
 
@@ -198,14 +199,14 @@ def results_table(result: Any) -> ResultsTable:
     >>> results_table(found).to_frame().shape
     (6, 8)
     """
-    return ResultsTable(columns_of(result))
+    return ResultsTable(_columns_of(result))
 
 
-def p_text(p_value: float) -> str:
+def _p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
 
 
-def _figures(column: Column) -> Iterator[Params]:
+def _figures(column: _MetricColumn) -> Iterator[Params]:
     sign = -1 if column.first.is_loss else 1
 
     def line(model: str, minus: str | None, result: Evaluation | Difference) -> Params:
@@ -228,7 +229,7 @@ def _figures(column: Column) -> Iterator[Params]:
 def _cell(line: Params, decimals: int) -> str:
     values = figures(line["estimate"], line["low"], line["high"], decimals=decimals)
     text = "{} ({} to {})".format(*(re.sub("^-", "−", value) for value in values))
-    return text if line["p_value"] is None else f"{text}, {p_text(line['p_value'])}"
+    return text if line["p_value"] is None else f"{text}, {_p_text(line['p_value'])}"
 
 
 def _markdown(text: str) -> str:
@@ -261,7 +262,7 @@ def methods_paragraph(result: Any, permutation: PermutationTest | None = None) -
     >>> methods_paragraph(result).split(". ")[0]
     'We evaluated KNeighborsClassifier on 150 rows by 5-fold cross-validation, stratified by class'
     """
-    columns = columns_of(result)
+    columns = _columns_of(result)
     first = columns[0].first
     if first.procedure is None:
         raise InputError("This result has no record of how it was made. Evaluate it again.")
@@ -308,7 +309,7 @@ def _protocol(evaluations: dict[str, Evaluation]) -> Iterator[str]:
         yield f"Each group was scored once, by {how if first.classes else 'the mean of its rows'}."
 
 
-def _scores(columns: list[Column]) -> Iterator[str]:
+def _scores(columns: list[_MetricColumn]) -> Iterator[str]:
     first = columns[0].first
     if pooled := [column.title for column in columns if column.first.pooled]:
         yield f"We computed {listed(pooled)} on the pooled out-of-fold predictions."
