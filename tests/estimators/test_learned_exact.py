@@ -14,7 +14,7 @@ from sklearn.base import clone
 from kinfold import LearnedKNeighborsClassifier, LearnedKNeighborsRegressor
 from kinfold.estimators import dump_learned, restore_learned
 from kinfold.estimators.learned._examples import Examples
-from kinfold.estimators.learned._learning import Batch, loss_and_slopes
+from kinfold.estimators.learned._learning import MiniBatch, loss_and_slopes
 from kinfold.estimators.learned._pieces import Pieces
 from kinfold.estimators.learned._tuning import find_neighbourhoods
 
@@ -61,7 +61,7 @@ def test_loss_and_gradient_match_finite_differences(classify, grouped, timed):
         y, row_weights, among = examples.y[rows], examples.weights[rows], allowed[rows][:, rows]
         return naive_learned.loss(plain[rows], weights, y, classify, row_weights, among, 40)
 
-    loss, slopes = loss_and_slopes(pieces, examples, Batch(rows, 40, weights))
+    loss, slopes = loss_and_slopes(pieces, examples, MiniBatch(rows, 40, weights))
     nudges = np.exp(1e-5 * np.eye(len(weights)))
     differences = [(expected(weights * n) - expected(weights / n)) / 2e-5 for n in nudges]
     assert loss == pytest.approx(expected(weights), rel=1e-4)

@@ -14,8 +14,8 @@ from kinfold._rows import refuse_vanishing_zeros, take_params, take_rows
 from kinfold._threads import blocks
 from kinfold._types import Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTasks
-from kinfold.engine._explanation import Explanation, RouteLog
-from kinfold.engine._job import Demands, Job
+from kinfold.engine._explanation import RouteLog, RoutesTaken
+from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._plan import Plan, Planner, forced_route
 from kinfold.engine._steps import configure, fingerprint
 from kinfold.runtime import Progress, budget, current_executor, warn_once
@@ -47,7 +47,7 @@ class Engine:
         """What `score` would do, without doing it."""
         return self._planner.plan(_distinct(candidates)[0], self._demands(scoring))
 
-    def explain(self) -> Explanation:
+    def explain(self) -> RoutesTaken:
         """What has been done."""
         return self._log.explain()
 
@@ -107,7 +107,7 @@ class Engine:
         self._run(job, progress)
         return job.collector.finish(choice)
 
-    def _run(self, job: Job, progress: Progress) -> None:
+    def _run(self, job: ScoringJob, progress: Progress) -> None:
         job.executor.broadcast(self.problem.X, self.problem)
         plan = self._planner.plan(job.candidates, job.demands)
         _warn_if_slow(plan, job)
@@ -135,7 +135,7 @@ class Engine:
         demands: Demands,
         choice: Ints | None = None,
         tasks: CallbackTasks | None = None,
-    ) -> Job:
+    ) -> ScoringJob:
         wanted = np.broadcast_to(True, (len(candidates), len(splits)))
         if choice is not None:
             wanted = np.arange(len(candidates))[:, None] == choice
@@ -148,7 +148,7 @@ class Engine:
             wanted=wanted,
             fit=lambda number, rows: self._fit(candidates[number], rows),
         )
-        return Job(
+        return ScoringJob(
             estimator=self.estimator,
             candidates=candidates,
             problem=self.problem,
@@ -181,7 +181,7 @@ class Engine:
         return model.fit(X, take_rows(problem.y, rows), **fit_params)
 
 
-def _warn_if_slow(plan: Plan, job: Job) -> None:
+def _warn_if_slow(plan: Plan, job: ScoringJob) -> None:
     for group in plan.missed:
         n_fits = int(job.collector.table.wanted[group.members].sum())
         could_share = n_fits > len(job.splits) or job.splits.leaves_one_out.any()

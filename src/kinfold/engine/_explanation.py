@@ -11,7 +11,7 @@ FIT_PER_CANDIDATE = "fit per candidate"
 
 
 @dataclass(frozen=True)
-class Explanation:
+class RoutesTaken:
     route: str  # several are joined by " + "
     reason: str  # a line for each group of candidates
 
@@ -35,7 +35,7 @@ class RouteLog:
         self._fell_back[sentence] += fell_back
         self._tried[sentence] += tried
 
-    def explain(self) -> Explanation:
+    def explain(self) -> RoutesTaken:
         lines = [
             describe(route, len(candidates), reason)
             for (route, reason), candidates in self._candidates.items()
@@ -49,4 +49,4 @@ class RouteLog:
         shared_first = sorted(
             taken, key=lambda route: (route == FIT_PER_CANDIDATE, not route.startswith("shared"))
         )
-        return Explanation(" + ".join(shared_first), "\n".join(lines))
+        return RoutesTaken(" + ".join(shared_first), "\n".join(lines))

@@ -42,7 +42,7 @@ class Demands:
 
 
 @dataclass(frozen=True)
-class Job:
+class ScoringJob:
     estimator: Estimator
     candidates: list[Params]
     problem: Problem

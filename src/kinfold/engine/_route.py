@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from kinfold._types import Estimator, Params
-from kinfold.engine._job import Demands, Job
+from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._steps import Step, fingerprint
 from kinfold.runtime import Progress
 from kinfold.scoring import Problem
@@ -108,7 +108,7 @@ class Route(ABC):
     def claim(self, candidate: Candidate, demands: Demands) -> Claim | Refusal: ...
 
     @abstractmethod
-    def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+    def run(self, groups: list[Group], job: ScoringJob, progress: Progress) -> None:
         """Hand every wanted score or failure to `job.collector`, and tell `job.note` the route."""
 
     def share_work_on_features(self, other: Self) -> None:  # noqa: B027

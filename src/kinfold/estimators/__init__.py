@@ -4,7 +4,7 @@ from kinfold.estimators._base import NO_PREDICTION, TooFewRowsError, check_point
 from kinfold.estimators._classifier import KNeighborsClassifier
 from kinfold.estimators._influences import Influences, find_influences
 from kinfold.estimators._regressor import KNeighborsRegressor
-from kinfold.estimators._rules import Rule, Rules, make_rule
+from kinfold.estimators._rules import Rule, RuleSet, make_rule
 from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights, class_factors
 from kinfold.estimators.learned import (
@@ -28,7 +28,7 @@ __all__ = [
     "LearnedKNeighborsClassifier",
     "LearnedKNeighborsRegressor",
     "Rule",
-    "Rules",
+    "RuleSet",
     "Stretch",
     "TableCoder",
     "TooFewRowsError",

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from kinfold._errors import InputError
 from kinfold._types import Array, Data, Floats, Params
 from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
-from kinfold.estimators._rules import Rules
+from kinfold.estimators._rules import RuleSet
 from kinfold.estimators._voters import Voters
 from kinfold.estimators._weights import class_factors
 from kinfold.neighbors import Neighbours
@@ -111,7 +111,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         """Each output's winners, or its probabilities."""
         check_is_fitted(self)
         rule = self._rule()
-        rules = Rules([rule])
+        rules = RuleSet([rule])
 
         def count(found: Neighbours, voters: Voters) -> list[Array]:
             results: list[Array] = []

@@ -10,7 +10,7 @@ from kinfold._errors import InputError
 from kinfold._rows import target_rows
 from kinfold._types import Data, Floats, Params
 from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
-from kinfold.estimators._rules import Rules
+from kinfold.estimators._rules import RuleSet
 from kinfold.estimators._voters import Voters
 
 
@@ -83,7 +83,7 @@ class KNeighborsRegressor(RegressorMixin, NeighborsEstimator):
         """Predict for `X`, or with `None` for each training row from all the others."""
         check_is_fitted(self)
         rule = self._rule()
-        rules = Rules([rule])
+        rules = RuleSet([rule])
         [predictions] = self._gather(
             X, rule.k, lambda found, voters: [rules.average(found, voters)[..., 0]]
         )

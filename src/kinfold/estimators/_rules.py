@@ -64,7 +64,7 @@ def make_rule(
     )
 
 
-class Rules:
+class RuleSet:
     """Several rules, arranged so that those with one weighting share their running sums.
 
     A prediction that does not exist (too few neighbours, or no weight on any) is NaN, or -1 for

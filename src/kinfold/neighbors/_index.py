@@ -41,9 +41,6 @@ class IndexSettings(NamedTuple):
     leaf_size: int
 
 
-Search = IndexSettings  # its name in pickles from release 0.1.0
-
-
 def check_algorithm(algorithm: str, leaf_size: int) -> None:
     check_option("algorithm", algorithm, ALGORITHMS)
     check_count("leaf_size", leaf_size)
@@ -55,8 +52,6 @@ class NeighbourIndex:
     `k` and `n_queries` only guide the choice of algorithm; any number may be asked for.
     A `small` index needs no kernels.
     """
-
-    small = False  # in pickles from release 0.1.0
 
     def __init__(
         self,

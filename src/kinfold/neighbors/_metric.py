@@ -43,9 +43,6 @@ class Distance:
         return 1e-14 if self.name in ("cosine", "correlation") else 0.0
 
 
-Metric = Distance  # its name in pickles from release 0.1.0
-
-
 def resolve_metric(metric: Any, p: Any = 2, metric_params: Params | None = None) -> Distance:
     if not isinstance(metric_params, dict | None):
         raise ValueError(f"metric_params={metric_params!r} is not valid. Use a dict or None.")

@@ -36,9 +36,6 @@ class TrainMasks(NamedTuple):
     ranks: Ints  # int32, (orders, rows); the first is the rows' own order
 
 
-Pools = TrainMasks  # its name in pickles from release 0.1.0
-
-
 class Space(NamedTuple):
     """The rows being searched, and the masks and scalings that queries can see them through."""
 

@@ -1,7 +1,4 @@
-"""An order of the rows in which every aligned run of 16 × 2ⁱ is one cell of a KD-tree.
-
-Checkpoints name their blocks of rows in this order, so it must not change between releases.
-"""
+"""An order of the rows in which every aligned run of 16 × 2ⁱ is one cell of a KD-tree."""
 
 from typing import Any
 

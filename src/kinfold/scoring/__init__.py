@@ -1,7 +1,7 @@
 """Splits, metrics and the table of scores. Knows no model."""
 
 from kinfold.scoring._batch import BatchScores
-from kinfold.scoring._collector import Batch, Outcome, ScoreCollector
+from kinfold.scoring._collector import FitOutcome, ScoreCollector, SplitBatch
 from kinfold.scoring._criteria import Criterion, Scoring, classes_tested, is_several, make_criteria
 from kinfold.scoring._metrics import METRICS, Metric
 from kinfold.scoring._positive import default_positive
@@ -23,16 +23,15 @@ from kinfold.scoring._tallies import SweepMetric, Truth
 __all__ = [
     "METHODS",
     "METRICS",
-    "Batch",
     "BatchScores",
     "Cells",
     "Criterion",
     "Failure",
+    "FitOutcome",
     "Fold",
     "Measures",
     "Metric",
     "MetricScorer",
-    "Outcome",
     "PartialScores",
     "Predictions",
     "Predictors",
@@ -44,6 +43,7 @@ __all__ = [
     "ScoreTable",
     "Scoring",
     "Side",
+    "SplitBatch",
     "Splits",
     "SweepMetric",
     "Truth",

@@ -1,7 +1,7 @@
 """Where every route hands in its work. Owns the table of scores, pooling and failures.
 
-A route that has a fitted model scores it, and enters the `Outcome`. A route that predicts for many
-candidates at once asks for `batches`, and adds partial scores to each.
+A route that has a fitted model scores it, and enters the `FitOutcome`. A route that predicts for
+many candidates at once asks for `batches`, and adds partial scores to each.
 """
 
 import time
@@ -27,7 +27,7 @@ _CELL_BYTES = 44  # its row, its split, its place in a block, its target and wei
 
 
 @dataclass
-class Outcome:
+class FitOutcome:
     """One candidate on one split."""
 
     candidate: int
@@ -44,7 +44,7 @@ class Outcome:
 
 
 @dataclass
-class Batch:
+class SplitBatch:
     """Splits whose scores fit in memory together. For training scores, they test their own rows."""
 
     splits: Splits
@@ -81,7 +81,7 @@ class ScoreCollector:
         problem, classifier = self._problem, self._classifier
         return self._measures([c for c in self._pooled if c.sums(problem, classifier)])
 
-    def enter(self, outcome: Outcome) -> None:
+    def enter(self, outcome: FitOutcome) -> None:
         table, place = self.table, (outcome.candidate, outcome.split)
         table.fit_time[place], table.score_time[place] = outcome.fit_time, outcome.score_time
         for side, scores in outcome.scores.items():
@@ -93,7 +93,9 @@ class ScoreCollector:
             table.keep(*place, outcome.responses)
         table.models[outcome.split] = outcome.model
 
-    def batches(self, predictors: list[Predictors], fold_by_fold: bool = False) -> Iterator[Batch]:
+    def batches(
+        self, predictors: list[Predictors], fold_by_fold: bool = False
+    ) -> Iterator[SplitBatch]:
         """Each batch's scores go into the table when the next is asked for."""
         measures, splits = self._measures_in_batches(predictors), self._splits
         work: dict[Side, float] = {"test": 1.0}
@@ -138,7 +140,7 @@ class ScoreCollector:
 
     def _batches_of_side(
         self, plans: list[MetricPlan], room: int, fraction: float
-    ) -> Iterator[Batch]:
+    ) -> Iterator[SplitBatch]:
         side, table = plans[0].side, self.table
         folds: Iterable[Fold] = self._splits.folds
         if side == "train":
@@ -159,7 +161,7 @@ class ScoreCollector:
                 )
                 for reducer, tallies in zip(reducers, pooled_tallies, strict=True)
             ]
-            batch = Batch(splits, scores, fraction * len(splits) / len(self._splits))
+            batch = SplitBatch(splits, scores, fraction * len(splits) / len(self._splits))
             yield batch
             for each in scores:
                 each.finish()

@@ -62,7 +62,7 @@ class BaseSearch(SearchMarker, CallbackSupportMixin, MetaEstimatorMixin, BaseEst
     error_score: Any
     return_train_score: bool
     pool: bool | str
-    to_optimum: bool = False  # for pickles from before it was a parameter
+    to_optimum: bool
 
     def _strategy(self, run: SearchRun) -> Strategy:
         raise NotImplementedError

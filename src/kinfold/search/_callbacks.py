@@ -15,7 +15,7 @@ from kinfold._types import Estimator, Params
 from kinfold.engine import HOOKS, CallbackTasks, has_callbacks
 from kinfold.scoring import Problem
 from kinfold.search._parts import routing_is_on
-from kinfold.search._runs import Request
+from kinfold.search._runs import RoundRequest
 
 
 def callback_router(search: Estimator) -> MetadataRouter | None:
@@ -35,7 +35,7 @@ class FitTasks:
         self._watched = any(map(has_callbacks, [search, *search.get_params().values()]))
         root.call_on_fit_task_begin(**self._arguments("on_fit_task_begin"))
 
-    def open_round(self, request: Request) -> CallbackTasks | None:
+    def open_round(self, request: RoundRequest) -> CallbackTasks | None:
         if not self._watched:
             return None
         parent, name = self._root, "search"

@@ -8,7 +8,7 @@ from sklearn.model_selection import ParameterGrid
 from kinfold._errors import InputError
 from kinfold._types import Estimator, Folder, Params
 from kinfold.search._base import BaseSearch
-from kinfold.search._runs import Request, SearchRun, Strategy
+from kinfold.search._runs import RoundRequest, SearchRun, Strategy
 
 
 def grid_candidates(param_grid: Any) -> list[Params]:
@@ -123,4 +123,4 @@ class GridSearchCV(BaseSearch):
 
     def _strategy(self, run: SearchRun) -> Strategy:
         candidates = grid_candidates(self.param_grid)
-        run.history.record(candidates, (yield Request(candidates, run.splits)))
+        run.history.record(candidates, (yield RoundRequest(candidates, run.splits)))

@@ -15,7 +15,7 @@ from kinfold._types import Bools, Params
 from kinfold.scoring import Fold, ScoreTable, Splits, is_several
 from kinfold.search._base import BaseSearch
 from kinfold.search._history import History, Round
-from kinfold.search._runs import Request, SearchRun, Strategy
+from kinfold.search._runs import RoundRequest, SearchRun, Strategy
 
 ROWS, SPLITS = "n_samples", "splits"
 _ROUND = "halving-iteration"  # scikit-learn's name, for callbacks
@@ -61,7 +61,7 @@ class HalvingSearch(BaseSearch):
         earlier: ScoreTable | None = None
         while budgets:
             budget = budgets.pop(0)
-            request = Request(candidates, run.splits, fraction, _ROUND, len(budgets) + 1)
+            request = RoundRequest(candidates, run.splits, fraction, _ROUND, len(budgets) + 1)
             if self.resource == SPLITS:
                 table = yield from _more_splits(run, request, budget, earlier)
             elif self.resource == ROWS:
@@ -77,7 +77,7 @@ class HalvingSearch(BaseSearch):
                 if not candidates:
                     continue
                 left = None if waiting else request.rounds_left  # waiting may add a round
-                table = yield Request(candidates, splits, fraction, _ROUND, left)
+                table = yield RoundRequest(candidates, splits, fraction, _ROUND, left)
             else:
                 candidates = [params | {self.resource: budget} for params in candidates]
                 table = yield request._replace(candidates=candidates)
@@ -153,8 +153,8 @@ class HalvingSearch(BaseSearch):
 
 
 def _more_splits(
-    run: SearchRun, request: Request, budget: int, earlier: ScoreTable | None
-) -> Generator[Request, ScoreTable, ScoreTable]:
+    run: SearchRun, request: RoundRequest, budget: int, earlier: ScoreTable | None
+) -> Generator[RoundRequest, ScoreTable, ScoreTable]:
     """Scores on the first `budget` splits, of which only the new ones are computed."""
     if run.scoring.pooled(run.splits, run.engine.problem):
         earlier = None  # a pooled score cannot be extended

@@ -13,7 +13,7 @@ from kinfold._checks import check_count
 from kinfold._types import Estimator, Folder, Params
 from kinfold.engine import fingerprint
 from kinfold.search._base import BaseSearch
-from kinfold.search._runs import Request, SearchRun, Strategy
+from kinfold.search._runs import RoundRequest, SearchRun, Strategy
 
 _PATIENCE = 1000  # repeats in a row, after which the distributions count as used up
 
@@ -141,4 +141,4 @@ class RandomizedSearchCV(BaseSearch):
     def _strategy(self, run: SearchRun) -> Strategy:
         count = check_count("n_iter", self.n_iter)
         candidates = draw_candidates(self.param_distributions, count, run.random_state, self.unique)
-        run.history.record(candidates, (yield Request(candidates, run.splits)))
+        run.history.record(candidates, (yield RoundRequest(candidates, run.splits)))

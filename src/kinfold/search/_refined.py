@@ -14,7 +14,7 @@ from kinfold._types import Estimator, Folder, Params
 from kinfold.engine import fingerprint
 from kinfold.search._axes import Axis, make_axis
 from kinfold.search._base import BaseSearch
-from kinfold.search._runs import Request, SearchRun, Strategy
+from kinfold.search._runs import RoundRequest, SearchRun, Strategy
 from kinfold.search._selection import choosing_metric
 
 _Region: TypeAlias = dict[str, Axis]
@@ -131,7 +131,7 @@ class RefinedSearchCV(BaseSearch):
             if not fresh:
                 continue
             fraction = (grid_size if last else n_iter) / (n_rounds * n_iter + grid_size)
-            table = yield Request(
+            table = yield RoundRequest(
                 fresh, run.splits, fraction, "refining-round", n_rounds + 1 - number
             )
             run.history.record(fresh, table, iter=number)

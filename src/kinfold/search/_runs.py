@@ -10,7 +10,7 @@ from kinfold.scoring import ScoreTable, Scoring, Splits
 from kinfold.search._history import History
 
 
-class Request(NamedTuple):
+class RoundRequest(NamedTuple):
     """One round of a search."""
 
     candidates: list[Params]
@@ -22,7 +22,7 @@ class Request(NamedTuple):
 
 
 # A strategy yields requests and is sent each one's scores.
-Strategy: TypeAlias = Generator[Request, ScoreTable, None]
+Strategy: TypeAlias = Generator[RoundRequest, ScoreTable, None]
 
 
 @dataclass

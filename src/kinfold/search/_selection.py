@@ -16,12 +16,12 @@ from kinfold.runtime import Progress
 from kinfold.search._failures import nothing_usable
 from kinfold.search._history import History
 from kinfold.search._one_standard_error import OneStandardError
-from kinfold.search._runs import Request, SearchRun, Strategy
+from kinfold.search._runs import RoundRequest, SearchRun, Strategy
 
 if TYPE_CHECKING:
     from kinfold.search._base import BaseSearch
 
-OpenTasks = Callable[[Request], CallbackTasks | None]
+OpenTasks = Callable[[RoundRequest], CallbackTasks | None]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _score_in_step(
     engine, scoring = runs[0].engine, runs[0].scoring
     waiting = [(strategy, next(strategy)) for strategy in map(search._strategy, runs)]
     while waiting:
-        alike: dict[Hashable, list[tuple[Strategy, Request]]] = defaultdict(list)
+        alike: dict[Hashable, list[tuple[Strategy, RoundRequest]]] = defaultdict(list)
         for strategy, request in waiting:
             alike[fingerprint(request.candidates)].append((strategy, request))
         waiting = []

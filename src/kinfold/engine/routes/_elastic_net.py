@@ -7,10 +7,10 @@ from sklearn.linear_model import ElasticNet, Lasso
 
 from kinfold._types import Floats
 from kinfold.engine._route import Candidate, Refusal
-from kinfold.engine.routes.linear import LinearRoute, Solution, Training, descend, is_number
+from kinfold.engine.routes.linear import LinearRoute, Solution, TrainingSets, descend, is_number
 
 
-class _Penalty(NamedTuple):
+class _NetPenalty(NamedTuple):
     absolute: float  # on the sum of the coefficients' sizes
     squared: float  # on half the sum of their squares
 
@@ -26,16 +26,16 @@ class ElasticNetRoute(LinearRoute):
     def models(self) -> tuple[type, ...]:
         return ElasticNet, Lasso
 
-    def read(self, candidate: Candidate) -> _Penalty | Refusal:
+    def read(self, candidate: Candidate) -> _NetPenalty | Refusal:
         alpha, ratio = candidate.setting("alpha"), candidate.setting("l1_ratio")
         if not (is_number(alpha) and is_number(ratio) and alpha > 0 and 0 <= ratio <= 1):
             return Refusal("the penalty is not a number above 0")
         if not isinstance(candidate.setting("precompute"), bool):
             return Refusal("the model is given its own sums")
-        return _Penalty(alpha * ratio, alpha * (1 - ratio))
+        return _NetPenalty(alpha * ratio, alpha * (1 - ratio))
 
     @staticmethod
-    def solve(training: Training, tests: Floats, settings: list[_Penalty]) -> Solution:
+    def solve(training: TrainingSets, tests: Floats, settings: list[_NetPenalty]) -> Solution:
         sums = training.sums
         n_splits, n_features, n_targets = sums.cross.shape
         coefficients = np.zeros((n_splits, n_features, n_targets, len(settings)))

@@ -10,7 +10,7 @@ from sklearn import ensemble
 from sklearn.base import is_classifier
 
 from kinfold._types import Data, Estimator
-from kinfold.engine._job import Demands, Job
+from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route, Template
 from kinfold.engine._steps import imported
 from kinfold.engine.routes._fit_each import run_fits
@@ -84,7 +84,7 @@ class EnsembleRoute(Route):
             int(size),
         )
 
-    def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+    def run(self, groups: list[Group], job: ScoringJob, progress: Progress) -> None:
         bundles = []
         for group in groups:
             job.note(group.route, group.reason, group.members)

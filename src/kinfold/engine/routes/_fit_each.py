@@ -9,13 +9,13 @@ from math import gcd
 from typing import Any
 
 from kinfold._types import Params
-from kinfold.engine._job import Demands, Job
+from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route
 from kinfold.engine._steps import configure, take_apart, whole_step
 from kinfold.engine.routes._preprocessing import sharing_order
 from kinfold.engine.routes._split_fits import Fit, SplitFitter, SplitTask
 from kinfold.runtime import CheckpointCodec, Progress, Work, signature
-from kinfold.scoring import Outcome
+from kinfold.scoring import FitOutcome
 
 _SAVED_FIELDS = ("fit_time", "score_time", "scores", "responses")
 
@@ -29,7 +29,7 @@ class FitEachRoute(Route):
     def claim(self, candidate: Candidate, demands: Demands) -> Claim | Refusal:
         raise NotImplementedError
 
-    def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+    def run(self, groups: list[Group], job: ScoringJob, progress: Progress) -> None:
         for group in groups:
             job.note(group.route, group.reason, group.members)
         demands, fit_params = job.demands, job.problem.fit_params
@@ -48,7 +48,7 @@ class FitEachRoute(Route):
         run_fits(bundles, job, progress)
 
 
-def run_fits(bundles: list[list[Fit]], job: Job, progress: Progress) -> None:
+def run_fits(bundles: list[list[Fit]], job: ScoringJob, progress: Progress) -> None:
     """The candidates of a bundle are never parted, since one fit may serve them all."""
     collector, wanted = job.collector, job.collector.table.wanted
     dealt = _deal(bundles, len(job.splits), job.executor.processes)
@@ -79,7 +79,7 @@ def run_fits(bundles: list[list[Fit]], job: Job, progress: Progress) -> None:
         per_fit.advance()
 
 
-def _codec(job: Job) -> CheckpointCodec:
+def _codec(job: ScoringJob) -> CheckpointCodec:
     of_job = cache(lambda: job.signature(job.collector.measures))
     of_candidate = cache(lambda number: signature(job.candidates[number]))
     of_split = cache(lambda split: signature(job.splits[split]))
@@ -87,14 +87,14 @@ def _codec(job: Job) -> CheckpointCodec:
     def key(item: tuple[Fit, int]) -> Any:
         return "fit", of_job(), of_candidate(item[0].number), of_split(item[1])
 
-    def pack(outcome: Outcome) -> Params | None:
+    def pack(outcome: FitOutcome) -> Params | None:
         if outcome.failures or not _is_plain(outcome.model):
             return None
         summary = {} if outcome.model is None else {"model": outcome.model}
         return {name: getattr(outcome, name) for name in _SAVED_FIELDS} | summary
 
-    def unpack(item: tuple[Fit, int], record: Params) -> Outcome:
-        return Outcome(item[0].number, item[1], **record)
+    def unpack(item: tuple[Fit, int], record: Params) -> FitOutcome:
+        return FitOutcome(item[0].number, item[1], **record)
 
     return CheckpointCodec(key, pack, unpack)
 

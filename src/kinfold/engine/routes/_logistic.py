@@ -11,7 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from kinfold._threads import blocks
 from kinfold._types import Floats
 from kinfold.engine._route import Candidate, Refusal
-from kinfold.engine.routes.linear import LinearRoute, Solution, Training, descend, is_number
+from kinfold.engine.routes.linear import LinearRoute, Solution, TrainingSets, descend, is_number
 
 _TOLERANCE = 1e-6  # a last step moves no training row's margin by more
 _SAFE_MOVE = 0.5  # the curvature changes so little over it that the loss need not be checked
@@ -20,7 +20,7 @@ _MOST_UNKNOWNS = 1000  # Newton's method takes their square for each row
 _BLOCK_VALUES = 1 << 20
 
 
-class _Penalty(NamedTuple):
+class _LogisticPenalty(NamedTuple):
     absolute: float  # on the sum of the coefficients' sizes, beside the summed loss
     squared: float  # on half the sum of their squares
     class_weight: Any  # a dict is by class number
@@ -37,10 +37,10 @@ class LogisticRoute(LinearRoute):
     def models(self) -> tuple[type, ...]:
         return (LogisticRegression,)
 
-    def is_isotropic(self, settings: list[_Penalty]) -> bool:
+    def is_isotropic(self, settings: list[_LogisticPenalty]) -> bool:
         return not any(penalty.absolute for penalty in settings)
 
-    def read(self, candidate: Candidate) -> _Penalty | Refusal:
+    def read(self, candidate: Candidate) -> _LogisticPenalty | Refusal:
         # scikit-learn 1.10 has `alpha` in place of 1 / C, and 1.9 still has `penalty`.
         inverse, alpha = candidate.setting("C"), candidate.setting("alpha", 1.0)
         if not isinstance(inverse, str):
@@ -55,10 +55,10 @@ class LogisticRoute(LinearRoute):
         if isinstance(class_weight, dict) and encoded is not None:
             labels = enumerate(encoded[0].tolist())
             class_weight = {number: class_weight.get(label, 1) for number, label in labels}
-        return _Penalty(alpha * ratio, alpha * (1 - ratio), class_weight)
+        return _LogisticPenalty(alpha * ratio, alpha * (1 - ratio), class_weight)
 
     @staticmethod
-    def solve(training: Training, tests: Floats, settings: list[_Penalty]) -> Solution:
+    def solve(training: TrainingSets, tests: Floats, settings: list[_LogisticPenalty]) -> Solution:
         n_splits, _, n_features = tests.shape
         n_outputs = training.design.targets.shape[1]
         found = np.zeros((n_splits, n_features + 1, n_outputs, len(settings)))
@@ -95,7 +95,7 @@ class _Newton:
         self._penalised = np.tile(np.arange(len(self._columns)) < X.shape[1], len(self._truth))
         self._gradient, self._curvature = self._slope(), self._curve()
 
-    def minimise(self, penalty: _Penalty) -> bool:
+    def minimise(self, penalty: _LogisticPenalty) -> bool:
         """The curvature is dear, so it is kept for as long as the steps shrink quickly."""
         absolute, squared = penalty.absolute * self._penalised, penalty.squared * self._penalised
         slowest, last_move = min(0.3, self.unknowns.size / 300), np.inf

@@ -7,14 +7,14 @@ from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 
 from kinfold._types import Floats
 from kinfold.engine._route import Candidate, Refusal
-from kinfold.engine.routes.linear import LinearRoute, Solution, Training, is_number
+from kinfold.engine.routes.linear import LinearRoute, Solution, TrainingSets, is_number
 
 _EPS = np.finfo(np.float64).eps
 _TOLERANCE = 1e-10  # of a prediction, in standard deviations of the target
 _LEAST_CUTOFF = 1e-7  # below this fraction of the largest, a singular value is lost in the sums
 
 
-class _Penalty(NamedTuple):
+class _RidgePenalty(NamedTuple):
     alpha: float
     cutoff: float  # least squares ignores singular values below this fraction of the largest
 
@@ -31,10 +31,10 @@ class RidgeRoute(LinearRoute):
     def models(self) -> tuple[type, ...]:
         return Ridge, RidgeClassifier, LinearRegression
 
-    def is_isotropic(self, settings: list[_Penalty]) -> bool:
+    def is_isotropic(self, settings: list[_RidgePenalty]) -> bool:
         return True
 
-    def read(self, candidate: Candidate) -> _Penalty | Refusal:
+    def read(self, candidate: Candidate) -> _RidgePenalty | Refusal:
         if candidate.setting("solver", "auto") not in ("auto", "cholesky", "svd"):
             return Refusal("this solver iterates, and stops short of the exact answer")
         is_ridge = type(candidate.template.model) is not LinearRegression
@@ -43,10 +43,10 @@ class RidgeRoute(LinearRoute):
         )
         if not (is_number(alpha) and is_number(cutoff) and alpha >= 0):
             return Refusal("the penalty is not one number")
-        return _Penalty(float(alpha), float(cutoff))
+        return _RidgePenalty(float(alpha), float(cutoff))
 
     @staticmethod
-    def solve(training: Training, tests: Floats, settings: list[_Penalty]) -> Solution:
+    def solve(training: TrainingSets, tests: Floats, settings: list[_RidgePenalty]) -> Solution:
         """Arrays have the axes (splits, features or directions, targets, candidates)."""
         sums, (alphas, cutoffs) = training.sums, np.transpose(settings)
         eigenvalues, directions = np.linalg.eigh(np.nan_to_num(sums.gram, posinf=0, neginf=0))

@@ -19,9 +19,9 @@ from kinfold.engine.routes._preprocessing import Preprocessor, Stage
 from kinfold.scoring import (
     METHODS,
     Criterion,
+    FitOutcome,
     Fold,
     Measures,
-    Outcome,
     Problem,
     Responses,
     Side,
@@ -76,7 +76,7 @@ class SplitFitter:
     raises: bool
     summarise: Callable[[Estimator], Any] | None = None
 
-    def __call__(self, task: SplitTask) -> list[Outcome]:
+    def __call__(self, task: SplitTask) -> list[FitOutcome]:
         pairwise = get_tags(task.fits[0].estimator).input_tags.pairwise
         preprocessor = Preprocessor(
             self.problem, task.fold, pairwise=pairwise, reused=len(task.fits) > 1
@@ -90,9 +90,9 @@ class SplitFitter:
 
     def _run_bundle(
         self, fits: list[Fit], task: SplitTask, preprocessor: Preprocessor
-    ) -> list[Outcome]:
+    ) -> list[FitOutcome]:
         started, preprocessed = time.perf_counter(), preprocessor.seconds
-        outcomes = [Outcome(fit.number, task.split, fit_time=0.0) for fit in fits]
+        outcomes = [FitOutcome(fit.number, task.split, fit_time=0.0) for fit in fits]
         fitted: list[_Fitted] = []
         try:
             fitted = _fit(fits, preprocessor)
@@ -112,7 +112,7 @@ class SplitFitter:
 
     def _score(
         self,
-        outcome: Outcome,
+        outcome: FitOutcome,
         fitted: _Fitted,
         fold: Fold,
         whole: Callable[[], Estimator],
@@ -148,7 +148,7 @@ class SplitFitter:
         outcome.score_time = time.perf_counter() - started
         score_side("train")
 
-    def _fail(self, outcome: Outcome, error: Exception, *where: Any) -> None:
+    def _fail(self, outcome: FitOutcome, error: Exception, *where: Any) -> None:
         if self.raises:
             raise error
         outcome.fail(error, *where)

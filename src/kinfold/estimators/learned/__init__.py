@@ -7,9 +7,9 @@ In the order of a fit:
     _examples  the training rows, and which of them may predict which
     _learning  those weights, by gradient descent on the leave-one-out error (loops in `_kernels`)
     _pruning   faint columns are dropped
-    _blend     how much each neighbour counts (`_kriging` discounts those that repeat each other)
+    _weighting how much each neighbour counts (`_kriging` discounts those that repeat each other)
     _trend     a correction for where a query lies among its neighbours
-    _tuning    the blend and the trend, chosen on the training rows
+    _tuning    the weighting and the trend, chosen on the training rows
     _model     the fitted result: it predicts, explains, and turns into plain values
 
 `_fitting` runs those steps, and `_base` and `_estimators` give them scikit-learn's interface.

@@ -1,6 +1,5 @@
 """What the learned classifier and regressor share: scikit-learn's side of fitting and asking."""
 
-from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,8 +15,8 @@ from kinfold.estimators._base import TooFewRowsError
 from kinfold.estimators._weights import check_row_weights
 from kinfold.estimators.learned._coding import TableCoder, as_table
 from kinfold.estimators.learned._examples import as_ranks
-from kinfold.estimators.learned._fitting import Training, fit_model
-from kinfold.estimators.learned._model import Explanation, LearnedModel
+from kinfold.estimators.learned._fitting import CheckedInput, fit_model
+from kinfold.estimators.learned._model import Explanation
 
 
 class LearnedNeighbors(TransformerMixin, BaseEstimator):
@@ -68,7 +67,7 @@ class LearnedNeighbors(TransformerMixin, BaseEstimator):
         check_consistent_length(X, y)
         coder, n_rows = TableCoder.fit(X, self.categorical_features), len(y)
         y, n_classes = self._read_target(y)
-        training = Training(
+        training = CheckedInput(
             table=coder.transform(X),
             categorical=coder.categorical,
             y=y,
@@ -165,36 +164,8 @@ class LearnedNeighbors(TransformerMixin, BaseEstimator):
         table = self._table(X)
         return self._present(self._model.explain(table, thread_count(self.n_jobs)))
 
-    def _to_state(self) -> tuple[Params, dict[str, Array]]:
-        """The fitted estimator as values for JSON and arrays of numbers."""
-        check_is_fitted(self)
-        model, arrays = self._model.to_state()
-        params = {name: _plain(value) for name, value in self.get_params().items()}
-        fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
-        values = {
-            "params": params,
-            "fitted": {name: _plain(value) for name, value in fitted.items()},
-            "types": {n: v.dtype.str for n, v in fitted.items() if isinstance(v, np.ndarray)},
-            "coder": asdict(self._coder),
-            "model": model,
-        }
-        return values, arrays
-
-    @classmethod
-    def _from_state(cls, values: Params, arrays: dict[str, Array]) -> Self:
-        """The inverse of `_to_state`. Nothing is fitted."""
-        estimator = cls(**values["params"])
-        for name in ("n_features_in_", "n_samples_fit_", "feature_names_in_", "classes_"):
-            if name in values["types"]:
-                setattr(estimator, name, np.array(values["fitted"][name], values["types"][name]))
-            elif name in values["fitted"]:
-                setattr(estimator, name, values["fitted"][name])
-        estimator._coder = TableCoder(**values["coder"])
-        estimator._model = LearnedModel.from_state(values["model"], arrays)
-        return estimator
-
     def _read_target(self, y: Array) -> tuple[Array, int]:
-        """The target as `Training` holds it, and the number of classes."""
+        """The target as `CheckedInput` holds it, and the number of classes."""
         raise NotImplementedError
 
     def _present(self, explanation: Explanation) -> Explanation:
@@ -229,12 +200,3 @@ class LearnedNeighbors(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-def _plain(value: Any) -> Any:
-    """A parameter or an attribute as JSON takes it. A generator's state is not kept."""
-    if isinstance(value, np.random.RandomState):
-        return None
-    if np.ndim(value) == 1:
-        return [_plain(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else value

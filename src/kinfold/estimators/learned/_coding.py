@@ -17,7 +17,7 @@ from kinfold._types import Array, Data, Floats
 NO_CODE = -1
 
 
-class _Column(NamedTuple):
+class _InputColumn(NamedTuple):
     name: Any  # in a frame its name, and otherwise its position
     cells: Array
     declared_category: bool
@@ -29,8 +29,7 @@ class TableCoder:
 
     A number stays as it is, and is NaN where missing. A date becomes seconds. A category becomes
     its position in `levels`, and is -1 where missing or unseen. Columns are taken by position, so
-    checking their names is left to the caller. `TableCoder(**dataclasses.asdict(coder))` goes
-    through JSON unchanged.
+    checking their names is left to the caller.
     """
 
     levels: list[list[str] | None]  # for each column; None for numbers
@@ -83,10 +82,10 @@ def as_table(X: Data) -> Data:
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
 
 
-def _columns(X: Data) -> list[_Column]:
+def _columns(X: Data) -> list[_InputColumn]:
     X = as_table(X)
     if isinstance(X, np.ndarray):
-        return [_Column(position, cells, False) for position, cells in enumerate(X.T)]
+        return [_InputColumn(position, cells, False) for position, cells in enumerate(X.T)]
     columns = []
     for series in nw.from_native(X, eager_only=True).iter_columns():
         dtype = series.dtype
@@ -96,7 +95,7 @@ def _columns(X: Data) -> list[_Column]:
         cells = series.to_numpy()
         if cells.dtype == object and _all_of_kind(cells, date):
             cells = pd.to_datetime(cells, utc=True).tz_localize(None).to_numpy()
-        columns.append(_Column(series.name, cells, category))
+        columns.append(_InputColumn(series.name, cells, category))
     return columns
 
 
@@ -128,7 +127,7 @@ def _all_of_kind(cells: Array, kind: Any) -> bool:
     return bool(found) and all(issubclass(each, kind) for each in found)
 
 
-def _numbers(column: _Column) -> Floats:
+def _numbers(column: _InputColumn) -> Floats:
     cells, missing = column.cells, pd.isna(column.cells)
     if cells.dtype.kind in "mM":
         origin = np.datetime64(0, "s") if cells.dtype.kind == "M" else np.timedelta64(0, "s")
@@ -148,7 +147,7 @@ def _numbers(column: _Column) -> Floats:
     return numbers
 
 
-def _codes(column: _Column, levels: list[str]) -> Array:
+def _codes(column: _InputColumn, levels: list[str]) -> Array:
     positions, distinct = pd.factorize(_hashable(column.cells))
     known = {label: code for code, label in enumerate(levels)}
     # A missing cell is at position -1, and so takes the last entry.

@@ -19,7 +19,7 @@ FEWEST_ROWS_TO_LEARN = 20
 _thread_pools = cache(ThreadpoolController)
 
 
-class Training(NamedTuple):
+class CheckedInput(NamedTuple):
     """What `fit` was given, after checking."""
 
     table: Floats
@@ -32,7 +32,7 @@ class Training(NamedTuple):
 
 
 def fit_model(
-    training: Training, k: int, n_steps: int | None, rng: np.random.Generator, threads: int
+    training: CheckedInput, k: int, n_steps: int | None, rng: np.random.Generator, threads: int
 ) -> LearnedModel:
     rows = rng.permutation(np.flatnonzero(training.row_weights))
     table, y, k = training.table[rows], training.y[rows], min(k, len(rows))
@@ -50,13 +50,13 @@ def fit_model(
     weights = starting_weights(pieces)
     slopes = np.zeros((max(1, training.n_classes), len(weights)))
     if not weights.any():
-        blend = UNTUNED._replace(fading_share=0.0)
+        weighting = UNTUNED._replace(fading_share=0.0)
     elif not examples.can_validate():
-        blend = UNTUNED
+        weighting = UNTUNED
     elif (copies := _few_distinct_rows(examples)) is not None:
         if training.groups is None:
             examples = examples._replace(groups=copies)
-        blend = tune_width(pieces, examples, weights, k)
+        weighting = tune_width(pieces, examples, weights, k)
     else:
         # BLAS rounds differently on different numbers of threads.
         with _thread_pools().limit(limits=1, user_api="blas"):
@@ -65,10 +65,10 @@ def fit_model(
                 kept = parts_to_keep(pieces, examples, weights, threads)
                 weights, pieces = weights[kept[pieces.part_of]], pieces.only(kept)
                 examples = examples._replace(placed=pieces.place(table))
-            blend, slopes = tune(pieces, examples, weights, k, threads)
+            weighting, slopes = tune(pieces, examples, weights, k, threads)
     return LearnedModel(
         pieces=pieces,
-        blend=blend,
+        weighting=weighting,
         k=k,
         n_classes=training.n_classes,
         weights=weights,

@@ -20,7 +20,7 @@ _LASSO = 3.0  # on how far each part is stretched
 _JITTER = 0.4  # of each part's log weight in a batch, so that no fine balance is relied on
 
 
-class Batch(NamedTuple):
+class MiniBatch(NamedTuple):
     """One thread's share of a step: the first `n_queries` of `rows` are predicted from them all."""
 
     rows: Ints
@@ -52,7 +52,7 @@ def learn_weights(
     for step in range(n_steps):
         weights = current()
         batches = [
-            Batch(
+            MiniBatch(
                 rows=rng.choice(n_rows, n_drawn, replace=False),
                 n_queries=min(n_rows, _QUERIES),
                 weights=weights * np.exp(_JITTER * rng.normal(size=n_parts))[part_of],
@@ -67,7 +67,7 @@ def learn_weights(
     return current()
 
 
-def loss_and_slopes(pieces: Pieces, examples: Examples, batch: Batch) -> tuple[float, Floats]:
+def loss_and_slopes(pieces: Pieces, examples: Examples, batch: MiniBatch) -> tuple[float, Floats]:
     """The batch's mean loss, and its derivative by the logarithm of each weight."""
     rows, weights = batch.rows, batch.weights
     sample = draw_sample(pieces, examples, rows, weights)

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kinfold._threads import blocks, map_in_order
 from kinfold._types import Array, Floats, Ints, Params
-from kinfold.estimators.learned._blend import Blend, Known, Neighbourhoods, weighted_sums
 from kinfold.estimators.learned._examples import as_outputs
-from kinfold.estimators.learned._pieces import Part, Pieces, Placed
+from kinfold.estimators.learned._pieces import Pieces, Placed
 from kinfold.estimators.learned._trend import trend_values
+from kinfold.estimators.learned._weighting import Known, Neighbourhoods, Weighting, weighted_sums
 from kinfold.neighbors import (
     IndexSettings,
     NeighbourIndex,
@@ -23,7 +23,6 @@ from kinfold.neighbors import (
     resolve_metric,
 )
 
-_ARRAYS = ("weights", "slopes", "table", "y", "row_weights", "row_numbers")
 _MARGIN = 0.01  # of a class's frequency: its probability when its sum is 0
 _MOST_QUERIES = 256  # that one thread holds at a time
 
@@ -77,7 +76,7 @@ class LearnedModel:
     """The training rows are kept in a random order, so that no order of theirs settles ties."""
 
     pieces: Pieces
-    blend: Blend
+    weighting: Weighting
     k: int
     n_classes: int  # 0 in regression
     weights: Floats  # of the pieces
@@ -86,25 +85,6 @@ class LearnedModel:
     y: Array  # numbers, or positions of classes
     row_weights: Floats
     row_numbers: Ints  # in the table that was given to `fit`
-
-    def to_state(self) -> tuple[Params, dict[str, Array]]:
-        values = {
-            "parts": [part._asdict() for part in self.pieces.parts],
-            "blend": self.blend._asdict(),
-            "k": self.k,
-            "n_classes": self.n_classes,
-        }
-        return values, {name: getattr(self, name) for name in _ARRAYS}
-
-    @classmethod
-    def from_state(cls, values: Params, arrays: dict[str, Array]) -> Self:
-        return cls(
-            pieces=Pieces([Part(**part) for part in values["parts"]]),
-            blend=Blend(**values["blend"]),
-            k=values["k"],
-            n_classes=values["n_classes"],
-            **{name: arrays[name] for name in _ARRAYS},
-        )
 
     def __getstate__(self) -> Params:
         """What is cached is quickly made again, and stays out of a pickle."""
@@ -118,7 +98,7 @@ class LearnedModel:
         mean, rest = self._mean_and_rest
 
         def predict(placed: Placed, rows: Ints, distances: Floats) -> list[Array]:
-            say = Neighbourhoods(self._known, rows, distances).weights(self.blend)
+            say = Neighbourhoods(self._known, rows, distances).weights(self.weighting)
             own = trend_values(self.pieces, placed, self.slopes)
             return [mean + own + weighted_sums(say, rows, rest)]
 
@@ -135,7 +115,7 @@ class LearnedModel:
             return [
                 rows,
                 distances,
-                Neighbourhoods(self._known, rows, distances).weights(self.blend),
+                Neighbourhoods(self._known, rows, distances).weights(self.weighting),
             ]
 
         rows, distances, say = self._search(table, self.k, weigh, threads)

@@ -20,7 +20,7 @@ _MAX_LEVEL_CELLS = 10_000_000  # rows × levels, since the search gives each lev
 _LEVELS_ALWAYS_KEPT = 16
 
 
-class Part(NamedTuple):
+class ColumnPart(NamedTuple):
     kind: str  # "number", "gaps" or "category"
     column: int
     marks: list[float]  # a number's knots, or the codes that have a level of their own
@@ -40,7 +40,7 @@ class Placed(NamedTuple):
 
 @dataclass(frozen=True)
 class Pieces:
-    parts: list[Part]  # the axes, and then the categories
+    parts: list[ColumnPart]  # the axes, and then the categories
 
     @classmethod
     def fit(cls, table: Floats, categorical: list[int], row_weights: Floats) -> Self:
@@ -53,7 +53,7 @@ class Pieces:
             else:
                 axes += _cut_number(column, cells, row_weights)
         # Where no column varies, a part of no weight keeps every array from being empty.
-        return cls(axes + categories or [Part("gaps", 0, [], 0.0, [0.0])])
+        return cls(axes + categories or [ColumnPart("gaps", 0, [], 0.0, [0.0])])
 
     def only(self, kept: Bools) -> "Pieces":
         return Pieces([self.parts[i] for i in np.flatnonzero(kept)])
@@ -143,11 +143,11 @@ class Pieces:
         return np.maximum(square - mean**2, 0)
 
 
-def _cut_number(column: int, cells: Floats, row_weights: Floats) -> list[Part]:
+def _cut_number(column: int, cells: Floats, row_weights: Floats) -> list[ColumnPart]:
     present = ~np.isnan(cells)
     if not present.any():
         return []
-    parts = [] if present.all() else [Part("gaps", column, [], 0.0, [0.5])]
+    parts = [] if present.all() else [ColumnPart("gaps", column, [], 0.0, [0.5])]
     values, which = np.unique(cells[present], return_inverse=True)
     if len(values) == 1:
         return parts
@@ -165,10 +165,13 @@ def _cut_number(column: int, cells: Floats, row_weights: Floats) -> list[Part]:
     deviation = np.sqrt(shares @ (scaled - shares @ scaled) ** 2)
     by_size, by_rank = np.diff(scaled[knots]) / deviation, np.diff((reached - shares / 2)[knots])
     start, median = (by_size + 3 * by_rank) / 2, values[quantiles(np.array(0.5))]
-    return [Part("number", column, values[knots].tolist(), float(median), start.tolist()), *parts]
+    return [
+        ColumnPart("number", column, values[knots].tolist(), float(median), start.tolist()),
+        *parts,
+    ]
 
 
-def _cut_category(column: int, cells: Floats, most_levels: int) -> list[Part]:
+def _cut_category(column: int, cells: Floats, most_levels: int) -> list[ColumnPart]:
     """The last piece is shared by missing, unseen and rare levels."""
     codes, counts = np.unique(cells[cells >= 0], return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:most_levels]
@@ -177,5 +180,7 @@ def _cut_category(column: int, cells: Floats, most_levels: int) -> list[Part]:
     if len(kept) + others < 2:
         return []
     return [
-        Part("category", column, codes[kept].tolist(), 0.0, [1.0] * len(kept) + [float(others)])
+        ColumnPart(
+            "category", column, codes[kept].tolist(), 0.0, [1.0] * len(kept) + [float(others)]
+        )
     ]

@@ -11,7 +11,7 @@ import numpy as np
 from kinfold._threads import map_in_order
 from kinfold._types import Bools, Floats
 from kinfold.estimators.learned._examples import Examples
-from kinfold.estimators.learned._learning import Batch, loss_and_slopes
+from kinfold.estimators.learned._learning import MiniBatch, loss_and_slopes
 from kinfold.estimators.learned._pieces import Pieces
 
 _CUTS = (0.005, 0.03, 0.06, 0.12)  # as fractions of a typical strong part's mean distance
@@ -31,7 +31,9 @@ def parts_to_keep(pieces: Pieces, examples: Examples, weights: Floats, threads: 
         return masks[0]
 
     def cost(kept: Bools) -> float:
-        batches = [Batch(sample, len(sample), weights * kept[pieces.part_of]) for sample in samples]
+        batches = [
+            MiniBatch(sample, len(sample), weights * kept[pieces.part_of]) for sample in samples
+        ]
         results = map_in_order(partial(loss_and_slopes, pieces, examples), batches, threads)
         loss = np.mean([loss for loss, _ in results])
         deviance = 2 * loss if examples.n_classes else np.log(loss + 1e-12)

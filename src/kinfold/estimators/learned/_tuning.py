@@ -1,4 +1,4 @@
-"""Choose the blend and fit the trend, by predicting training rows from the rows they may use."""
+"""Choose the weighting and fit the trend, by predicting training rows from other training rows."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,11 +8,17 @@ from numpy.linalg import norm
 from kinfold._threads import blocks, map_in_order
 from kinfold._types import Floats, Ints
 from kinfold.estimators.learned import _kernels as kernels
-from kinfold.estimators.learned._blend import N_KRIGED, Blend, Known, Neighbourhoods, weighted_sums
 from kinfold.estimators.learned._examples import Examples, as_outputs
 from kinfold.estimators.learned._learning import draw_sample
 from kinfold.estimators.learned._pieces import Pieces
 from kinfold.estimators.learned._trend import TrendFitter, trend_values
+from kinfold.estimators.learned._weighting import (
+    N_KRIGED,
+    Known,
+    Neighbourhoods,
+    Weighting,
+    weighted_sums,
+)
 
 _WIDTHS = (0.35, 0.5, 0.7, 1.0, 1.4, 2.0)
 _REACH, _NOISES = 15.0, [0.01, 0.05, 0.25]
@@ -20,16 +26,16 @@ _USUAL_SHARES = (0.5, 0.5, 0.0)  # of fading, kriging and the mean of all rows
 _PULL = 30.0  # towards the usual shares; it counts for less as the rows grow
 _MAX_QUERIES = 4096
 _BLOCK_CELLS = 1 << 19
-UNTUNED = Blend(width=1.0, fading_share=1.0, reach=_REACH, noise=1.0, kriging_share=0.0)
+UNTUNED = Weighting(width=1.0, fading_share=1.0, reach=_REACH, noise=1.0, kriging_share=0.0)
 
 
 def tune(
     pieces: Pieces, examples: Examples, weights: Floats, k: int, threads: int
-) -> tuple[Blend, Floats]:
-    """The blend, and the trend's slopes.
+) -> tuple[Weighting, Floats]:
+    """The weighting, and the trend's slopes.
 
-    The best blend depends on the trend and the reverse. So a rough trend comes first, the blend
-    is chosen on what it leaves, and then the trend is fitted again.
+    The best weighting depends on the trend and the reverse. So a rough trend comes first, the
+    weighting is chosen on what it leaves, and then the trend is fitted again.
     """
     outputs = _centred(as_outputs(examples.y, examples.n_classes), examples)
     queries, near = find_neighbourhoods(pieces, examples, weights, k, threads)
@@ -56,7 +62,7 @@ def tune(
     fading_share, kriging_share, _ = _shares(alone, len(queries))
     say = fading_share * fading
     say[:, :N_KRIGED] += kriging_share * kriged
-    return Blend(width, fading_share, _REACH, noise, kriging_share), fit_trend(say)
+    return Weighting(width, fading_share, _REACH, noise, kriging_share), fit_trend(say)
 
 
 def _shares(errors: Floats, n_queries: int) -> list[float]:
@@ -69,7 +75,7 @@ def _shares(errors: Floats, n_queries: int) -> list[float]:
     return mixes[costs.argmin()].tolist()
 
 
-def tune_width(pieces: Pieces, examples: Examples, weights: Floats, k: int) -> Blend:
+def tune_width(pieces: Pieces, examples: Examples, weights: Floats, k: int) -> Weighting:
     """For tables too small to choose more."""
     outputs = _centred(as_outputs(examples.y, examples.n_classes), examples)
     queries, near = find_neighbourhoods(pieces, examples, weights, k, threads=1)

@@ -22,7 +22,7 @@ KEEP, DROP, REFUSE = range(3)  # what becomes of a 0/1 column that is all 0 in t
 _EPS = float(np.finfo(np.float64).eps)
 
 
-class Recipe(NamedTuple):
+class ColumnSteps(NamedTuple):
     imputer: int = NONE
     constant: float = 0.0
     scaler: int = NONE
@@ -124,7 +124,7 @@ def _fit(
     n_missing: int,
     moments: tuple[float, float],
     fill: float,
-    recipe: Recipe,
+    steps: ColumnSteps,
 ) -> tuple[float, float, float]:
     """One split's fill, stretch and centre, given `_moments` of all `values`.
 
@@ -144,9 +144,9 @@ def _fit(
         else:
             mean, squares = mean - deviation / size, rest
 
-    if recipe.imputer == MEAN:
+    if steps.imputer == MEAN:
         fill = pivot + mean
-    elif recipe.imputer == MEDIAN:
+    elif steps.imputer == MEDIAN:
         fill = _median(_Sample(values, skipped, 0, 0.0, 0), size)
     fill_at = 0
     if n_missing:
@@ -158,25 +158,25 @@ def _fit(
         size += n_missing
     sample = _Sample(values, skipped, n_missing, fill, fill_at)
     lowest, highest = _nth(sample, 0), _nth(sample, size - 1)
-    if recipe.unseen != KEEP and highest == 0:
-        return fill, 0.0 if recipe.unseen == DROP else np.nan, 0.0
+    if steps.unseen != KEEP and highest == 0:
+        return fill, 0.0 if steps.unseen == DROP else np.nan, 0.0
 
     centre, spread, negligible = 0.0, 1.0, 10 * _EPS
-    if recipe.scaler == STANDARD:
+    if steps.scaler == STANDARD:
         centre, spread = pivot + mean, np.sqrt(squares / size)
         negligible = size * abs(centre) * _EPS
-    elif recipe.scaler == MIN_MAX:
+    elif steps.scaler == MIN_MAX:
         spread = highest - lowest
-    elif recipe.scaler == MAX_ABS:
+    elif steps.scaler == MAX_ABS:
         spread = max(abs(lowest), abs(highest))
-    elif recipe.scaler == ROBUST:
+    elif steps.scaler == ROBUST:
         centre = _median(sample, size)
-        spread = _quantile(sample, size, recipe.high) - _quantile(sample, size, recipe.low)
-    if not recipe.scales or spread == 0:
+        spread = _quantile(sample, size, steps.high) - _quantile(sample, size, steps.low)
+    if not steps.scales or spread == 0:
         spread = 1.0
     elif not 4 * negligible < spread < np.inf:
         spread = np.nan
-    return fill, recipe.factor / spread, centre if recipe.centres else 0.0
+    return fill, steps.factor / spread, centre if steps.centres else 0.0
 
 
 class Folds(NamedTuple):
@@ -188,47 +188,52 @@ class Folds(NamedTuple):
 
 @helper
 def _fit_fold(
-    values: Floats, rows: Ints, recipe: Recipe, folds: Folds, fold: int, out: Floats
+    values: Floats, rows: Ints, steps: ColumnSteps, folds: Folds, fold: int, out: Floats
 ) -> None:
     """From the fold's training values that are not missing, in order."""
     size, first, singly = len(values), folds.starts[fold], folds.leave_one_out[fold]
     n_missing = folds.sizes[fold] - size
     moments = _moments(values, values[size // 2] if size else 0.0, size)
-    fill = next_fill = recipe.constant
-    if recipe.imputer == MODE:  # it can change only when a copy of it is left out
+    fill = next_fill = steps.constant
+    if steps.imputer == MODE:  # it can change only when a copy of it is left out
         fill = _mode(values, size)
         next_fill = _mode(values, _count_below(values, fill))
     # Under leave-one-out this is for the rows with no value; the others follow.
-    fitted = _fit(values, size, max(0, n_missing - singly), moments, fill, recipe)
+    fitted = _fit(values, size, max(0, n_missing - singly), moments, fill, steps)
     for split in range(first, folds.starts[fold + 1]):
         out[0, split], out[1, split], out[2, split] = fitted
     for i in range(size if singly else 0):
         split = first + folds.masks.ranks[folds.masks.orders[fold], rows[i]]
         out[0, split], out[1, split], out[2, split] = _fit(
-            values, i, n_missing, moments, next_fill if values[i] == fill else fill, recipe
+            values, i, n_missing, moments, next_fill if values[i] == fill else fill, steps
         )
 
 
 def fit_column(
-    sorted_values: Floats, sorted_rows: Ints, recipe: Recipe, folds: Folds, small: bool
+    sorted_values: Floats, sorted_rows: Ints, steps: ColumnSteps, folds: Folds, small: bool
 ) -> Floats:
     """Fill, stretch and centre as (3, splits), from the column's values that are not missing."""
     out = np.empty((3, folds.starts[-1]))
     if not small:
         size = len(sorted_values) + 1
         spare = np.empty(size), np.empty(size, np.int32), np.empty(size, np.uint8)
-        _fit_folds(sorted_values, sorted_rows, recipe, folds, spare, out)
+        _fit_folds(sorted_values, sorted_rows, steps, folds, spare, out)
         return out
     members = np.unpackbits(folds.masks.members[:, sorted_rows], axis=0, bitorder="little")
     with np.errstate(all="ignore"):
         for fold, trains in enumerate(members[: len(folds.sizes)].view(bool)):
-            _fit_fold(sorted_values[trains], sorted_rows[trains], recipe, folds, fold, out)
+            _fit_fold(sorted_values[trains], sorted_rows[trains], steps, folds, fold, out)
     return out
 
 
 @lean
 def _fit_folds(
-    sorted_values: Floats, sorted_rows: Ints, recipe: Recipe, folds: Folds, spare: Any, out: Floats
+    sorted_values: Floats,
+    sorted_rows: Ints,
+    steps: ColumnSteps,
+    folds: Folds,
+    spare: Any,
+    out: Floats,
 ) -> None:
     values, rows, members = spare
     for fold in range(len(folds.sizes)):
@@ -239,4 +244,4 @@ def _fit_folds(
         for i in range(len(sorted_values)):
             values[np.uint64(size)], rows[np.uint64(size)] = sorted_values[i], sorted_rows[i]
             size += members[i] >> (fold & 7) & 1
-        _fit_fold(values[:size], rows[:size], recipe, folds, fold, out)
+        _fit_fold(values[:size], rows[:size], steps, folds, fold, out)

@@ -22,7 +22,7 @@ from sklearn.utils import check_array
 
 from kinfold._types import Bools, Data, Estimator, Floats, Ints
 from kinfold.engine.routes.columnwise import _column_fits as fits
-from kinfold.engine.routes.columnwise._column_fits import Recipe
+from kinfold.engine.routes.columnwise._column_fits import ColumnSteps
 from kinfold.scoring import Splits
 
 _MAX_ONE_HOT_VALUES = 1 << 27  # a gigabyte
@@ -41,9 +41,9 @@ class NotColumnwise(Exception):
 
 
 @dataclass(frozen=True)
-class Column:
+class PreparedColumn:
     values: Floats
-    recipe: Recipe = Recipe()  # noqa: RUF009
+    steps: ColumnSteps = ColumnSteps()  # noqa: RUF009
     # Rounding in a scaler is relative to the scaled value plus this; None if nothing rounds.
     offset: float | None = None
 
@@ -63,7 +63,7 @@ class Condition(NamedTuple):
         return np.asarray((counts.argmax(axis=1) == mode) & (counts[:, mode] > 0))
 
 
-class _Columns(list[Column]):
+class _PreparedColumns(list[PreparedColumn]):
     """Tells columns already read from a user's table, which may be a list too."""
 
 
@@ -73,10 +73,10 @@ class ColumnReader:
         self.in_first_cut = True  # whether release 0.1.0 knew all these steps
         self.only_scales = True
 
-    def read(self, steps: list[Estimator], X: Data) -> list[Column]:
+    def read(self, steps: list[Estimator], X: Data) -> list[PreparedColumn]:
         columns = _numeric(self._apply_all(steps, X))
         for column in columns:
-            unfilled = column.recipe.imputer == fits.NONE and np.isnan(column.values).any()
+            unfilled = column.steps.imputer == fits.NONE and np.isnan(column.values).any()
             if unfilled or np.isinf(column.values).any():
                 raise NotColumnwise("some values are not finite")
         if not columns:
@@ -89,7 +89,7 @@ class ColumnReader:
         return data
 
     def _apply(self, step: Estimator, data: Data, before_encoder: bool = False) -> Data:
-        kind, raw = type(step), not isinstance(data, _Columns)
+        kind, raw = type(step), not isinstance(data, _PreparedColumns)
         if step is None or step == "passthrough":
             return data
         if kind is Pipeline:
@@ -115,7 +115,7 @@ class ColumnReader:
             return _scale(step, _numeric(data))
         raise NotColumnwise(f"{kind.__name__} does more than fill and rescale each column")
 
-    def _branches(self, step: ColumnTransformer, table: Data) -> _Columns:
+    def _branches(self, step: ColumnTransformer, table: Data) -> _PreparedColumns:
         if step.transformer_weights:
             raise NotColumnwise("the ColumnTransformer weights its branches")
         for _, _, selector in step.transformers:
@@ -125,7 +125,7 @@ class ColumnReader:
         dropping = [(name, "drop", selector) for name, _, selector in step.transformers]
         resolved = ColumnTransformer(dropping).fit(table).transformers_
         branches = {name: branch for name, branch, _ in step.transformers}
-        columns = _Columns()
+        columns = _PreparedColumns()
         for name, _, selector in resolved:
             branch = branches.get(name, step.remainder)
             part = _take_columns(table, selector)
@@ -133,7 +133,7 @@ class ColumnReader:
                 columns += _numeric(self._apply(branch, part))
         return columns
 
-    def _encode(self, step: OneHotEncoder | OrdinalEncoder, table: Data) -> _Columns:
+    def _encode(self, step: OneHotEncoder | OrdinalEncoder, table: Data) -> _PreparedColumns:
         if step.min_frequency or step.max_categories:
             raise NotColumnwise(f"the {type(step).__name__} merges rare categories")
         if np.dtype(step.dtype) != np.float64:
@@ -153,7 +153,9 @@ class ColumnReader:
         unseen = fits.KEEP
         if learns:
             unseen = fits.REFUSE if step.handle_unknown == "error" else fits.DROP
-        return _Columns(Column(values, Recipe(unseen=unseen)) for values in encoded.toarray().T)
+        return _PreparedColumns(
+            PreparedColumn(values, ColumnSteps(unseen=unseen)) for values in encoded.toarray().T
+        )
 
     def _impute_categories(self, step: SimpleImputer, table: Data) -> Data:
         values = np.asarray(table)
@@ -166,16 +168,16 @@ class ColumnReader:
                 self.conditions.append(Condition(codes, same_mode=True))
         return clone(step).fit_transform(table)
 
-    def _impute_numbers(self, step: SimpleImputer, columns: _Columns) -> _Columns:
-        filled = _Columns()
+    def _impute_numbers(self, step: SimpleImputer, columns: _PreparedColumns) -> _PreparedColumns:
+        filled = _PreparedColumns()
         for column in columns:
-            if column.recipe.imputer == fits.NONE and np.isnan(column.values).any():
+            if column.steps.imputer == fits.NONE and np.isnan(column.values).any():
                 if column.offset is not None or step.strategy not in _IMPUTERS:
                     raise NotColumnwise("imputation is after scaling, or by a function")
                 self.in_first_cut &= step.strategy != "most_frequent"
                 constant = float(step.fill_value or 0) if step.strategy == "constant" else 0.0
-                recipe = column.recipe._replace(imputer=_IMPUTERS[step.strategy], constant=constant)
-                column = replace(column, recipe=recipe)
+                steps = column.steps._replace(imputer=_IMPUTERS[step.strategy], constant=constant)
+                column = replace(column, steps=steps)
             filled.append(column)
         return filled
 
@@ -189,8 +191,8 @@ def _codes(table: Data, missing_counts: bool) -> list[Ints]:
     return [codes - codes.min() if missing_counts else codes for codes in columns]
 
 
-def _numeric(data: Data) -> _Columns:
-    if isinstance(data, _Columns):
+def _numeric(data: Data) -> _PreparedColumns:
+    if isinstance(data, _PreparedColumns):
         return data
     if sparse.issparse(data):
         raise NotColumnwise("the input is sparse")
@@ -198,7 +200,7 @@ def _numeric(data: Data) -> _Columns:
     table = check_array(data, dtype=floats, ensure_all_finite=False, ensure_min_features=0)
     if table.dtype != np.float64:
         raise NotColumnwise(f"the preprocessing rounds to {table.dtype}")
-    return _Columns(Column(values) for values in table.T)
+    return _PreparedColumns(PreparedColumn(values) for values in table.T)
 
 
 def _take_columns(table: Data, selector: Any) -> Data:
@@ -211,7 +213,7 @@ def _take_columns(table: Data, selector: Any) -> Data:
     return table.loc[:, selector] if by_name else table.iloc[:, selector]
 
 
-def _scale(step: Estimator, columns: _Columns) -> _Columns:
+def _scale(step: Estimator, columns: _PreparedColumns) -> _PreparedColumns:
     if getattr(step, "clip", False):
         raise NotColumnwise("the scaler clips")
     if any(column.offset is not None for column in columns):
@@ -239,4 +241,6 @@ def _scale(step: Estimator, columns: _Columns) -> _Columns:
             "high": high,
             "factor": float(ndtri(high) - ndtri(low)) if widened else 1.0,
         }
-    return _Columns(Column(c.values, c.recipe._replace(**settings), offset) for c in columns)
+    return _PreparedColumns(
+        PreparedColumn(c.values, c.steps._replace(**settings), offset) for c in columns
+    )

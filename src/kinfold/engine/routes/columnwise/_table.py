@@ -15,8 +15,8 @@ from kinfold.engine.routes.columnwise._column_fits import (
     MEAN,
     NONE,
     STANDARD,
+    ColumnSteps,
     Folds,
-    Recipe,
     fit_column,
 )
 from kinfold.engine.routes.columnwise._recognise import ColumnReader, NotColumnwise
@@ -48,13 +48,13 @@ class Scalings(NamedTuple):
 
 class ColumnwiseTable:
     def __init__(self, problem: Problem, steps: list[Step]) -> None:
-        self._recipe = problem, steps
+        self._arguments = problem, steps
         reader = ColumnReader()
         self.columns = reader.read([step.estimator for step in steps], problem.X)
         self._conditions = reader.conditions
         self.in_first_cut = reader.in_first_cut
         self.points = np.column_stack([column.values for column in self.columns])
-        self.is_imputed = np.array([column.recipe.imputer != NONE for column in self.columns])
+        self.is_imputed = np.array([column.steps.imputer != NONE for column in self.columns])
         self.is_rounded = np.array([column.offset is not None for column in self.columns])
         self.offset = sum(column.offset or 0.0 for column in self.columns)
         # A real run, since only scikit-learn knows which settings it refuses. Scalers refuse
@@ -65,17 +65,17 @@ class ColumnwiseTable:
 
     def __reduce__(self) -> Any:
         """A worker has the problem already, and derives the rest."""
-        return ColumnwiseTable, self._recipe
+        return ColumnwiseTable, self._arguments
 
     @cached_property
     def standardised(self) -> Bools | None:
         """Which columns get unit variance, if that is all that the steps learn from the rows."""
-        recipes = [column.recipe for column in self.columns]
-        plain = all(r.imputer == NONE and r.scaler in (NONE, STANDARD) for r in recipes)
+        all_steps = [column.steps for column in self.columns]
+        plain = all(r.imputer == NONE and r.scaler in (NONE, STANDARD) for r in all_steps)
         has_constant = (self.points == self.points[0]).all(axis=0).any()
         if not plain or self._conditions or has_constant:
             return None
-        return np.array([recipe.scaler == STANDARD and recipe.scales for recipe in recipes])
+        return np.array([steps.scaler == STANDARD and steps.scales for steps in all_steps])
 
     def plain_work(self, splits: Splits) -> int:
         """What `fit` costs without its kernel."""
@@ -86,10 +86,10 @@ class ColumnwiseTable:
         singly = np.array([fold.leave_one_out for fold in splits.folds])
         folds = Folds(masks, sizes, splits.fold_starts, singly)
 
-        def fit_one(column: tuple[Floats, Ints, Recipe]) -> Floats:
+        def fit_one(column: tuple[Floats, Ints, ColumnSteps]) -> Floats:
             fitted = fit_column(*column, folds, small)
-            values, _, recipe = column
-            if recipe.imputer == MEAN and len(values):
+            values, _, steps = column
+            if steps.imputer == MEAN and len(values):
                 fitted[1, _could_equal_a_value(fitted[0], values)] = np.nan
             return fitted
 
@@ -106,11 +106,11 @@ class ColumnwiseTable:
         return np.array([np.fmin.reduce(self.points), np.fmax.reduce(self.points)])
 
     @cached_property
-    def _sorted(self) -> list[tuple[Floats, Ints, Recipe]]:
+    def _sorted(self) -> list[tuple[Floats, Ints, ColumnSteps]]:
         found = []
         for column in self.columns:
             rows = np.argsort(column.values)[: np.count_nonzero(~np.isnan(column.values))]
-            found.append((column.values[rows], rows, column.recipe))
+            found.append((column.values[rows], rows, column.steps))
         return found
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from kinfold._types import Ints
-from kinfold.engine._job import Job
+from kinfold.engine._job import ScoringJob
 from kinfold.engine._route import Group
 from kinfold.engine.routes.knn._candidates import Neighbourhood
 from kinfold.engine.routes.knn._predict import KnnPredictor
@@ -14,7 +14,7 @@ from kinfold.scoring import BatchScores, PartialScores
 
 
 class Backlog:
-    def __init__(self, group: Group, scores: BatchScores, job: Job, small: bool) -> None:
+    def __init__(self, group: Group, scores: BatchScores, job: ScoringJob, small: bool) -> None:
         """Candidates whose k is more than a split's rows fail there at once."""
         self.neighbourhood: Neighbourhood = group.common
         self.scores, self._job = scores, job

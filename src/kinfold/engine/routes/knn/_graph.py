@@ -27,7 +27,7 @@ class GraphPoints:
     """The rows that a graph is built on: as they are, or as columns that each split rescales."""
 
     def __init__(self, source: ColumnwiseTable | Problem, metric: Distance | None = None) -> None:
-        self._recipe = source, metric
+        self._arguments = source, metric
         self.table = source if isinstance(source, ColumnwiseTable) else None
         self.points: Data
         if isinstance(source, ColumnwiseTable):
@@ -39,7 +39,7 @@ class GraphPoints:
 
     def __reduce__(self) -> Any:
         """A worker has the problem already, and derives the rest."""
-        return GraphPoints, self._recipe
+        return GraphPoints, self._arguments
 
 
 def bare_points(problem: Problem, metric: Distance) -> GraphPoints | Refusal:
@@ -67,7 +67,7 @@ class SharedGraph:
         small: bool,
         threads: int = 1,
     ) -> None:
-        self._recipe = source, settings, scaling, k, rows, small
+        self._arguments = source, settings, scaling, k, rows, small
         self.table, self._scaling, points = source.table, scaling, source.points
         if scaling is not None:
             points = place(points, scaling)
@@ -86,7 +86,7 @@ class SharedGraph:
         self._kept: KeptLists | None = None
 
     def __reduce__(self) -> Any:
-        return SharedGraph, self._recipe
+        return SharedGraph, self._arguments
 
     @cached_property
     def order(self) -> Ints:

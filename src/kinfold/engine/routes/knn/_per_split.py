@@ -25,7 +25,7 @@ class _Search(NamedTuple):
     k: int
 
 
-class _Request(NamedTuple):
+class _SplitRequest(NamedTuple):
     fold: Fold
     first_cell: int
     wanted: list[Cells]  # for each group
@@ -43,9 +43,9 @@ def search_splits(backlogs: list[Backlog], executor: Executor, per_cell: Progres
     pending = np.logical_or.reduce([backlog.pending for backlog in backlogs])
     numbers = np.unique(splits.cell_splits[pending]).tolist()
 
-    def request(split: int) -> _Request:
+    def request(split: int) -> _SplitRequest:
         wanted = [splits.take(backlog.pending_in(split)) for backlog in backlogs]
-        return _Request(splits[split], splits.cells(split).start, wanted)
+        return _SplitRequest(splits[split], splits.cells(split).start, wanted)
 
     def key(split: int) -> object:
         return "split", [(backlog.signature, backlog.pending_in(split)) for backlog in backlogs]
@@ -74,7 +74,7 @@ class _Searcher:
     threads: int
     per_cell: Progress | None
 
-    def __call__(self, request: _Request) -> _Answer:
+    def __call__(self, request: _SplitRequest) -> _Answer:
         hoods = [search.predictor.neighbourhood for search in self.searches]
         preprocessor = Preprocessor(
             self.searches[0].predictor.problem,
@@ -92,7 +92,7 @@ class _Searcher:
                     parts[place] = error
         return _Answer(preprocessor.seconds, parts, reported=self.per_cell is not None)
 
-    def _search(self, place: int, stage: Stage, request: _Request) -> PartialScores:
+    def _search(self, place: int, stage: Stage, request: _SplitRequest) -> PartialScores:
         (predictor, reducer, k), cells = self.searches[place], request.wanted[place]
         hood, fold = predictor.neighbourhood, request.fold
         if hood.sparse_error and sparse.issparse(stage.X):

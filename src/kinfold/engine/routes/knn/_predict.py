@@ -14,7 +14,7 @@ from kinfold._rows import target_rows
 from kinfold._types import Data, Floats, Ints
 from kinfold.engine._route import Group
 from kinfold.engine.routes.knn._candidates import Neighbourhood
-from kinfold.estimators import Rule, Rules, Voters, class_factors
+from kinfold.estimators import Rule, RuleSet, Voters, class_factors
 from kinfold.neighbors import Neighbours
 from kinfold.scoring import BatchScores, Predictions, Problem, Splits
 
@@ -96,5 +96,5 @@ class KnnPredictor:
         return {"labels": labels, "proba": proba}
 
     @cached_property
-    def _running_sums(self) -> Rules:
-        return Rules(self.rules, queries_apart=self.lone_rows)
+    def _running_sums(self) -> RuleSet:
+        return RuleSet(self.rules, queries_apart=self.lone_rows)

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from kinfold._compiled import is_small
-from kinfold.engine._job import Demands, Job
+from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route
 from kinfold.engine.routes.columnwise import read_columnwise
 from kinfold.engine.routes.knn._backlog import Backlog
@@ -28,7 +28,7 @@ from kinfold.engine.routes.knn._per_split import search_splits
 from kinfold.engine.routes.knn._walk import Walk, walk_graph
 from kinfold.neighbors import find_crowds
 from kinfold.runtime import Progress, budget
-from kinfold.scoring import Batch, Predictors, Problem
+from kinfold.scoring import Predictors, Problem, SplitBatch
 
 SHARED_GRAPH, SEARCH_PER_SPLIT = "shared graph", "search per split"
 _UNPROVED = (
@@ -77,7 +77,7 @@ class KnnRoute(Route):
             route, reason = SHARED_GRAPH, "k-NN with no preprocessing"
         return Claim(route, reason, (hood.key, callable(rule.weights)), hood, rule)
 
-    def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+    def run(self, groups: list[Group], job: ScoringJob, progress: Progress) -> None:
         # Once the kernels have been needed, a later small job loses nothing by using them.
         self._plain_work += sum(self._plain_work_of(group, job) for group in groups)
         for alike in _sharing_preprocessing(groups, job.demands):
@@ -93,7 +93,7 @@ class KnnRoute(Route):
     def _small(self) -> bool:
         return is_small(self.problem.n_rows, self._plain_work)
 
-    def _plain_work_of(self, group: Group, job: Job) -> float:
+    def _plain_work_of(self, group: Group, job: ScoringJob) -> float:
         """Roughly the values that NumPy would go over: to list, to measure, and to sum."""
         hood, rules, splits, n_rows = group.common, group.settings, job.splits, self.problem.n_rows
         points = self._graph_points(hood, job.demands)
@@ -112,7 +112,12 @@ class KnnRoute(Route):
         return n_listed * n_rows * (n_features / 4 + 2) + n_cells * per_cell + fitting
 
     def _run_batch(
-        self, groups: list[Group], batch: Batch, job: Job, merging: bool, progress: Progress
+        self,
+        groups: list[Group],
+        batch: SplitBatch,
+        job: ScoringJob,
+        merging: bool,
+        progress: Progress,
     ) -> None:
         backlogs = [
             Backlog(*pair, job, self._small) for pair in zip(groups, batch.scores, strict=True)
@@ -133,7 +138,11 @@ class KnnRoute(Route):
         batch.fit_seconds += search_splits(backlogs, job.executor, per_cell)
 
     def _plan_walk(
-        self, backlog: Backlog, known_spaces: dict[Hashable, SplitSpaces], job: Job, merging: bool
+        self,
+        backlog: Backlog,
+        known_spaces: dict[Hashable, SplitSpaces],
+        job: ScoringJob,
+        merging: bool,
     ) -> Walk | Refusal:
         """The walk of a graph that is deep enough for these splits, if one would pay."""
         hood, splits, k = backlog.neighbourhood, backlog.scores.splits, backlog.k

@@ -11,7 +11,7 @@ from kinfold.engine._route import Group
 from kinfold.engine.routes._preprocessing import Preprocessor
 from kinfold.engine.routes.knn._candidates import Neighbourhood
 from kinfold.engine.routes.knn._predict import class_weights
-from kinfold.estimators import Rules, Voters, check_points
+from kinfold.estimators import RuleSet, Voters, check_points
 from kinfold.neighbors import TIE_TOLERANCE, NeighbourIndex, Neighbours, join_pieces
 from kinfold.scoring import Fold, Predictions, Problem, Splits
 
@@ -35,7 +35,7 @@ class StoredNeighbours:
 
     splits: Splits
     groups: list[Group]
-    rules: list[Rules]
+    rules: list[RuleSet]
     found: list[Neighbours]  # in the whole table's row numbers
 
     def predict(self, problem: Problem, with_proba: bool) -> Predictions:
@@ -57,7 +57,7 @@ class StoredNeighbours:
         self,
         problem: Problem,
         group: Group,
-        rules: Rules,
+        rules: RuleSet,
         found: Neighbours,
         with_proba: bool,
     ) -> Predictions:
@@ -92,7 +92,7 @@ def store_neighbours(
         return None
     if sum(len(splits.cell_rows) for splits in schemes) * sum(ks) * _ENTRY_BYTES > room:
         return None
-    rules, stored = [Rules(group.settings) for group in groups], []
+    rules, stored = [RuleSet(group.settings) for group in groups], []
     for splits in schemes:
         try:
             by_split = [_search(groups, ks, problem, fold) for fold in splits]

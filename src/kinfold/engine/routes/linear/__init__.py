@@ -9,6 +9,6 @@ then cannot be solved accurately is really fitted (`_block.py`).
 from kinfold.engine.routes.linear._block import Solution
 from kinfold.engine.routes.linear._descent import descend
 from kinfold.engine.routes.linear._route import LinearRoute, is_number
-from kinfold.engine.routes.linear._training import Training
+from kinfold.engine.routes.linear._training import TrainingSets
 
-__all__ = ["LinearRoute", "Solution", "Training", "descend", "is_number"]
+__all__ = ["LinearRoute", "Solution", "TrainingSets", "descend", "is_number"]

@@ -9,7 +9,7 @@ import numpy as np
 from kinfold._compiled import is_small
 from kinfold._threads import blocks
 from kinfold._types import Ints, Params
-from kinfold.engine._job import Job
+from kinfold.engine._job import ScoringJob
 from kinfold.engine.routes._train_masks import train_masks
 from kinfold.engine.routes.columnwise import Scalings
 from kinfold.engine.routes.linear._block import Block, BlockScorer, BlockScores, score_block
@@ -22,7 +22,7 @@ _THREADED_VALUES = 1 << 24  # with fewer, threads would mostly wait for the GIL
 
 
 def score_batch(
-    scorers: list[BlockScorer], scores: list[BatchScores], job: Job, progress: Progress
+    scorers: list[BlockScorer], scores: list[BatchScores], job: ScoringJob, progress: Progress
 ) -> Ints:
     """Either one group, with its table, or several with none. Returns each one's real fits."""
     splits, table = scores[0].splits, scorers[0].table

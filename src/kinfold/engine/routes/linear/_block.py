@@ -15,7 +15,7 @@ from kinfold._types import Array, Bools, Data, Floats, Ints
 from kinfold.engine._route import Candidate
 from kinfold.engine.routes._preprocessing import Preprocessor, Stage
 from kinfold.engine.routes.columnwise import ColumnwiseTable, Scalings
-from kinfold.engine.routes.linear._training import Design, Training
+from kinfold.engine.routes.linear._training import DesignMatrix, TrainingSets
 from kinfold.scoring import Cells, Fold, PartialScores, Predictions, ScoreReducer
 
 _FEATURES_PER_CANDIDATE = 100  # beyond this, separate fits cost less than one shared solution
@@ -30,7 +30,7 @@ class Solution(NamedTuple):
 
 
 # From training rows, test features as (splits, rows, features), and each candidate's setting.
-Solve = Callable[[Training, Floats, list[Any]], Solution]
+Solve = Callable[[TrainingSets, Floats, list[Any]], Solution]
 
 
 class Block(NamedTuple):
@@ -83,7 +83,9 @@ class BlockScorer:
         else:
             left_out = block.cells.rows if block.folds[0].leave_one_out else None
             standardised = self.table.standardised if block.scalings is None else None
-            training = Training(self._design, block.folds, left_out, block.scalings, standardised)
+            training = TrainingSets(
+                self._design, block.folds, left_out, block.scalings, standardised
+            )
             outputs, solved = self._outputs(training, training.features(rows))
         failures, n_real_fits = [], 0
         for place in np.flatnonzero((wanted & ~solved).any(axis=1)).tolist():
@@ -104,10 +106,10 @@ class BlockScorer:
         return self._as_targets(self.reducer.problem.y)
 
     @cached_property
-    def _design(self) -> Design:
+    def _design(self) -> DesignMatrix:
         assert self.table is not None
         weights = self.candidates[0].template.steps[-1].fit_params.get("sample_weight")
-        return Design(self.table.points, self._targets, _as_weights(weights))
+        return DesignMatrix(self.table.points, self._targets, _as_weights(weights))
 
     def _as_targets(self, y: Data) -> Floats:
         """As (rows, outputs). A class is 1 for its rows and -1 for the rest. Two need just one."""
@@ -117,7 +119,7 @@ class BlockScorer:
         classes = encoded[0][1:] if len(encoded[0]) == 2 else encoded[0]
         return np.where(y[:, None] == classes, 1.0, -1.0)
 
-    def _outputs(self, training: Training, tests: Floats) -> tuple[Floats, Bools]:
+    def _outputs(self, training: TrainingSets, tests: Floats) -> tuple[Floats, Bools]:
         """As (splits, rows, outputs, candidates), and which splits and candidates are solved."""
         with np.errstate(all="ignore"):
             coefficients, intercepts, errors = self.solve(training, tests, self.settings)
@@ -165,8 +167,8 @@ class BlockScorer:
             centre = train.mean(axis=0)
             basis = np.linalg.qr((train - centre).T)[0]
             train, test = (train - centre) @ basis, (test - centre) @ basis
-        design, rows = Design(train, targets, weights), np.arange(len(train))
-        training = Training(design, [Fold(rows, rows[:0])])
+        design, rows = DesignMatrix(train, targets, weights), np.arange(len(train))
+        training = TrainingSets(design, [Fold(rows, rows[:0])])
         [outputs], [solved] = self._outputs(training, (test - design.origin)[None])
         solved &= work.unsolved
         if solved.any():

@@ -17,7 +17,7 @@ from sklearn.base import clone, is_classifier
 from kinfold._threads import blocks
 from kinfold._types import Floats, Params
 from kinfold.engine._explanation import FIT_PER_CANDIDATE
-from kinfold.engine._job import Demands, Job
+from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._route import INVALID, Candidate, Claim, Group, Refusal, Route, Template
 from kinfold.engine.routes._fit_each import FitEachRoute
 from kinfold.engine.routes._preprocessing import sharing_order
@@ -28,7 +28,7 @@ from kinfold.engine.routes.linear._block import (
     Solution,
     is_worth_solving,
 )
-from kinfold.engine.routes.linear._training import Training
+from kinfold.engine.routes.linear._training import TrainingSets
 from kinfold.runtime import Progress, budget
 from kinfold.scoring import METHODS, BatchScores, Predictors, Problem
 
@@ -61,7 +61,7 @@ class LinearRoute(Route):
 
     @staticmethod
     @abstractmethod
-    def solve(training: Training, tests: Floats, settings: list[Any]) -> Solution: ...
+    def solve(training: TrainingSets, tests: Floats, settings: list[Any]) -> Solution: ...
 
     def is_isotropic(self, settings: list[Any]) -> bool:
         """Whether rotating the features changes no prediction."""
@@ -82,7 +82,7 @@ class LinearRoute(Route):
             self.name, self.reason, template, template, _Member(candidate, setting)
         )
 
-    def run(self, groups: list[Group], job: Job, progress: Progress) -> None:
+    def run(self, groups: list[Group], job: ScoringJob, progress: Progress) -> None:
         if any(is_classifier(group.common.model) for group in groups) and _lacks_a_class(job):
             reason = "a split's training rows lack a class"
             unshared = [replace(group, route=FIT_PER_CANDIDATE, reason=reason) for group in groups]
@@ -99,7 +99,7 @@ class LinearRoute(Route):
         for together in alike.values():
             self._run_together(together, job, progress.part(1 / len(alike)))
 
-    def _run_together(self, groups: list[Group], job: Job, progress: Progress) -> None:
+    def _run_together(self, groups: list[Group], job: ScoringJob, progress: Progress) -> None:
         n_real_fits = np.zeros(len(groups), int)
         for batch in job.collector.batches([_predictors(group) for group in groups]):
             started = time.perf_counter()
@@ -118,7 +118,7 @@ class LinearRoute(Route):
                 )
                 job.note(FIT_PER_CANDIDATE, reason, group.members)
 
-    def _scorer(self, group: Group, scores: BatchScores, job: Job) -> BlockScorer:
+    def _scorer(self, group: Group, scores: BatchScores, job: ScoringJob) -> BlockScorer:
         settings = [member.setting for member in group.settings]
         return BlockScorer(
             candidates=[member.candidate for member in group.settings],
@@ -130,7 +130,7 @@ class LinearRoute(Route):
             is_isotropic=self.is_isotropic(settings),
         )
 
-    def _usable_table(self, group: Group, job: Job) -> ColumnwiseTable | None:
+    def _usable_table(self, group: Group, job: ScoringJob) -> ColumnwiseTable | None:
         table = self._table(group.common)
         if isinstance(table, Refusal):
             return None
@@ -196,13 +196,13 @@ def _are_plain_weights(fit_params: Params, problem: Problem) -> bool:
     return is_numeric and bool((np.isfinite(weights) & (weights >= 0)).all())
 
 
-def _lacks_a_class(job: Job) -> bool:
+def _lacks_a_class(job: ScoringJob) -> bool:
     assert job.problem.encoded is not None
     classes, labels = job.problem.encoded
     return not job.splits.train_totals(labels, len(classes), np.ones(len(labels))).all()
 
 
-def _candidates_at_once(job: Job) -> int:
+def _candidates_at_once(job: ScoringJob) -> int:
     """One split's outputs, and a few arrays like them, must fit in the budget."""
     splits, width = job.splits, job.problem.prediction_width(is_classifier(job.estimator))
     n_rows = max(splits.test_sizes.max(), splits.train_sizes.max() * job.demands.scoring.train)

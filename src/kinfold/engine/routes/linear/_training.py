@@ -13,7 +13,7 @@ _EPS = np.finfo(np.float64).eps
 _CANCELLED = 1e-4  # a sum of squares below this fraction of its terms has lost too many digits
 
 
-class Design:
+class DesignMatrix:
     """A table laid out so that one product gives every sum.
 
     Its columns are the features, with 0 where one is missing; an indicator for each feature that
@@ -70,12 +70,12 @@ class Sums(NamedTuple):
         return np.asarray((squares >= _CANCELLED * self.sizes**2).all(axis=1))
 
 
-class Training:
+class TrainingSets:
     """Some splits of a design, and how each fills and stretches the features."""
 
     def __init__(
         self,
-        design: Design,
+        design: DesignMatrix,
         folds: list[Fold],
         left_out: Ints | None = None,
         scalings: Scalings | None = None,

@@ -1,4 +1,4 @@
-"""How much each neighbour counts: a blend of two ways to weigh them."""
+"""How much each neighbour counts: a mix of weights that fade with distance and kriging weights."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from kinfold.estimators.learned._kriging import distances_among, kriging_weights
 N_KRIGED = 32
 
 
-class Blend(NamedTuple):
+class Weighting(NamedTuple):
     """The shares sum to at most 1. What they leave goes to the mean of all rows."""
 
     width: float  # fading weights are in proportion to exp(−distance / width)
@@ -49,11 +49,11 @@ class Neighbourhoods:
         relative = np.where(np.isfinite(distances), 1 / self._row_weights[:, :N_KRIGED], np.inf)
         return [kriging_weights(among, to_query, noise * relative) for noise in noises]
 
-    def weights(self, blend: Blend) -> Floats:
-        weights = blend.fading_share * self.fading(blend.width)
-        if blend.kriging_share:
-            [kriged] = self.kriged(blend.reach, [blend.noise])
-            weights[:, :N_KRIGED] += blend.kriging_share * kriged
+    def weights(self, weighting: Weighting) -> Floats:
+        weights = weighting.fading_share * self.fading(weighting.width)
+        if weighting.kriging_share:
+            [kriged] = self.kriged(weighting.reach, [weighting.noise])
+            weights[:, :N_KRIGED] += weighting.kriging_share * kriged
         return weights
 
 
