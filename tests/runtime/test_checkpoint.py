@@ -1,9 +1,13 @@
 """A stopped job continues where it stopped, and ends with the same result."""
 
 import json
+import runpy
 import shutil
 import subprocess
 import sys
+import warnings
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +18,22 @@ from scipy.stats import randint
 from sklearn import model_selection as ms
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.preprocessing import StandardScaler
 from support import knn_grid, people, pipeline, table
 
 import kinfold
+from kinfold import _source
 from kinfold.engine.routes._split_fits import SplitFitter
+from kinfold.runtime import _signature, current_executor, detached, running, source_digest
 from kinfold.runtime._checkpoint import Checkpoint
 from kinfold.runtime._signature import signature
-from kinfold.scoring import ScoreReducer
+from kinfold.scoring import METRICS, MetricScorer, ScoreReducer
 
 TESTS = Path(__file__).parents[1]
+FIXTURES = TESTS / "fixtures"
+NOTICE = "begun by another version of Kinfold"
+pytestmark = pytest.mark.filterwarnings(f"error:.*{NOTICE}")
 KS = knn_grid(n_neighbors=[3, 9], p=[1, 2])
 JOBS = {
     "shared graph": (pipeline(StandardScaler(), kinfold.KNeighborsClassifier()), KS),
@@ -90,7 +99,7 @@ def test_half_written_and_damaged_files_are_computed_again(route, tmp_path):
             content[len(content) // 2] ^= 1
         path.write_bytes([content[: len(content) // 2], content, b""][i % 3])
     assert nested(route, tmp_path, 200) == expected
-    assert json.loads((tmp_path / "checkpoint.json").read_text())["kinfold_checkpoint"] == 1
+    assert json.loads((tmp_path / "checkpoint.json").read_text())["kinfold_checkpoint"] == 2
 
 
 @pytest.mark.parametrize(
@@ -213,7 +222,7 @@ def test_what_could_not_resume_is_refused(tmp_path):
     with pytest.raises(ValueError, match="give it a random_state"):
         kinfold.evaluate(Ridge(), X, y, random_state=None, checkpoint=tmp_path)
     manifest = tmp_path / "checkpoint.json"
-    manifest.write_text('{"kinfold_checkpoint": 2}')
+    manifest.write_text('{"kinfold_checkpoint": 3}')
     with pytest.raises(ValueError, match="newer Kinfold"):
         kinfold.cross_val_score(Ridge(), X, y, checkpoint=tmp_path)
     for path in (manifest, ""):
@@ -223,7 +232,131 @@ def test_what_could_not_resume_is_refused(tmp_path):
 
 @pytest.mark.parametrize("route", JOBS)
 def test_version_1_opens_whole(route, tmp_path, work):
-    saved = TESTS / "fixtures" / "checkpoints-v1" / route.replace(" ", "-")
+    saved = FIXTURES / "checkpoints-v1" / route.replace(" ", "-")
     resumed, rest = counted(work, nested, route, shutil.copytree(saved, tmp_path / "copy"), 60)
     assert rest == 0
     assert_allclose(resumed, nested(route, None, 60), atol=1e-9)
+
+
+def test_version_2_opens_whole(tmp_path, work):
+    saved = shutil.copytree(FIXTURES / "checkpoint-v2", tmp_path / "copy")
+    scores = runpy.run_path(saved / "make.py")["scores"]
+    expected = json.loads((saved / "results.json").read_text("utf-8"))
+    assert counted(work, scores, saved / "checkpoint") == (expected, 0)
+    assert_allclose(scores(None), expected)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("parts/*")}
+
+
+def test_a_version_1_folder_serves_another_job_and_loses_nothing(tmp_path, work):
+    """Its digests cannot tell another job from the same one, signed by other code."""
+    folder = shutil.copytree(FIXTURES / "checkpoints-v1" / "shared-graph", tmp_path / "copy")
+    before, expected = contents(folder), nested("shared graph", None, 70)
+    with pytest.warns(UserWarning, match=NOTICE) as told:
+        assert nested("shared graph", folder, 70) == expected
+    assert len(told) == 1
+    assert contents(folder).items() > before.items()
+    assert counted(work, nested, "shared graph", folder, 70) == (expected, 0)
+    assert counted(work, nested, "shared graph", folder, 60)[1] == 0
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("command", ["train", "tune"])
+def test_a_released_commands_folder_opens_and_gives_todays_result(command, tmp_path):
+    release = FIXTURES / "release-2bfa043"
+    folder = shutil.copytree(release / f"{command}-checkpoint", tmp_path / "copy")
+    options = {"model": "linear"} if command == "train" else {"k": [3, 9], "repeats": 1}
+    options |= {"drop": ["sold", "tier"], "folds": 2}
+    job = partial(getattr(kinfold, command), release / "training.csv", "price", **options)
+    before = contents(folder)
+    with warnings.catch_warnings(record=True, action="always") as told:
+        resumed = job(checkpoint=folder)
+    assert_allclose(resumed.estimate, job().estimate, rtol=1e-9)
+    assert contents(folder).items() >= before.items()
+    recomputed = len(contents(folder)) > len(before)
+    assert recomputed or command == "tune"
+    assert sum(NOTICE in str(warning.message) for warning in told) == recomputed
+
+
+@pytest.fixture
+def upgrade(monkeypatch):
+    """Call it, and Kinfold's source has been edited."""
+
+    def edit():
+        monkeypatch.setitem(_source._FILES, "estimators/learned/_tuning.py", "edited")
+        _signature._kinfolds_code.cache_clear()
+
+    yield edit
+    _signature._kinfolds_code.cache_clear()
+
+
+class Subclass(kinfold.LearnedKNeighborsRegressor):
+    pass
+
+
+@pytest.mark.parametrize("kind", [kinfold.LearnedKNeighborsRegressor, Subclass])
+def test_a_changed_procedure_reuses_no_part(kind, tmp_path, upgrade, monkeypatch):
+    X, y, _ = table(n=24)
+    scores = partial(kinfold.cross_val_score, pipeline(StandardScaler(), kind()), X, y, cv=2)
+    stale = scores(checkpoint=tmp_path)
+    upgrade()
+    monkeypatch.setattr("kinfold.estimators.learned._tuning._WIDTHS", (50.0,))
+    with pytest.warns(UserWarning, match=NOTICE):
+        resumed = scores(checkpoint=tmp_path)
+    assert resumed.tolist() == scores().tolist() != stale.tolist()
+
+
+def test_only_what_has_defined_results_keeps_its_signature_in_a_release(upgrade):
+    knn = kinfold.KNeighborsClassifier()
+    defined = [knn, kinfold.GridSearchCV(knn, KS), MetricScorer("recall", "yes"), Ridge()]
+    tuned = [kinfold.AutoRegressor(), kinfold.RefinedSearchCV(knn, KS), kinfold.train]
+    tuned.append(kinfold.GridSearchCV(knn, {"model": [kinfold.LearnedKNeighborsClassifier()]}))
+    before = [signature(value) for value in defined + tuned]
+    upgrade()
+    kept = [signature(value) in before for value in defined + tuned]
+    assert kept == [True] * len(defined) + [False] * len(tuned)
+
+
+def test_a_packages_digest_follows_its_own_source(upgrade):
+    before = source_digest(), source_digest("search", "estimators"), source_digest("search")
+    upgrade()
+    after = source_digest(), source_digest("search", "estimators"), source_digest("search")
+    assert [a == b for a, b in zip(before, after, strict=True)] == [False, False, True]
+    with pytest.raises(LookupError, match="serach"):
+        source_digest("serach")
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        kinfold.GridSearchCV(*JOBS["shared graph"]),
+        kinfold.GridSearchCV(*JOBS["search per split"]),
+        kinfold.GridSearchCV(RidgeClassifier(), {"alpha": [0.1, 100]}),
+    ],
+)
+def test_parts_from_before_a_metric_had_a_tally_are_computed_again(
+    search, tmp_path, upgrade, monkeypatch
+):
+    X, _, labels = table()
+
+    def scores(checkpoint):
+        search.set_params(scoring="recall", checkpoint=checkpoint).fit(X, labels == 1)
+        return search.cv_results_["mean_test_score"]
+
+    with monkeypatch.context() as earlier:
+        earlier.setitem(METRICS, "recall", replace(METRICS["recall"], sweep=None))
+        expected = scores(tmp_path)
+    upgrade()
+    with pytest.warns(UserWarning, match=NOTICE):
+        assert_allclose(scores(tmp_path), expected)
+
+
+def test_detached_work_keeps_no_parts(tmp_path):
+    X, y, _ = table()
+    with running("Job", tmp_path):
+        with detached():
+            kinfold.cross_val_score(Ridge(), X, y)
+        assert current_executor(1).checkpoint is not None
+    assert contents(tmp_path) == {}

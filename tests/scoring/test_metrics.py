@@ -3,12 +3,12 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn import model_selection as ms
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from support import assert_same_scores, table
 
 import kinfold
-from kinfold.scoring import METRICS, MetricScorer, Problem, make_criteria, scoring_for
+from kinfold.scoring import METRICS, Criterion, MetricScorer, Problem, make_criteria, scoring_for
 
 X, _, LABELS = table()
 WORDS = np.where(LABELS == 0, "fraud", "legit")
@@ -48,9 +48,34 @@ def test_a_chosen_positive_class_is_swept_and_equals_scikit_learn(monkeypatch, w
 def test_a_chosen_positive_class_serves_any_model(name):
     model = LogisticRegression().fit(X, WORDS)
     expected = REFERENCES[name](model, X, WORDS)
-    assert_allclose(scoring_for(name, "fraud")(model, X, WORDS), expected)
+    assert_allclose(get_scorer(scoring_for(name, "fraud"))(model, X, WORDS), expected)
     scoring = scoring_for(name, "fraud")
     assert_allclose(kinfold.evaluate_model(model, X, WORDS, scoring=scoring).estimate, expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("pair", [(0, 1), (2, 1), (-1, 1), (False, True)])
+@pytest.mark.parametrize(
+    ("model", "grid"),
+    [
+        (kinfold.KNeighborsClassifier(), {"n_neighbors": [1, 4, 70]}),
+        (RidgeClassifier(), {"alpha": [0.1, 1e4]}),
+    ],
+)
+def test_named_metrics_of_two_classes_are_swept(model, grid, pair, monkeypatch):
+    """Among the splits are one that tests no positive row, and one that tests no other."""
+    y, rows = np.where(LABELS == 0, pair[1], pair[0]), np.arange(len(X))
+    splits = list(ms.KFold(3).split(X))
+    splits += [
+        (np.delete(rows, tested), tested) for label in pair for tested in [rows[y == label][:4]]
+    ]
+    names = ["precision", "recall", "matthews_corrcoef", "average_precision"]
+    options = {"scoring": names, "cv": splits, "refit": False, "error_score": "raise"}
+    fit = {"sample_weight": np.random.default_rng(0).uniform(0.1, 2, len(X))} if 2 in pair else {}
+    theirs = ms.GridSearchCV(model, grid, **options).fit(X, y, **fit)
+    monkeypatch.setattr(Criterion, "call", lambda *_: 1 / 0)
+    ours = kinfold.GridSearchCV(model, grid, pool=False, **options).fit(X, y, **fit)
+    assert_same_scores(ours, theirs)
 
 
 def test_matthews_of_several_classes():

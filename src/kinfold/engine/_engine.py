@@ -117,13 +117,11 @@ class Engine:
     def _demands(
         self, scoring: Scoring, keep_models: bool = False, has_callbacks: bool = False
     ) -> Demands:
-        checkpoint = current_executor(self._n_jobs).checkpoint
         return Demands(
             scoring,
             keep_models=keep_models,
             has_callbacks=has_callbacks,
             to_optimum=self._to_optimum,
-            first_cut=checkpoint is not None and checkpoint.cut == 1,
             forced_route=forced_route.get(),
         )
 
@@ -169,7 +167,7 @@ class Engine:
             n_cells = len(splits.cell_rows)
         elif held:
             n_cells = int(max(splits.test_sizes.max(), splits.train_sizes.max() * scoring.train))
-        if demands.first_cut or scoring.keep or not n_cells:
+        if scoring.keep or not n_cells:
             return np.iinfo(int).max
         each = 8 * n_cells * (problem.prediction_width(classifier) + 1)
         return max(1, budget.allowance(budget.BATCH) // each)

@@ -21,8 +21,6 @@ class Demands:
     summarise: Callable[[Estimator], Any] | None = None
     has_callbacks: bool = False
     to_optimum: bool = False
-    # A checkpoint from release 0.1.0 is being resumed, so work is cut as that release cut it.
-    first_cut: bool = False
     forced_route: str | None = None
 
     @property

@@ -78,14 +78,13 @@ class Planner:
             mine.share_work_on_features(theirs)
 
     def rows_needed(self, params: Params) -> int:
-        route, _ = self._route_for(params, unwrap=True)
-        return route.rows_needed(self._candidate(params, route, unwrap=True)) if route else 1
+        route, _ = self._route_for(params)
+        return route.rows_needed(self._candidate(params, route)) if route else 1
 
     def _claim(self, params: Params, demands: Demands) -> tuple[Route | None, Claim | Refusal]:
         if demands.forced_route == FIT_PER_CANDIDATE:
             return None, Refusal("that route was asked for")
-        unwrap = not demands.first_cut
-        route, refusal = self._route_for(params, unwrap)
+        route, refusal = self._route_for(params)
         if refusal is not None:
             return route, refusal
         assert route is not None
@@ -93,11 +92,11 @@ class Planner:
             return route, Refusal("the fitted models are needed")
         if reason := why_no_kernels():
             return route, Refusal(reason)
-        return route, route.claim(self._candidate(params, route, unwrap), demands)
+        return route, route.claim(self._candidate(params, route), demands)
 
-    def _route_for(self, params: Params, unwrap: bool) -> tuple[Route | None, Refusal | None]:
+    def _route_for(self, params: Params) -> tuple[Route | None, Refusal | None]:
         """The route that knows the model, if any, and what keeps it from being offered."""
-        template = self._outline(params, unwrap)
+        template = self._outline(params)
         if template not in self._offered_to:
             self._offered_to[template] = self._find_route(template)
         return self._offered_to[template]
@@ -118,24 +117,24 @@ class Planner:
                 return route, Refusal(f"{where}, which is fitted whole since {why}")
         return None, Refusal(f"no route shares work for {name}")
 
-    def _outline(self, params: Params, unwrap: bool) -> Template:
+    def _outline(self, params: Params) -> Template:
         """Enough of a candidate to tell its model."""
         fixed = {n: v for n, v in params.items() if n.rpartition("__")[2] not in self._varied}
-        return self._template(fixed, unwrap)
+        return self._template(fixed)
 
-    def _candidate(self, params: Params, route: Route, unwrap: bool) -> Candidate:
-        outline = self._outline(params, unwrap)
+    def _candidate(self, params: Params, route: Route) -> Candidate:
+        outline = self._outline(params)
         names = {
             outline.steps[-1].path + name: name for name in route.varies & outline.settings.keys()
         }
         varied = {names[name]: value for name, value in params.items() if name in names}
         fixed = {name: value for name, value in params.items() if name not in names}
-        return Candidate(self._template(fixed, unwrap), varied)
+        return Candidate(self._template(fixed), varied)
 
-    def _template(self, params: Params, unwrap: bool) -> Template:
-        key = fingerprint(params), unwrap
+    def _template(self, params: Params) -> Template:
+        key = fingerprint(params)
         if key not in self._templates:
             estimator = configure(self._estimator, params)
-            steps = take_apart(estimator, params, self._problem.fit_params, unwrap=unwrap)
+            steps = take_apart(estimator, params, self._problem.fit_params, unwrap=True)
             self._templates[key] = Template(params, estimator, steps)
         return self._templates[key]

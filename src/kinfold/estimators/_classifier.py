@@ -42,6 +42,8 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsEstimator):
     array(['zebra'], dtype='<U5')
     """
 
+    _has_defined_results = True  # so its checkpoints outlast a release
+
     def __init__(
         self,
         n_neighbors: int = 5,

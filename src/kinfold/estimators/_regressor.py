@@ -47,6 +47,8 @@ class KNeighborsRegressor(RegressorMixin, NeighborsEstimator):
     array([15., 20.])
     """
 
+    _has_defined_results = True  # so its checkpoints outlast a release
+
     def __init__(
         self,
         n_neighbors: int = 5,

@@ -71,7 +71,7 @@ class KeptPredictions:
 
     def _swept(self, criterion: Criterion) -> tuple[SweepMetric, Array, Truth] | None:
         """The metric's array form and its two inputs, if it has such a form."""
-        sweep = criterion.sweep_of_kept(self.problem, self.classifier)
+        sweep = criterion.sweep_metric(self.problem, self.classifier)
         if sweep is None or not self.responses:
             return None
         read = criterion.read(sweep, self.responses, self.problem)

@@ -4,19 +4,18 @@ Each is one task, whose result is plain values. So a checkpoint can keep it, and
 """
 
 from collections.abc import Iterator
-from contextvars import Context
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn import config_context, get_config
 from threadpoolctl import threadpool_limits
 
-from kinfold import __version__
 from kinfold._types import Params
 from kinfold.families import Blend, Recipe, TrainingRows, fit_blend
 from kinfold.jobs._importance import loss_rises
-from kinfold.runtime import CheckpointCodec, Executor, Progress, Work
+from kinfold.runtime import CheckpointCodec, Executor, Progress, Work, detached, signature
 from kinfold.scoring import Fold, Splits
 
 RANGE_LEVEL = 0.9  # at which the ranges are tried on the outer folds
@@ -66,6 +65,7 @@ def run_fits(
     folds: list[Fold | None] = [None, *splits]  # the longest first
     local = executor.cluster is None
     at_once = min(executor.threads, len(folds)) if local and rows.X.size < _LARGE else 1
+    job = cache(partial(signature, (rows, recipe, columns, splits.folds)))
     recipe = replace(recipe, threads=executor.threads // at_once if local else 1)
     sizes = np.array([len(rows), *(splits.train_sizes / (1 - _SHUFFLING))])
     meters = [_Meter(progress.part(size / sizes.sum())) for size in sizes]
@@ -83,9 +83,8 @@ def run_fits(
             progress=Progress(meters[number].report if local else None),
         )
 
-    # The checkpoint's folder belongs to one table and one set of options.
     codec = CheckpointCodec(
-        key=lambda number: ("train", __version__, number),
+        key=lambda number: ("train", job(), number),
         pack=lambda record: record,
         unpack=lambda _, record: record,
     )
@@ -104,8 +103,8 @@ def run_fits(
 
 def _run_apart(task: _Task) -> Params:
     """Outside the job's session, so that the searches inside keep no checkpoints of their own."""
-    with config_context(working_memory=task.memory):
-        return Context().run(_fit_all if task.fold is None else _test, task)
+    with config_context(working_memory=task.memory), detached():
+        return (_fit_all if task.fold is None else _test)(task)
 
 
 def _fit_all(task: _Task) -> Params:

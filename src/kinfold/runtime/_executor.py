@@ -25,9 +25,9 @@ Place: TypeAlias = Literal["threads", "processes", "here"]
 class CheckpointCodec(NamedTuple):
     """How one kind of result goes into a checkpoint."""
 
-    key: Callable[[Any], Any]  # from an item, to all that its result depends on
+    key: Callable[[Any], Any]  # from an item, to the data and settings behind its result
     pack: Callable[[Any], Params | None]  # None for a result that is not to be kept
-    unpack: Callable[[Any, Params], Any]  # from an item and its record
+    unpack: Callable[[Any, Params], Any]  # from an item and its record; None if it is no use
 
 
 class Work(NamedTuple):
@@ -75,8 +75,18 @@ class Executor:
                     yield from batch_results
             return
 
+        def load(item: Any, key: Any) -> Any:
+            record = checkpoint.load(key)
+            return None if record is None else codec.unpack(item, record)
+
         keys = [[codec.key(item) for item in batch] for batch in batches]
-        saved = [[checkpoint.load(key) is not None for key in row] for row in keys]
+        # Results are loaded again when their turn comes, since all at once might not fit.
+        saved = [
+            [result is not None for result in map(load, batch, batch_keys)]
+            for batch, batch_keys in zip(batches, keys, strict=True)
+        ]
+        if not all(map(all, saved)):
+            checkpoint.begin_computing()
         unsaved = (
             [item for item, is_saved in zip(batch, row, strict=True) if not is_saved]
             for batch, row in zip(batches, saved, strict=True)
@@ -89,9 +99,7 @@ class Executor:
                         result = next(fresh)
                         if record := codec.pack(result):
                             checkpoint.save(key, record)
-                    elif record := checkpoint.load(key):  # again, as all at once might not fit
-                        result = codec.unpack(item, record)
-                    else:  # it has been deleted since
+                    elif (result := load(item, key)) is None:  # it has been deleted since
                         [result] = work.compute(work.prepare([item]))
                     yield result
 

@@ -30,6 +30,7 @@ class _Session:
     cluster: "Cluster | None" = None
     checkpoint: Checkpoint | None = None
     warned: set[str] = field(default_factory=set)
+    is_detached: bool = False
 
 
 _current: ContextVar[_Session | None] = ContextVar("kinfold_session", default=None)
@@ -48,13 +49,27 @@ def running(
             session = replace(session, checkpoint=Checkpoint(checkpoint, data, settings))
         # Of joblib's backends, only Dask's has a client.
         client = _connected.get() or getattr(get_active_backend()[0], "client", None)
-        if client is not None and session.cluster is None and not in_worker():
+        if (
+            client is not None
+            and session.cluster is None
+            and not (session.is_detached or in_worker())
+        ):
             from kinfold.runtime._cluster import Cluster  # Dask is an extra
 
             session = replace(session, cluster=stack.enter_context(Cluster(client)))
         stack.callback(_current.reset, _current.set(session))
         outermost = outer is None and not in_worker()
         yield stack.enter_context(show_progress(label)) if outermost else Progress()
+
+
+@contextmanager
+def detached() -> Iterator[None]:
+    """Calls made inside do not use the enclosing session's cluster, checkpoint or progress bar."""
+    token = _current.set(_Session(is_detached=True))
+    try:
+        yield
+    finally:
+        _current.reset(token)
 
 
 def current_executor(n_jobs: int | None, pre_dispatch: Any = "2*n_jobs") -> Executor:

@@ -1,8 +1,12 @@
-"""A digest of data or settings that is the same in every process and every release of Kinfold.
+"""A digest of data or settings that, unlike a pickle, is the same in every process.
 
-Pickles are not: they change with library versions and with the sharing of objects. Checkpoints
-are matched by these signatures, so a change to what is fed to the hash changes their format.
-The user's own functions go by their bytecode, so another Python takes them for other settings.
+Checkpoints name their parts by it, so a change to what is hashed makes saved parts useless. Code
+counts in one of three ways:
+
+- The user's own goes by its bytecode, so another Python takes it for other code.
+- Other libraries' goes by its name.
+- Kinfold's goes by its name and the source of the whole package, since a release may tune or
+  learn differently. Only a class that sets `_has_defined_results` goes by its name alone.
 """
 
 import dataclasses
@@ -11,6 +15,7 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
+from importlib.metadata import version
 from numbers import Integral, Real
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -23,6 +28,7 @@ from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
 from kinfold._errors import InputError
+from kinfold._source import source_digest
 
 # These say how to run, and change no result.
 _IGNORED = {"n_jobs", "verbose", "pre_dispatch"}
@@ -111,15 +117,18 @@ def _column_parts(column: Any) -> list[Any]:
 
 def _is_installed(thing: Any) -> bool:
     """Installed code goes by its name. The user's own may be edited between runs."""
-    module = getattr(thing, "__module__", None) or ""
-    folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
+    module = sys.modules.get(getattr(thing, "__module__", None) or "")
+    folders = Path(getattr(module, "__file__", None) or "").parts
     in_packages = not {"site-packages", "dist-packages"}.isdisjoint(folders)
-    return in_packages or module.partition(".")[0] in _LIBRARIES
+    return in_packages or _package(thing) in _LIBRARIES
 
 
 def _class_parts(kind: type) -> list[Any]:
+    """The user's own methods and constants, and Kinfold's code if its results may change."""
     members = (vars(base) for base in kind.__mro__ if not _is_installed(base))
-    return [
+    ours = next((base for base in kind.__mro__ if _package(base) == "kinfold"), None)
+    may_change = ours is not None and not vars(ours).get("_has_defined_results")
+    return ([_kinfolds_code()] if may_change else []) + [
         (name, member)
         for own in members
         for name, wrapped in own.items()
@@ -129,14 +138,23 @@ def _class_parts(kind: type) -> list[Any]:
     ]
 
 
+@cache
+def _kinfolds_code() -> object:
+    """With the versions of the libraries whose models it tunes."""
+    return source_digest(), version("scikit-learn"), version("lightgbm")
+
+
 def _readable(value: Any) -> bool:
     return isinstance(value, _READABLE) or hasattr(type(value), "__array__")
 
 
+def _package(thing: Any) -> str:
+    return (getattr(thing, "__module__", None) or "").partition(".")[0]
+
+
 def _name(thing: Any) -> str:
     """Without the private modules, which move."""
-    package = (getattr(thing, "__module__", None) or "").partition(".")[0]
-    return f"{package}.{getattr(thing, '__qualname__', thing.__name__)}"
+    return f"{_package(thing)}.{getattr(thing, '__qualname__', thing.__name__)}"
 
 
 @cache
@@ -164,7 +182,9 @@ def _function_parts(function: Any) -> list[Any]:
         return [function.__func__, function.__self__]
     if isinstance(function, CodeType):
         return [function.co_code, function.co_consts, function.co_names]
-    installed, package = _is_installed(function), _name(function).partition(".")[0]
+    installed, package = _is_installed(function), _package(function)
+    if package == "kinfold":
+        return [_name(function), _kinfolds_code(), _closure(function)]
     if package in _LIBRARIES or (installed and "<" not in function.__qualname__):
         return [_name(function)]
     names = [] if installed else sorted(_names_read(function.__code__))
@@ -172,9 +192,13 @@ def _function_parts(function: Any) -> list[Any]:
         function.__code__,
         function.__defaults__,
         function.__kwdefaults__,
-        [cell.cell_contents for cell in function.__closure__ or ()],
+        _closure(function),
         list(filter(_readable, map(function.__globals__.get, names))),
     ]
+
+
+def _closure(function: FunctionType) -> list[Any]:
+    return [cell.cell_contents for cell in function.__closure__ or ()]
 
 
 def _names_read(code: CodeType) -> set[str]:

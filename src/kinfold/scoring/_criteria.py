@@ -89,12 +89,6 @@ class Criterion:
 
     def sweep_metric(self, problem: Problem, classifier: bool) -> SweepMetric | None:
         """The way for a route to score many candidates at once, if there is one."""
-        if self.label and self.metric is not None and self.metric.called_by_name:
-            return None
-        return self.sweep_of_kept(problem, classifier)
-
-    def sweep_of_kept(self, problem: Problem, classifier: bool) -> SweepMetric | None:
-        """The same for predictions already made, where no checkpoint is at stake."""
         metric = self.metric
         if metric is None or metric.sweep is None or self.twin is not None:
             return None
@@ -136,7 +130,7 @@ class Criterion:
         self, responses: Responses, problem: Problem, classifier: bool, rows: Ints
     ) -> dict[str, float]:
         """Score kept predictions of some rows as one set."""
-        metric = self.sweep_of_kept(problem, classifier)
+        metric = self.sweep_metric(problem, classifier)
         predictions = None if metric is None else self.read(metric, responses, problem)
         if metric is not None and predictions is not None:
             truth = self.truth(problem, classifier, rows, np.zeros(len(rows), np.int64))

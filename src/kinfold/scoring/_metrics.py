@@ -43,9 +43,6 @@ class Metric:
     shape: Literal["rate", "shortfall", "plain"] = "plain"
 
     sweep: SweepMetric | None = None  # scores many candidates and splits at once
-    # Version 1 checkpoints hold predictions for this metric and no tally, so under its plain name
-    # the engine goes on calling scikit-learn's scorer.
-    called_by_name: bool = False
     ranks: bool = False  # reads `decision_function` where there is one
     row_scores: PerRow | None = None  # if the metric is their mean...
     rooted: bool = False  # ...or minus the root of minus their mean
@@ -171,14 +168,14 @@ def _of_one_class() -> Iterator[Metric]:
 
     yield of_positive("f1", "F1", _tallies.F1)
     yield of_positive("jaccard", "Jaccard index", None)
-    yield replace(of_positive("precision", "precision", _tallies.PRECISION), called_by_name=True)
+    yield of_positive("precision", "precision", _tallies.PRECISION)
     recall = replace(
         of_positive("recall", "recall", _tallies.RECALL),
         sound_with="a positive",
         biased_when_rare=False,
         constant_can_be_perfect=True,
     )
-    yield replace(recall, called_by_name=True)
+    yield recall
     yield replace(recall, name="sensitivity", title="sensitivity", chooses_as="recall")
     yield replace(
         recall,
@@ -190,7 +187,6 @@ def _of_one_class() -> Iterator[Metric]:
     )
     yield replace(
         of_positive("average_precision", "average precision", _tallies.AVERAGE_PRECISION),
-        called_by_name=True,
         ranks=True,
         defined_with="every class, trained on too",
         constant="even odds",
@@ -223,7 +219,7 @@ def _of_labels() -> Iterator[Metric]:
         yield _rate(f"{name}_micro", f"micro {title}")
         yield _rate(f"{name}_samples", f"{title} by row")
     matthews = Metric(name="matthews_corrcoef", title="Matthews' coefficient", lowest=-1, highest=1)
-    yield replace(by_class(matthews, _tallies.MATTHEWS), called_by_name=True)
+    yield by_class(matthews, _tallies.MATTHEWS)
     for ratio in (
         Metric(name="positive_likelihood_ratio", title="positive likelihood ratio", lowest=0),
         _loss("neg_negative_likelihood_ratio", "negative likelihood ratio"),

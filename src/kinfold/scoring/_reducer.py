@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kinfold._types import Array, Bools, Floats, Ints
+from kinfold._types import Array, Bools, Floats, Ints, Params
 from kinfold.scoring._criteria import Criterion
 from kinfold.scoring._problem import Problem
 from kinfold.scoring._splits import Cells
@@ -49,13 +49,23 @@ class Predictors(NamedTuple):
 
 
 class PartialScores(NamedTuple):
-    """Checkpoints hold these fields."""
+    """What scoring needs of some candidates' predictions for some cells."""
 
     cells: Ints  # those that got predictions
     splits: Ints  # ascending; the first axis of `tallies` and `unpredicted`
     tallies: dict[str, Floats]  # a pooled metric's has one row, for all the splits
     stored: Predictions  # for the metrics that have no tally
     unpredicted: Bools  # (splits, candidates)
+
+    def to_record(self) -> Params:
+        """For a checkpoint."""
+        return {
+            "cells": self.cells,
+            "splits": self.splits,
+            "tallies": self.tallies,
+            "stored": self.stored,
+            "unpredicted": self.unpredicted,
+        }
 
 
 def join_scores(parts: list[PartialScores]) -> PartialScores:
@@ -127,6 +137,18 @@ class ScoreReducer:
             )
             for criterion, _, _ in self.plan.vectorised
         }
+
+    def from_record(self, record: Params) -> PartialScores | None:
+        """None if the record was made for another way of computing these metrics."""
+        tallies, stored = record["tallies"], record["stored"]
+        tallied = {criterion.name for criterion, metric, _ in self.plan.vectorised if metric.tally}
+        if len(record["cells"]) and not (
+            tallied == set(tallies) and self.plan.stored <= set(stored)
+        ):
+            return None
+        return PartialScores(
+            record["cells"], record["splits"], tallies, stored, record["unpredicted"]
+        )
 
     def reduce(self, cells: Cells, pieces: Iterable[tuple[Ints, Predictions]]) -> PartialScores:
         """Each piece holds some places among `cells`, and the predictions for them."""

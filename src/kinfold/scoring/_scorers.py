@@ -30,6 +30,7 @@ class MetricScorer:
 
     name: str
     positive: Any = DEFAULT_POSITIVE
+    _has_defined_results = True  # so its checkpoints outlast a release
 
     def __call__(self, estimator: Estimator, X: Data, y: Data, sample_weight: Data = None) -> float:
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
@@ -60,7 +61,7 @@ def scoring_for(name: str, positive: Any = None) -> str | MetricScorer:
     metric = METRICS[name]
     if positive is None or not metric.has_positive:
         positive = DEFAULT_POSITIVE
-    if positive == DEFAULT_POSITIVE and name in get_scorer_names() and not metric.called_by_name:
+    if positive == DEFAULT_POSITIVE and name in get_scorer_names():
         return name
     return MetricScorer(name, positive)
 

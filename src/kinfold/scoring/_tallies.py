@@ -237,7 +237,7 @@ def _average_precision(proba: Floats, truth: Truth) -> Floats:
         last = np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]
         precision = np.nan_to_num(positive[order].cumsum(axis=1) / weights[order].cumsum(axis=1))
         gained = positive[order] * np.take_along_axis(precision, last, axis=1)
-        scores[split] = gained.sum(axis=1) / positive.sum()
+        scores[split] = gained.sum(axis=1) / (positive.sum() or 1)
     return scores
 
 

@@ -90,6 +90,8 @@ class GridSearchCV(BaseSearch):
     [0, 0]
     """
 
+    _has_defined_results = True  # so its checkpoints outlast a release
+
     def __init__(
         self,
         estimator: Estimator,

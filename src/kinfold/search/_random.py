@@ -101,6 +101,8 @@ class RandomizedSearchCV(BaseSearch):
     10
     """
 
+    _has_defined_results = True  # so its checkpoints outlast a release
+
     def __init__(
         self,
         estimator: Estimator,

@@ -83,9 +83,7 @@ def cross_validate(
     )
     splits = validator.split(cv)
     measures = Scoring(validator.criteria, pool, error_score, return_train_score)
-    settings = ["cross_validate", estimator, cv, scoring, return_train_score, pool]
-    if to_optimum:  # only then, so that checkpoints from before it was a parameter still match
-        settings.append("to_optimum")
+    settings = ["cross_validate", estimator, cv, scoring, return_train_score, pool, to_optimum]
     with running("Cross-validating", checkpoint, (X, y, groups, params), settings) as progress:
         table = validator.run(splits, measures, progress).table
     warn_if_pooled(table, pool)

@@ -17,8 +17,6 @@ from kinfold.engine.routes._split_fits import Fit, SplitFitter, SplitTask
 from kinfold.runtime import CheckpointCodec, Progress, Work, signature
 from kinfold.scoring import FitOutcome
 
-_SAVED_FIELDS = ("fit_time", "score_time", "scores", "responses")
-
 
 class FitEachRoute(Route):
     """It claims nothing, and gets whatever the other routes leave."""
@@ -83,18 +81,33 @@ def _codec(job: ScoringJob) -> CheckpointCodec:
     of_job = cache(lambda: job.signature(job.collector.measures))
     of_candidate = cache(lambda number: signature(job.candidates[number]))
     of_split = cache(lambda split: signature(job.splits[split]))
+    summarise = job.demands.summarise
+    kind = cache(lambda: "fit" if summarise is None else ("summarised fit", signature(summarise)))
 
     def key(item: tuple[Fit, int]) -> Any:
-        return "fit", of_job(), of_candidate(item[0].number), of_split(item[1])
+        return kind(), of_job(), of_candidate(item[0].number), of_split(item[1])
 
     def pack(outcome: FitOutcome) -> Params | None:
         if outcome.failures or not _is_plain(outcome.model):
             return None
-        summary = {} if outcome.model is None else {"model": outcome.model}
-        return {name: getattr(outcome, name) for name in _SAVED_FIELDS} | summary
+        return {
+            "fit_time": outcome.fit_time,
+            "score_time": outcome.score_time,
+            "scores": outcome.scores,
+            "responses": outcome.responses,
+            "model": outcome.model,
+        }
 
     def unpack(item: tuple[Fit, int], record: Params) -> FitOutcome:
-        return FitOutcome(item[0].number, item[1], **record)
+        return FitOutcome(
+            candidate=item[0].number,
+            split=item[1],
+            fit_time=record["fit_time"],
+            score_time=record["score_time"],
+            scores=record["scores"],
+            responses=record["responses"],
+            model=record.get("model"),
+        )
 
     return CheckpointCodec(key, pack, unpack)
 

@@ -204,7 +204,7 @@ def evaluate_by_bbc(evaluator: Evaluator, level: float, progress: Progress) -> E
     _require_valid_for_bbc(evaluator)
     setup, problem, classifier = evaluator.setup, evaluator.problem, evaluator.classifier
     [criterion], nested = evaluator.criteria, evaluator.validator.nested
-    sweep = criterion.sweep_of_kept(problem, classifier)
+    sweep = criterion.sweep_metric(problem, classifier)
     assert nested is not None
     assert sweep is not None
     selection = nested.select(progress, ("predict", *criterion.methods(problem, classifier)))
@@ -267,7 +267,7 @@ def _require_valid_for_bbc(evaluator: Evaluator) -> None:
             len(evaluator.criteria) > 1 or not same_metric(tuned_by(search, problem), criterion)
         ),
         f"it needs a built-in metric, which {criterion.title} is not": (
-            criterion.sweep_of_kept(problem, evaluator.classifier) is None
+            criterion.sweep_metric(problem, evaluator.classifier) is None
         ),
         "it needs a search that is not wrapped, subclassed or given callbacks": (
             evaluator.validator.nested is None

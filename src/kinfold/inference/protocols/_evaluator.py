@@ -162,7 +162,7 @@ class Evaluator:
         """Whether to score kept predictions, which is quicker than calling several scorers."""
         if self.setup.score_by == "group":
             return True
-        sweep = criterion.sweep_of_kept(self.problem, self.classifier)
+        sweep = criterion.sweep_metric(self.problem, self.classifier)
         return is_several(self.setup.scoring) and sweep is not None
 
     def _kept_methods(self, splits: Splits) -> tuple[str, ...]:

@@ -53,7 +53,7 @@ class Relabelled:
         """The first candidate with the best mean score, as a search chooses."""
         assert self.choosing is not None
         splits, [criterion] = stored.splits, self.choosing.criteria
-        sweep = criterion.sweep_of_kept(problem, self.classifier)
+        sweep = criterion.sweep_metric(problem, self.classifier)
         assert sweep is not None
         sets = splits.cell_splits
         if self.choosing.pooled(splits, problem):
@@ -74,7 +74,7 @@ def relabel(
     if problem.fit_params or (validator.searches and choosing is None):
         return None
     for each in (criterion, *(choosing.criteria if choosing else ())):
-        if each.params or each.sweep_of_kept(problem, classifier) is None:
+        if each.params or each.sweep_metric(problem, classifier) is None:
             return None
 
     schemes = [splits]

@@ -70,7 +70,6 @@ class _PreparedColumns(list[PreparedColumn]):
 class ColumnReader:
     def __init__(self) -> None:
         self.conditions: list[Condition] = []
-        self.in_first_cut = True  # whether release 0.1.0 knew all these steps
         self.only_scales = True
 
     def read(self, steps: list[Estimator], X: Data) -> list[PreparedColumn]:
@@ -108,7 +107,6 @@ class ColumnReader:
                 "constant",
                 "most_frequent",
             ):
-                self.in_first_cut &= is_text
                 return self._impute_categories(step, data)
             return self._impute_numbers(step, _numeric(data))
         if kind in _SCALERS:
@@ -140,11 +138,9 @@ class ColumnReader:
             raise NotColumnwise("the encoded columns are not float64")
         encoder = clone(step).set_output(transform="default")
         learns = isinstance(step.categories, str)
-        if type(step) is OrdinalEncoder or step.drop is not None:
+        if learns and (type(step) is OrdinalEncoder or step.drop is not None):
             # Without one category, the others would be numbered or dropped differently.
-            self.in_first_cut = False
-            if learns:
-                self.conditions += [Condition(codes, False) for codes in _codes(table, True)]
+            self.conditions += [Condition(codes, False) for codes in _codes(table, True)]
         if type(step) is OrdinalEncoder:
             return _numeric(encoder.fit_transform(table))
         encoded = sparse.csc_array(encoder.set_params(sparse_output=True).fit_transform(table))
@@ -161,7 +157,6 @@ class ColumnReader:
         values = np.asarray(table)
         incomplete = (values != values).any(axis=0)
         if incomplete.any() and not (step.strategy == "constant" and step.keep_empty_features):
-            self.in_first_cut = False
             for codes in _codes(values[:, incomplete], False):
                 if step.strategy == "constant":  # a column is kept if it has any value at all
                     codes = np.minimum(codes, 0)
@@ -174,7 +169,6 @@ class ColumnReader:
             if column.steps.imputer == fits.NONE and np.isnan(column.values).any():
                 if column.offset is not None or step.strategy not in _IMPUTERS:
                     raise NotColumnwise("imputation is after scaling, or by a function")
-                self.in_first_cut &= step.strategy != "most_frequent"
                 constant = float(step.fill_value or 0) if step.strategy == "constant" else 0.0
                 steps = column.steps._replace(imputer=_IMPUTERS[step.strategy], constant=constant)
                 column = replace(column, steps=steps)

@@ -52,7 +52,6 @@ class ColumnwiseTable:
         reader = ColumnReader()
         self.columns = reader.read([step.estimator for step in steps], problem.X)
         self._conditions = reader.conditions
-        self.in_first_cut = reader.in_first_cut
         self.points = np.column_stack([column.values for column in self.columns])
         self.is_imputed = np.array([column.steps.imputer != NONE for column in self.columns])
         self.is_rounded = np.array([column.offset is not None for column in self.columns])

@@ -1,6 +1,7 @@
 """Step 5, the fallback: a real search in one split, behind the real preprocessing."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ def search_splits(backlogs: list[Backlog], executor: Executor, per_cell: Progres
         searcher = _Searcher(searches, threads=1, per_cell=None)
     else:  # splits take turns, and each has all the threads
         searcher = _Searcher(searches, threads=executor.threads, per_cell=per_cell)
-    work = Work(request, searcher, "here", CheckpointCodec(key, _pack, _unpack))
+    work = Work(request, searcher, "here", CheckpointCodec(key, _pack, partial(_unpack, searches)))
     for split, answer in zip(numbers, executor.map(work, numbers), strict=True):
         seconds += answer.seconds
         for backlog, part in zip(backlogs, answer.parts, strict=True):
@@ -142,10 +143,14 @@ class _Searcher:
 def _pack(answer: _Answer) -> Params | None:
     if any(isinstance(part, Exception) for part in answer.parts):
         return None
-    parts = [part._asdict() if isinstance(part, PartialScores) else None for part in answer.parts]
+    parts = [part.to_record() if isinstance(part, PartialScores) else None for part in answer.parts]
     return {"seconds": answer.seconds, "digests": parts}
 
 
-def _unpack(_: int, record: Params) -> _Answer:
-    parts = [PartialScores(**part) if part else None for part in record["digests"]]
-    return _Answer(record["seconds"], list(parts))
+def _unpack(searches: list[_Search], _: int, record: Params) -> _Answer | None:
+    parts: list[PartialScores | Exception | None] = []
+    for search, saved in zip(searches, record["digests"], strict=True):
+        parts.append(saved and search.reducer.from_record(saved))
+        if saved and parts[-1] is None:
+            return None
+    return _Answer(record["seconds"], parts)

@@ -80,7 +80,7 @@ class KnnRoute(Route):
     def run(self, groups: list[Group], job: ScoringJob, progress: Progress) -> None:
         # Once the kernels have been needed, a later small job loses nothing by using them.
         self._plain_work += sum(self._plain_work_of(group, job) for group in groups)
-        for alike in _sharing_preprocessing(groups, job.demands):
+        for alike in _sharing_preprocessing(groups):
             # Crowds are merged for one set of training rows, so each fold needs its own graph.
             crowded = job.splits.leaves_one_out.all() and self._is_crowded(alike, job.demands)
             predictors = [_predictors(group) for group in alike]
@@ -207,8 +207,6 @@ class KnnRoute(Route):
             return points
         if hood.sparse_error and points.is_sparse:
             return Refusal("the estimator takes no sparse input with this metric")
-        if demands.first_cut and points.table and not points.table.in_first_cut:
-            return Refusal("the checkpoint was begun with a search per split")
         return points
 
     def _is_crowded(self, groups: list[Group], demands: Demands) -> bool:
@@ -220,13 +218,13 @@ class KnnRoute(Route):
         return find_crowds(points.points, hood.index.metric, k) is not None
 
 
-def _sharing_preprocessing(groups: list[Group], demands: Demands) -> list[list[Group]]:
+def _sharing_preprocessing(groups: list[Group]) -> list[list[Group]]:
     """Groups whose preprocessing is the same, or differs only in a step's size."""
     alike = defaultdict(list)
     for group in groups:
         hood = group.common
         unsized = tuple(step.unsized_key for step in hood.preprocessing), hood.pairwise
-        alike[hood.points_key if demands.first_cut else unsized].append(group)
+        alike[unsized].append(group)
     return list(alike.values())
 
 

@@ -102,8 +102,8 @@ def walk_graph(walk: Walk, backlog: Backlog, executor: Executor, per_cell: Progr
     wanted = backlog.pending & walk.spaces.regular[splits.cell_splits]
     codec = CheckpointCodec(
         key=lambda cells: ("rows", backlog.signature, cells),
-        pack=PartialScores._asdict,
-        unpack=lambda _, record: PartialScores(**record),
+        pack=PartialScores.to_record,
+        unpack=lambda _, record: walk.reducer.from_record(record),
     )
     work = Work(splits.take, walk, "threads", codec)
     for part in executor.map(work, _row_blocks(walk.graph, splits, wanted)):

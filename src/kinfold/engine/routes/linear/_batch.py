@@ -14,7 +14,7 @@ from kinfold.engine.routes._train_masks import train_masks
 from kinfold.engine.routes.columnwise import Scalings
 from kinfold.engine.routes.linear._block import Block, BlockScorer, BlockScores, score_block
 from kinfold.runtime import CheckpointCodec, Progress, Work
-from kinfold.scoring import BatchScores, PartialScores, Splits
+from kinfold.scoring import BatchScores, Splits
 
 _BLOCK_VALUES = 1 << 19
 _FEWEST_BLOCKS = 4
@@ -42,8 +42,8 @@ def score_batch(
     def key(numbers: Ints) -> Any:
         return "linear", signatures(), numbers, [each[numbers] for each in wanted]
 
-    place = _place(scorers[0], splits)
-    work = Work(prepare, partial(score_block, scorers), place, CheckpointCodec(key, _pack, _unpack))
+    codec = CheckpointCodec(key, _pack, partial(_unpack, scorers))
+    work = Work(prepare, partial(score_block, scorers), _place(scorers[0], splits), codec)
     n_real_fits = np.zeros(len(scorers), int)
     for results in job.executor.map(work, _split_blocks(scorers[0], splits, needed)):
         for each, (part, failures, _) in zip(scores, results, strict=True):
@@ -94,8 +94,13 @@ def _split_blocks(scorer: BlockScorer, splits: Splits, needed: Ints) -> list[Int
 def _pack(results: list[BlockScores]) -> Params | None:
     if any(result.failures for result in results):
         return None
-    return {"groups": [(result.part._asdict(), result.n_real_fits) for result in results]}
+    return {"groups": [(result.part.to_record(), result.n_real_fits) for result in results]}
 
 
-def _unpack(_: Ints, record: Params) -> list[BlockScores]:
-    return [BlockScores(PartialScores(**part), [], n_fits) for part, n_fits in record["groups"]]
+def _unpack(scorers: list[BlockScorer], _: Ints, record: Params) -> list[BlockScores] | None:
+    results = []
+    for scorer, (saved, n_real_fits) in zip(scorers, record["groups"], strict=True):
+        if (part := scorer.reducer.from_record(saved)) is None:
+            return None
+        results.append(BlockScores(part, [], n_real_fits))
+    return results

@@ -73,8 +73,6 @@ class LinearRoute(Route):
             return setting
         if not (self.is_exact or demands.to_optimum):
             return _NEEDS_OPT_IN
-        if demands.first_cut:
-            return Refusal("the checkpoint was begun with a fit per candidate")
         if reason := demands.why_each_model_is_seen:
             return Refusal(reason)
         template = candidate.template
