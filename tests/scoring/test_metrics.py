@@ -58,7 +58,7 @@ def test_a_chosen_positive_class_serves_any_model(name):
 @pytest.mark.parametrize(
     ("model", "grid"),
     [
-        (kinfold.KNeighborsClassifier(), {"n_neighbors": [1, 4, 70]}),
+        (kinfold.KNeighborsClassifier(), {"n_neighbors": [1, 4, 50]}),
         (RidgeClassifier(), {"alpha": [0.1, 1e4]}),
     ],
 )

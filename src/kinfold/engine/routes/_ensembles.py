@@ -14,7 +14,7 @@ from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route, Template
 from kinfold.engine._steps import imported
 from kinfold.engine.routes._fit_each import run_fits
-from kinfold.engine.routes._split_fits import Fit, Prefixes
+from kinfold.engine.routes._split_fits import PlannedFit, Prefixes
 from kinfold.runtime import Progress
 from kinfold.scoring import Problem
 
@@ -91,7 +91,9 @@ class EnsembleRoute(Route):
             template, prefixes = group.common, _prefixes(group.common.model)
             bundles.append(
                 [
-                    Fit(number, template.estimator, template.steps, prefixes=prefixes, size=size)
+                    PlannedFit(
+                        number, template.estimator, template.steps, prefixes=prefixes, size=size
+                    )
                     for number, size in zip(group.members, group.settings, strict=True)
                 ]
             )

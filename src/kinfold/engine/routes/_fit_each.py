@@ -13,7 +13,7 @@ from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route
 from kinfold.engine._steps import configure, take_apart, whole_step
 from kinfold.engine.routes._preprocessing import sharing_order
-from kinfold.engine.routes._split_fits import Fit, SplitFitter, SplitTask
+from kinfold.engine.routes._split_fits import PlannedFit, SplitFitter, SplitTask
 from kinfold.runtime import CheckpointCodec, Progress, Work, signature
 from kinfold.scoring import FitOutcome
 
@@ -42,11 +42,11 @@ class FitEachRoute(Route):
                 steps = take_apart(estimator, params, fit_params, unwrap=not seen_whole)
             else:  # callbacks expect to see the whole pipeline fitted
                 steps = [whole_step(estimator, params, fit_params)]
-            bundles.append([Fit(number, estimator, steps)])
+            bundles.append([PlannedFit(number, estimator, steps)])
         run_fits(bundles, job, progress)
 
 
-def run_fits(bundles: list[list[Fit]], job: ScoringJob, progress: Progress) -> None:
+def run_fits(bundles: list[list[PlannedFit]], job: ScoringJob, progress: Progress) -> None:
     """The candidates of a bundle are never parted, since one fit may serve them all."""
     collector, wanted = job.collector, job.collector.table.wanted
     dealt = _deal(bundles, len(job.splits), job.executor.processes)
@@ -56,7 +56,7 @@ def run_fits(bundles: list[list[Fit]], job: ScoringJob, progress: Progress) -> N
         for fits in dealt
     ]
 
-    def prepare(batch: list[tuple[Fit, int]]) -> SplitTask:
+    def prepare(batch: list[tuple[PlannedFit, int]]) -> SplitTask:
         fits, split = [fit for fit, _ in batch], batch[0][1]
         if job.tasks is not None:
             fits = [replace(fit, task=job.tasks.next()) for fit in fits]
@@ -84,7 +84,7 @@ def _codec(job: ScoringJob) -> CheckpointCodec:
     summarise = job.demands.summarise
     kind = cache(lambda: "fit" if summarise is None else ("summarised fit", signature(summarise)))
 
-    def key(item: tuple[Fit, int]) -> Any:
+    def key(item: tuple[PlannedFit, int]) -> Any:
         return kind(), of_job(), of_candidate(item[0].number), of_split(item[1])
 
     def pack(outcome: FitOutcome) -> Params | None:
@@ -98,7 +98,7 @@ def _codec(job: ScoringJob) -> CheckpointCodec:
             "model": outcome.model,
         }
 
-    def unpack(item: tuple[Fit, int], record: Params) -> FitOutcome:
+    def unpack(item: tuple[PlannedFit, int], record: Params) -> FitOutcome:
         return FitOutcome(
             candidate=item[0].number,
             split=item[1],
@@ -121,9 +121,9 @@ def _is_plain(value: Any) -> bool:
     return value is None or type(value) in (bool, int, float, str)
 
 
-def _deal(bundles: list[list[Fit]], n_splits: int, n_workers: int) -> list[list[Fit]]:
+def _deal(bundles: list[list[PlannedFit]], n_splits: int, n_workers: int) -> list[list[PlannedFit]]:
     """Bundles that share a first step go to one worker, unless that would leave others idle."""
-    alike: dict[Hashable, list[list[Fit]]] = defaultdict(list)
+    alike: dict[Hashable, list[list[PlannedFit]]] = defaultdict(list)
     for place in sharing_order([bundle[0].steps[:-1] for bundle in bundles]):
         steps = bundles[place][0].steps
         alike[steps[0].unsized_key if len(steps) > 1 else place].append(bundles[place])

@@ -38,7 +38,7 @@ class Prefixes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit:
+class PlannedFit:
     """A candidate to be fitted. With `prefixes`, its steps do not have its `size` set."""
 
     number: int
@@ -56,7 +56,7 @@ class Fit:
 class SplitTask(NamedTuple):
     split: int
     fold: Fold
-    fits: list[Fit]
+    fits: list[PlannedFit]
 
 
 class _Fitted(NamedTuple):
@@ -89,7 +89,7 @@ class SplitFitter:
         return outcomes
 
     def _run_bundle(
-        self, fits: list[Fit], task: SplitTask, preprocessor: Preprocessor
+        self, fits: list[PlannedFit], task: SplitTask, preprocessor: Preprocessor
     ) -> list[FitOutcome]:
         started, preprocessed = time.perf_counter(), preprocessor.seconds
         outcomes = [FitOutcome(fit.number, task.split, fit_time=0.0) for fit in fits]
@@ -170,7 +170,7 @@ class SplitFitter:
         }
 
 
-def _fit(fits: list[Fit], preprocessor: Preprocessor) -> list[_Fitted]:
+def _fit(fits: list[PlannedFit], preprocessor: Preprocessor) -> list[_Fitted]:
     """One fit, as each candidate of a bundle sees it."""
     first, sizes = fits[0], [fit.size for fit in fits]
     stage, prefixes = preprocessor.apply(first.steps[:-1]), first.prefixes
@@ -195,7 +195,7 @@ def _fit(fits: list[Fit], preprocessor: Preprocessor) -> list[_Fitted]:
     return [_Fitted(model, stage, partial(answer, place), is_real) for place in range(len(fits))]
 
 
-def _whole(fit: Fit, fitted: _Fitted) -> Estimator:
+def _whole(fit: PlannedFit, fitted: _Fitted) -> Estimator:
     return reassemble(fit.estimator, fitted.stage.fitted | {fit.steps[-1].path: fitted.model})
 
 

@@ -34,7 +34,7 @@ class ColumnSteps(NamedTuple):
     unseen: int = KEEP
 
 
-class _Sample(NamedTuple):
+class _SortedValues(NamedTuple):
     """A split's training values in order: `values` less one, with `n_missing` copies of `fill`."""
 
     values: Floats
@@ -45,7 +45,7 @@ class _Sample(NamedTuple):
 
 
 @helper
-def _nth(sample: _Sample, i: int) -> float:
+def _nth(sample: _SortedValues, i: int) -> float:
     if i >= sample.fill_at:
         if i < sample.fill_at + sample.n_missing:
             return sample.fill
@@ -54,7 +54,7 @@ def _nth(sample: _Sample, i: int) -> float:
 
 
 @helper
-def _quantile(sample: _Sample, size: int, fraction: float) -> float:
+def _quantile(sample: _SortedValues, size: int, fraction: float) -> float:
     """Rounds as NumPy's linear method does."""
     position = fraction * (size - 1)
     i = int(position)
@@ -63,7 +63,7 @@ def _quantile(sample: _Sample, size: int, fraction: float) -> float:
 
 
 @helper
-def _median(sample: _Sample, size: int) -> float:
+def _median(sample: _SortedValues, size: int) -> float:
     return (_nth(sample, (size - 1) // 2) + _nth(sample, size // 2)) / 2
 
 
@@ -147,7 +147,7 @@ def _fit(
     if steps.imputer == MEAN:
         fill = pivot + mean
     elif steps.imputer == MEDIAN:
-        fill = _median(_Sample(values, skipped, 0, 0.0, 0), size)
+        fill = _median(_SortedValues(values, skipped, 0, 0.0, 0), size)
     fill_at = 0
     if n_missing:
         fill_at = _count_below(values, fill)
@@ -156,7 +156,7 @@ def _fit(
         squares += shift * shift * size * n_missing / (size + n_missing)
         mean += shift * n_missing / (size + n_missing)
         size += n_missing
-    sample = _Sample(values, skipped, n_missing, fill, fill_at)
+    sample = _SortedValues(values, skipped, n_missing, fill, fill_at)
     lowest, highest = _nth(sample, 0), _nth(sample, size - 1)
     if steps.unseen != KEEP and highest == 0:
         return fill, 0.0 if steps.unseen == DROP else np.nan, 0.0
