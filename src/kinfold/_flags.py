@@ -111,7 +111,7 @@ COLUMNS = [
         "types",
         list[str],
         _COLUMNS,
-        "number, category, boolean, date or clock. Repeatable.",
+        "Such as zip=category; `inspect` lists the types. Repeatable.",
         "COLUMN=TYPE",
         spelt="--type",
         read=lambda pairs: dict(pair.rsplit("=", 1) for pair in pairs),

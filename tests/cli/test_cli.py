@@ -21,7 +21,7 @@ from kinfold._flags import READING, SEARCHES, TRAINING, TUNING
 from kinfold.cli._app import app
 from kinfold.jobs import TrainOptions, TuneOptions
 from kinfold.runtime import Progress, _progress, _session
-from kinfold.tables import _new_rows
+from kinfold.tables.schema import _new_rows
 
 QUICK = "--folds 3 --repeats 1"
 

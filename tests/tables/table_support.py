@@ -4,20 +4,25 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kinfold._errors import called_from_command
-from kinfold.tables import ColumnOptions, NewRows, ReadOptions, make_dataset, read_table
+from kinfold.columns import Encoders
+from kinfold.tables import ColumnOptions, NewRows, ReadOptions, Schema, make_dataset, read_table
 
 
 @called_from_command()
-def read(source, target="size", enrich=False, **settings):
+def read(source, target="size", **settings):
+    """A dataset, with the `encoders`, `features` and `X` of all its rows."""
     options = ColumnOptions(**settings)
-    return make_dataset(read_table(source, options, target), target, options, enrich=enrich)
+    data = make_dataset(read_table(source, options, target), target, options)
+    data.encoders, data.X = Encoders.fit(data.table, data.targets)
+    data.features = data.encoders.features
+    return data
 
 
 @called_from_command()
 def read_new(data, source, **settings):
     """The features of new rows, and the codes of the warnings about them."""
-    reader = NewRows(data.schema, data.X, ReadOptions(**settings))
-    X = np.vstack([X for _, X in reader.chunks(source)])
+    reader = NewRows(Schema.from_state(data.schema.to_state()), ReadOptions(**settings))
+    X = np.vstack([data.encoders.encode(table) for _, table in reader.chunks(source)])
     return X, [caveat.code for caveat in reader.caveats()]
 
 
@@ -25,8 +30,8 @@ def assert_same(found, expected):
     assert_allclose(found.X, expected.X)
     assert_array_equal(found.y, expected.y)
     assert found.schema.classes == expected.schema.classes
-    assert [(f.kind, f.categories) for f in found.schema.features] == [
-        (f.kind, f.categories) for f in expected.schema.features
+    assert [(f.kind, f.levels) for f in found.features] == [
+        (f.kind, f.levels) for f in expected.features
     ]
 
 

@@ -27,7 +27,7 @@ SPELLINGS = [
 def test_periods_are_dates(read_text, periods, spelling):
     texts = (periods if "%q" in spelling else periods.start_time).strftime(spelling)
     data = read_text(column_of(texts))
-    assert data.schema.features[0].kind == "date"
+    assert data.features[0].kind == "date"
     assert_array_equal(data.X[:, 0], days(*periods.start_time))
     frame = pd.DataFrame({"x": texts, "z": [1, 5] * 15, "y": [0, 1, 2] * 10})
     assert_array_equal(read(frame, "y", time="x").time, data.X[:, 0])
@@ -37,7 +37,7 @@ def test_periods_are_dates(read_text, periods, spelling):
 def test_pandas_periods(periods):
     for column in (periods, periods.astype(str)):
         assert_array_equal(
-            read(people(30).assign(joined=column)).X[:, -1], days(*periods.start_time)
+            read(people(30).assign(joined=column)).X[:, 4], days(*periods.start_time)
         )
 
 
@@ -66,7 +66,7 @@ def test_time_zones(read_text, text):
     [["2008/09", "2009/10", "2010/11"], ["Mar-05", "Mar-31", "Apr-12"], ["1.2.10", "1.3.11"]],
 )
 def test_what_only_resembles_dates(read_text, texts):
-    assert read_text(column_of(texts)).schema.features[0].kind == "category"
+    assert read_text(column_of(texts)).features[0].kind == "category"
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_zero_padded_quantities(read_text, values, digits):
 
 
 def test_a_few_padded_codes_are_categories(read_text):
-    assert read_text(column_of(["01", "02", "10"])).schema.features[0].categories == [
+    assert read_text(column_of(["01", "02", "10"])).features[0].levels == [
         "01",
         "02",
         "10",
@@ -160,7 +160,7 @@ def test_what_may_change_a_number_is_no_footnote(read_text, text):
 
 
 def test_stages_are_no_footnotes(read_text):
-    assert read_text(column_of(["1", "2", "3a", "3b"])).schema.features[0].kind == "category"
+    assert read_text(column_of(["1", "2", "3a", "3b"])).features[0].kind == "category"
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_stages_are_no_footnotes(read_text):
 )
 def test_na_as_a_value(read_text, write, texts, settings, categories):
     data = read_text(column_of(texts), **settings)
-    assert data.schema.features[0].categories == categories
+    assert data.features[0].levels == categories
     expected = [categories.index(text) if text in categories else -1 for text in texts]
     assert data.X[: len(texts), 0].tolist() == expected
     assert_array_equal(read_new(data, write(column_of(texts)))[0], data.X)
@@ -185,7 +185,7 @@ def test_na_as_a_value(read_text, write, texts, settings, categories):
 
 def test_na_is_missing_in_a_file_that_writes_it_so(read_text):
     rows = "CA,1.5,0\nNA,NA,1\nNY,2.5,1\n" * 8
-    assert read_text("state,n,y\n" + rows).schema.features[0].categories == ["CA", "NY"]
+    assert read_text("state,n,y\n" + rows).features[0].levels == ["CA", "NY"]
 
 
 @pytest.mark.parametrize("dtype", ["category", "string", object])
@@ -195,9 +195,9 @@ def test_na_and_a_gap_in_a_frame(dtype):
     assert (data.X[:4, -1].tolist(), data.notes[-1].missing) == ([1, 2, 0, -1], 15)
 
 
-@pytest.mark.parametrize(("other", "enrich"), [("none", False), ("-", False), ("", True)])
-def test_yes_beside_something_other_than_no(other, enrich):
-    note, data = note_on("phone", ["yes", other] * 150, enrich=enrich)
+@pytest.mark.parametrize("other", ["none", "-", ""])
+def test_yes_beside_something_other_than_no(other):
+    note, data = note_on("phone", ["yes", other] * 150)
     assert (note.role, note.kind) == ("feature", "category")
     assert data.X[0, -1] != data.X[1, -1]
-    assert note_on("phone", ["yes", "no", other] * 100, enrich=enrich)[0].kind == "boolean"
+    assert note_on("phone", ["yes", "no", other] * 100)[0].kind == "boolean"

@@ -60,7 +60,7 @@ def outcome(source, settings):
         data = read(source, "y", **settings)
     except InputError as error:
         return str(error).split(": ", 1)[-1].split(" or --")[0]
-    return data.X.tobytes(), data.schema.features, data.notes, data.schema.decimal
+    return data.X.tobytes(), data.features, data.notes, data.schema.decimal
 
 
 @pytest.mark.parametrize("seed", range(4))

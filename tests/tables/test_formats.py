@@ -122,7 +122,7 @@ def test_spss_labels_and_missing_codes(tmp_path):
         missing_ranges={"mood": [9], "age": [{"lo": 97, "hi": 99}]},
         variable_measure={"mood": "ordinal"},
     )
-    data = read(tmp_path / "t.sav", "y", enrich=True)
+    data = read(tmp_path / "t.sav", "y")
     assert data.schema.classes == ["go", "stay"]
     assert_array_equal(data.X[:4], [[2, 30], [0, 41], [1, np.nan], [np.nan, 25]])
 
@@ -132,7 +132,7 @@ def test_stata_labels_and_missing_codes(tmp_path, sad):
     path, labels = tmp_path / "t.dta", LABELS | {"mood": LABELS["mood"] | {1: sad}}
     CODES.to_stata(path, write_index=False, value_labels=labels | {"age": {99: "refused"}})
     data = read(path, "y")
-    moods = np.array(data.schema.features[0].categories)[data.X[:4, 0].astype(int)]
+    moods = np.array(data.features[0].levels)[data.X[:4, 0].astype(int)]
     assert (moods.tolist(), data.schema.classes) == (
         ["glad", sad, "calm", "unsure"],
         ["go", "stay"],

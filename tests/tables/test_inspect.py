@@ -36,7 +36,7 @@ def test_it_shows_each_decision_and_its_flag(path):
         "Decimal mark , --decimal . or ,",
         "Dates day-first --dates day-first or month-first",
         f"height number feature 0 {' | '.join(f'{h:g}' for h in first['height'])}",
-        f"joined date feature 0 {dates} train adds its month, weekday",
+        f"joined date feature 0 {dates} adds its month, weekday",
         "row number left out 0 0 | 1 | 2 a row counter",
     } <= set(lines)
 

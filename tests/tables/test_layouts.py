@@ -116,7 +116,7 @@ def test_runs_of_spaces_and_a_tab_before_the_last_cell(read_text, header, settin
 )
 def test_what_is_inside_a_cell_is_no_separator(read_text, header, row, settings):
     rows = "\n".join(row.format(i % 5, i % 3) for i in range(24))
-    assert read_text(header + rows, **settings).X.shape == (24, 1)
+    assert read_text(header + rows, **settings).table.shape == (24, 1)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_names_from_one_line_or_two(read_text, write, top, names):
     names = names or ["Before mean", "Before count", "After mean", "After count"]
     text = f"{top}\n{body(len(names) + 1)}"
     data = read_text(text)
-    assert data.schema.columns == [*names, "y"]
+    assert data.schema.names == [*names, "y"]
     assert_same(data, read_text(",".join([*names, "y\n"]) + body(len(names) + 1)))
     assert_array_equal(read_new(data, write(text))[0], data.X)
 
@@ -152,7 +152,7 @@ def test_merged_cells_in_a_workbook(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4)).round(3), columns=names)
     frame.to_excel(tmp_path / "t.xlsx")
     data = read(tmp_path / "t.xlsx", "After count")
-    assert list(data.schema.feature_columns) == ["Before mean", "Before count", "After mean"]
+    assert [f.name for f in data.features] == ["Before mean", "Before count", "After mean"]
     assert_array_equal(data.X, frame.iloc[:, :3])
 
 
@@ -160,7 +160,7 @@ def test_a_repeated_name_picks_no_column_by_chance(read_text):
     with pytest.raises(InputError, match=r"no column 'y'.* 'y \(1\)', 'y \(2\)'"):
         read_text("x,y,y\n" + body(3))
     frame = people().rename(columns={"mass": "height"})
-    assert read(frame).schema.columns[:2] == ["height (1)", "height (2)"]
+    assert read(frame).schema.names[:2] == ["height (1)", "height (2)"]
     with pytest.raises(InputError, match=r"Line 1 looks like data.* --no-header"):
         read_text("p,p,x\ne,p,x\np,e,b\n" * 8, "x")
 
@@ -198,7 +198,7 @@ def test_western_text(write, texts, encoding):
 def test_an_assumed_encoding_is_shown(write):
     path = write(column_of(["Łódź", "Oslo"]), encoding="cp1250")
     assert "'£ódŸ'" in warning(read(path, "y"), "encoding_assumed")
-    assert read(path, "y", encoding="cp1250").schema.features[0].categories == ["Oslo", "Łódź"]
+    assert read(path, "y", encoding="cp1250").features[0].levels == ["Oslo", "Łódź"]
     with pytest.raises(InputError, match="--encoding utf-16-le"):
         read(write(column_of([2, 5]), encoding="utf-16-le"), "y")
 
@@ -208,4 +208,4 @@ def test_an_assumed_encoding_is_shown(write):
 def test_the_sample_of_a_long_file_may_end_anywhere(write, monkeypatch, encoding, size):
     monkeypatch.setattr("kinfold.tables._text_file._ENCODING_SAMPLE", size)
     text = "\ufeffy,x\n" + "".join(f"{i % 3},{'東é'[i % 2]}\n" for i in range(40))
-    assert read(write(text, encoding=encoding), "y").schema.features[0].categories == ["é", "東"]
+    assert read(write(text, encoding=encoding), "y").features[0].levels == ["é", "東"]

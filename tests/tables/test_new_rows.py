@@ -1,8 +1,5 @@
 """New rows are read by the model's schema, in one way however the file is cut."""
 
-from dataclasses import asdict, replace
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +8,7 @@ from table_support import column_of, days, read, read_new
 
 import kinfold
 from kinfold._errors import InputError
-from kinfold.tables import Feature, Schema, _new_rows
+from kinfold.tables.schema import _new_rows
 
 DAY_FIRST, POINTS, COMMAS = ["25/03/2023", "26/04/2023"], ["1.5", "2500.25"], ["1,5", "2500,25"]
 
@@ -41,7 +38,7 @@ def test_equal_cells_get_one_reading(
     texts = [open_text] * 400
     texts.insert(telling_row, telling)
     X, _ = read_new(read_text(column_of(training)), write(column_of(texts)))
-    assert_array_equal(np.unique(np.delete(X, telling_row)), value)
+    assert_array_equal(np.unique(np.delete(X[:, 0], telling_row)), value)
 
 
 @pytest.mark.usefixtures("_chunk_sizes")
@@ -116,25 +113,3 @@ def test_a_model_remembers_its_separator(read_text, write):
     data = read_text(column_of([2, 5], "^"), separator="^")
     for separator in "^,":
         assert_array_equal(read_new(data, write(column_of([2, 5], separator)))[0], data.X)
-
-
-def test_a_model_of_the_first_rules_reads_as_it_did(read_text, write):
-    fields = ("target", "task", "classes", "columns", "header", "missing", "decimal", "dates")
-    new = read_text("x,n,y\n" + "".join(f"{'ab'[i % 2]},{i % 5},{i % 3}\n" for i in range(24)))
-    saved = {name: asdict(new.schema)[name] for name in fields}
-    features = [Feature("x", "category", ["a", "b"]), Feature("n", "number")]
-    old = replace(new, schema=Schema(features=features, **saved))
-    assert (old.schema.rules, new.schema.rules) == (1, 2)
-
-    assert read_new(old, write("x,n\nNA,1\n,2\nA,3"))[0][:, 0].tolist() == [-1, -1, -2]
-    for text in ("x,n\nResponse,\na,1\nb,2", "# by me, today\nx,n\n# of them,3\na,1\nb,2"):
-        assert [len(read_new(data, write(text))[0]) for data in (old, new)] == [3, 2]
-    for text in ("x,n\na,1b", "x n\na 1"):
-        assert read_new(new, write(text))[0].tolist() == [[0, 1]]
-        with pytest.raises(InputError):
-            read_new(old, write(text))
-
-
-def test_a_released_model_file_has_the_first_rules():
-    model = kinfold.load(Path(__file__).parents[1] / "fixtures" / "v1-classification.kinfold")
-    assert model._contents.schema.rules == 1

@@ -19,17 +19,17 @@ from kinfold.tables import _limits
 def test_columns_are_typed():
     frame = people()
     data = read(frame)
-    assert [f.kind for f in data.schema.features] == [
+    assert [f.kind for f in data.features] == [
         "number",
         "number",
         "category",
         "boolean",
         "date",
+        "number",
+        "number",
     ]
     assert_array_equal(data.X[:, :2], frame[["height", "mass"]])
-    assert_array_equal(
-        np.array(data.schema.features[2].categories)[data.X[:, 2].astype(int)], frame["city"]
-    )
+    assert_array_equal(np.array(data.features[2].levels)[data.X[:, 2].astype(int)], frame["city"])
     assert_array_equal(data.X[:, 4], (frame["joined"] - pd.Timestamp("1970-01-01")).dt.days)
     assert_array_equal(np.array(data.schema.classes)[data.y], frame["size"])
 
@@ -224,9 +224,7 @@ def test_useless_columns_are_left_out_unless_typed():
         "site": "constant",
         "nothing": "empty",
     }
-    assert "row" in [
-        feature.name for feature in read(frame, types={"row": "number"}).schema.features
-    ]
+    assert "row" in [feature.name for feature in read(frame, types={"row": "number"}).features]
 
 
 def test_columns_that_give_the_target_away():
@@ -323,9 +321,7 @@ def test_other_totals_rows(read_text, ending):
 
 def test_spellings_of_one_class(read_text):
     assert read_text(column_of(["1", "0", "1.0", "0.0", "-"]), "x").schema.classes == ["0", "1"]
-    assert (
-        read_text(column_of(["yes", "no", "Yes"]), "x").warnings[-1].code == "labels_differ_in_case"
-    )
+    assert read_text(column_of(["yes", "no", "Yes"]), "x").schema.classes == ["Yes", "no"]
     with pytest.raises(ValueError, match="every row has 'a'"):
         read_text(column_of(["a"]), "x")
     for labels in (pd.Categorical([1, 2] * 30), np.array([True, False, None] * 20)):

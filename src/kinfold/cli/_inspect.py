@@ -29,7 +29,6 @@ _FLAG_FOR = {
     "header": "--skip-line N",
 }
 _FOR_COLUMNS = [
-    ["Type", "--type COLUMN=TYPE: number, category, boolean, date or clock. It keeps the column"],
     ["Role", "--target, --group, --time or --drop COLUMN"],
     ["Missing", "--missing CODE adds a code; --keep-value TEXT makes one a category"],
     ["Names", "--no-header or --header; --skip-line N passes over a line"],
@@ -39,7 +38,7 @@ _LONGEST_VALUE = 20
 
 @with_flags(*COLUMNS, *READING)
 def inspect(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="Any table that `tune` reads.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="Any table that `train` reads.")],
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column to predict, if you know it.")
     ] = None,
@@ -66,8 +65,7 @@ def _as_json(found: "Inspection") -> dict[str, Any]:
         "task": found.task,
         "task_reason": found.task_reason,
         "columns": [
-            asdict(column.note) | {"first_values": column.first_values, "in_train": column.enriched}
-            for column in found.columns
+            asdict(column.note) | {"first_values": column.first_values} for column in found.columns
         ],
         "warnings": [asdict(caveat) for caveat in found.warnings],
         "errors": found.faults,
@@ -75,6 +73,8 @@ def _as_json(found: "Inspection") -> dict[str, Any]:
 
 
 def _paragraphs(found: "Inspection") -> list[str]:
+    from kinfold.columns import KINDS
+
     facts = [
         [name.capitalize(), repr(value) if name == "separator" else value, _flag_for(name)]
         for name, value in found.facts.items()
@@ -86,12 +86,11 @@ def _paragraphs(found: "Inspection") -> list[str]:
     for column in found.columns:
         note = column.note
         values = " | ".join(_short(value) or "(missing)" for value in column.first_values)
-        remarks = [note.note, column.enriched and f"train {column.enriched}"]
         missing = f"{note.missing:,}" if note.kind and note.role != "unreadable" else ""
-        columns.append(
-            [note.name, note.kind, note.role, missing, values, "; ".join(filter(None, remarks))]
-        )
-    paragraphs = [_aligned(facts), _aligned(columns), "To change:\n" + _aligned(_FOR_COLUMNS)]
+        columns.append([note.name, note.kind, note.role, missing, values, note.note])
+    types = ["Type", f"--type COLUMN=TYPE: {', '.join(sorted(KINDS))}. It keeps the column"]
+    changes = "To change:\n" + _aligned([types, *_FOR_COLUMNS])
+    paragraphs = [_aligned(facts), _aligned(columns), changes]
     if found.warnings:
         paragraphs.append("\n".join(f"Warning: {printable(str(w))}" for w in found.warnings))
     return paragraphs

@@ -12,9 +12,10 @@ import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
+from kinfold.columns import as_text
 from kinfold.tables import _limits
 from kinfold.tables._frames import from_frame
-from kinfold.tables._raw_table import RawTable, as_text
+from kinfold.tables._raw_table import RawTable
 from kinfold.tables._request import Request
 from kinfold.tables._text_file import TextFile
 

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from kinfold._errors import InputError
+from kinfold.columns import BOOLEANS, as_text, is_number, tidy
 from kinfold.tables._limits import check_cells
-from kinfold.tables._numbers import is_number
-from kinfold.tables._raw_column import BOOLEANS
-from kinfold.tables._raw_table import RawTable, as_text, tidy, told_apart
+from kinfold.tables._raw_table import RawTable, told_apart
 from kinfold.tables._request import Request
 
 _QUANTITIES = ("integer", "floating", "mixed-integer-float", "boolean")
@@ -55,6 +54,30 @@ def from_frame(frame: Any, facts: dict[str, str], start: int = 0) -> RawTable:
         columns = [_as_pandas(column) for column in frame.iter_columns()]
     stored = dict(zip(names, map(_stored, columns), strict=True))
     return RawTable(stored, np.arange(len(frame)) + start, facts, unit="row")
+
+
+def is_array(source: Any) -> bool:
+    if isinstance(source, list | tuple):
+        return True
+    return hasattr(source, "__array__") and not hasattr(source, "columns")
+
+
+def from_array(rows: Any) -> RawTable:
+    """A 2-D array or nested lists, whose columns are named x0, x1 and so on."""
+    # Without `object`, NumPy would make text of the numbers that stand beside any text.
+    array = np.array(rows, object) if isinstance(rows, list | tuple) else np.asarray(rows)
+    if array.ndim != 2 or not array.size:
+        raise InputError(
+            f"The table must have rows and columns, and this {type(rows).__name__} has the shape "
+            f"{array.shape}. Reshape your data to two dimensions, with rows of equal length."
+        )
+    check_cells(*array.shape)
+    dtype = object if array.dtype.kind in "OUS" else None
+    columns = {
+        f"x{place}": _stored(pd.Series(column, dtype=dtype, copy=False))
+        for place, column in enumerate(array.T.copy())
+    }
+    return RawTable(columns, np.arange(len(array)), {"format": "array"}, "row", is_array=True)
 
 
 def _as_pandas(column: nw.Series[Any]) -> pd.Series:

@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
-from kinfold.tables._dates import is_clock, is_date
-from kinfold.tables._missing import NEVER_A_NUMBER
-from kinfold.tables._numbers import is_number
-from kinfold.tables._raw_table import Record, tidy
+from kinfold.columns import NEVER_A_NUMBER, is_clock, is_date, is_number, tidy
+from kinfold.tables._raw_table import Record
 from kinfold.tables._request import Request
 from kinfold.tables._titles import NUMERIC, filled_cells
 
@@ -39,21 +37,18 @@ def read_header(titles: list[Record], survey: list[Record], width: int, request:
         raise InputError("The file holds no rows.")
     record, *rows = survey
     names = _aligned(_texts(record), rows, width)
-    if request.expected.rules.stacked_headers:
-        if titles and _is_upper_line(titles[-1], record, names):
-            names = _joined(_texts(titles[-1], len(names)), names, keep_upper=False)
-            request.facts["header lines"] = f"{titles[-1].line} and {record.line}"
-            titles = titles[:-1]
-        if request.options.header is None:
-            _refuse_data_as_names(record.line, names, rows)
-        skipped: list[Record] = []
-        while len(skipped) < _MOST_EXTRA_LINES and _is_lower_line(names, rows, request):
-            skipped.append(rows.pop(0))
-            names = _joined(names, _texts(skipped[-1], len(names)), keep_upper=True)
-        if skipped:
-            _note_lower_lines(skipped, request)
-    elif request.options.header is None:
+    if titles and _is_upper_line(titles[-1], record, names):
+        names = _joined(_texts(titles[-1], len(names)), names, keep_upper=False)
+        request.facts["header lines"] = f"{titles[-1].line} and {record.line}"
+        titles = titles[:-1]
+    if request.options.header is None:
         _refuse_data_as_names(record.line, names, rows)
+    skipped: list[Record] = []
+    while len(skipped) < _MOST_EXTRA_LINES and _is_lower_line(names, rows, request):
+        skipped.append(rows.pop(0))
+        names = _joined(names, _texts(skipped[-1], len(names)), keep_upper=True)
+    if skipped:
+        _note_lower_lines(skipped, request)
     return Header(names, titles, rows)
 
 

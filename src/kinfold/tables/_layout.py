@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kinfold._errors import InputError, spell
 from kinfold._types import Ints
+from kinfold.columns import StoredColumn
 from kinfold.tables._header import read_header
 from kinfold.tables._limits import check_cells
 from kinfold.tables._packed import PackedColumn
-from kinfold.tables._raw_table import RawTable, Record, StoredColumn, told_apart
+from kinfold.tables._raw_table import RawTable, Record, told_apart
 from kinfold.tables._request import Request
 from kinfold.tables._separators import COMMENT, COMMENT_MARKS
 from kinfold.tables._titles import count_comments, count_titles, filled_cells
@@ -71,8 +72,7 @@ class Layout:
 
     def _is_marked(self, record: Record) -> bool:
         return (
-            self._request.expected.rules.comments
-            and record.cells[0].lstrip().startswith(COMMENT_MARKS)
+            record.cells[0].lstrip().startswith(COMMENT_MARKS)
             and record.line not in self._options.keep_lines
         )
 
@@ -157,4 +157,8 @@ class Layout:
 
 
 def _is_empty(column: StoredColumn) -> bool:
-    return column.is_empty() if isinstance(column, PackedColumn) else not "".join(column).strip()
+    return (
+        column.is_empty()
+        if isinstance(column, PackedColumn)
+        else not "".join(column.tolist()).strip()
+    )

@@ -9,11 +9,9 @@ MAX_EXPANSION = 50  # of an archive that is read in chunks, and so may be larger
 MAX_LINE = 10_000_000  # characters
 MAX_CELLS = 50_000_000
 MAX_COLUMNS = 5_000
-MAX_ENCODED_VALUES = 1 << 27
 MAX_CLASSES = 1000
 MIN_ROWS = 10
-# Distances are sums of squares, and an interval for a squared error squares it again.
-LARGEST_FEATURE, LARGEST_TARGET = 1e150, 1e70
+LARGEST_TARGET = 1e70  # errors are squared, and an interval for their mean squares them again
 
 _BLOCK = 1 << 22
 

@@ -7,38 +7,11 @@ from typing import Any
 
 from kinfold._checks import check_option
 from kinfold._errors import InputError, spell
-from kinfold.tables._numbers import is_number
+from kinfold.columns import KINDS, is_number
 from kinfold.tables._raw_table import loosely
 
-KINDS = ("number", "category", "boolean", "date", "clock")
 TASKS = ("regression", "classification")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rules:
-    """The ways of reading that could change what a saved model makes of a file."""
-
-    comments: bool  # lines that start with # are passed over
-    stacked_headers: bool  # a header may take several lines
-    aligned_columns: bool  # spaces and tabs may separate cells
-    footnotes: bool  # 12a is 12
-    dates_agree: bool  # one column's date order settles another's
-
-
-RULES = {
-    1: Rules(
-        comments=False,
-        stacked_headers=False,
-        aligned_columns=False,
-        footnotes=False,
-        dates_agree=False,
-    ),
-    2: Rules(
-        comments=True, stacked_headers=True, aligned_columns=True, footnotes=True, dates_agree=True
-    ),
-}
-NEWEST_RULES = max(RULES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +21,6 @@ class Expected:
     names: Sequence[str] = ()  # of some columns, by which a header is told from a title
     encoding: str | None = None
     separator: str | None = None
-    rules: Rules = RULES[NEWEST_RULES]
 
     @cached_property
     def wanted(self) -> set[str]:

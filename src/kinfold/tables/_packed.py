@@ -15,9 +15,7 @@ import numpy as np
 import pandas as pd
 
 from kinfold._types import Array, Bools, Floats, Ints
-from kinfold.tables._dates import DOTTED_MONTH
-from kinfold.tables._missing import NEVER_A_NUMBER
-from kinfold.tables._numbers import PlainNumbers, shows_mark
+from kinfold.columns import DOTTED_MONTH, NEVER_A_NUMBER, PlainNumbers, shows_mark
 from kinfold.tables._packing import CELL_END, ROW_END, PackedRows
 
 _WORD = 8  # bytes that are compared at once

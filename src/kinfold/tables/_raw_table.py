@@ -1,26 +1,16 @@
 """A table as its source had it, before any column is typed."""
 
-import datetime
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
-
-import pandas as pd
+from typing import NamedTuple
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Ints
-from kinfold.tables._packed import PackedColumn
+from kinfold.columns import StoredColumn, tidy
 
-# A text file's cells stay packed. Any other source's are text, or numbers where it typed them.
-StoredColumn: TypeAlias = pd.Series | PackedColumn
 _NAMES_LISTED = 30
-
-
-class TypedNumber(str):
-    """The text of a workbook's numeric cell, to which no decimal mark applies."""
 
 
 class Record(NamedTuple):
@@ -37,9 +27,7 @@ class RawTable:
     facts: dict[str, str]  # how it was read
     unit: str = "line"  # or "row", where the source has no lines
     caveats: list[Caveat] = field(default_factory=list)
-
-    def place(self, row: int, name: str) -> str:
-        return f"{self.unit.capitalize()} {self.lines[row]}, column {name!r}"
+    is_array: bool = False  # its columns have no names of their own, and go by position
 
     def find(self, wanted: object) -> str | None:
         """The column of that name; failing that, in another letter case or spacing."""
@@ -70,21 +58,9 @@ class RawTable:
         return ", ".join([*names, "…"] if len(self.columns) > _NAMES_LISTED else names)
 
 
-def tidy(text: str) -> str:
-    if text.isascii():
-        return text.strip()
-    return unicodedata.normalize("NFC", text.strip().strip("\ufeff\u200b").strip())
-
-
 def loosely(name: str) -> str:
     """NumPy and gnuplot start the line of names with `# `, which is no part of the first."""
     return " ".join(tidy(name).removeprefix("# ").replace("_", " ").casefold().split())
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
 
 
 def told_apart(names: list[str], facts: dict[str, str]) -> list[str]:

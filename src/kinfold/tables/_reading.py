@@ -11,7 +11,7 @@ from typing import Any
 from kinfold._errors import InputError
 from kinfold.tables._declared import read_arff, read_spss, read_stata
 from kinfold.tables._formats import opened
-from kinfold.tables._frames import from_frame, read_parquet
+from kinfold.tables._frames import from_array, from_frame, is_array, read_parquet
 from kinfold.tables._options import Expected, ReadOptions
 from kinfold.tables._raw_table import RawTable
 from kinfold.tables._request import Request
@@ -54,7 +54,9 @@ def read_in_chunks(
 ) -> Iterator[RawTable]:
     """In pieces of about `chunk` rows, where the format allows it."""
     if not isinstance(source, str | os.PathLike):
-        yield from_frame(source, {"format": "data frame"})
+        yield (
+            from_array(source) if is_array(source) else from_frame(source, {"format": "data frame"})
+        )
         return
     path = Path(source)
     if not path.is_file():

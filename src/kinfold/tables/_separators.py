@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kinfold._errors import InputError, spell
-from kinfold.tables._numbers import is_number
+from kinfold.columns import is_number
 from kinfold.tables._options import Expected
 from kinfold.tables._raw_table import loosely
 
@@ -59,9 +59,7 @@ def choose_separator(lines: Iterable[str], expected: Expected) -> str:
             fit.share if fit.width > 1 else 0,
         ),
     )
-    if expected.rules.aligned_columns and _is_spaced(
-        _fit(SPACES, body, top, expected), best, body, usual
-    ):
+    if _is_spaced(_fit(SPACES, body, top, expected), best, body, usual):
         return SPACES
     if len(present) > 1 and not (best.names_found or best.regular):
         raise InputError(

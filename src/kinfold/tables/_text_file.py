@@ -92,12 +92,12 @@ class TextFile:
     def records(self, separator: str, block: str = "") -> Iterator[Record]:
         """Of the same lines as `lines`. A quoted cell may run on past the end of a block."""
         lines, further = self.lines(block), self.lines()
-        if separator == SPACES and self._request.expected.rules.aligned_columns:
+        if separator == SPACES:
             lines, further = _single_spaced(lines), _single_spaced(further)
         dialect = csv.reader([], delimiter=separator, skipinitialspace=separator != "\t").dialect
         for text in lines:
             first = self.line
-            is_comment = self._request.expected.rules.comments and COMMENT.match(text)
+            is_comment = COMMENT.match(text)
             try:
                 cells = next(
                     csv.reader([text] if is_comment else chain([text], lines, further), dialect)

@@ -12,9 +12,10 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
 from kinfold._errors import InputError, spell
+from kinfold.columns import TypedNumber, as_text
 from kinfold.tables._layout import Layout
 from kinfold.tables._limits import check_bytes, check_cells
-from kinfold.tables._raw_table import RawTable, Record, TypedNumber, as_text
+from kinfold.tables._raw_table import RawTable, Record
 from kinfold.tables._request import Request
 
 _BLOCK = 1 << 22

@@ -7,9 +7,8 @@ import numpy as np
 
 from kinfold._errors import InputError, spell
 from kinfold._types import Floats
-from kinfold.tables._numbers import is_number
-from kinfold.tables._raw_column import RawColumn
-from kinfold.tables._typed_table import TypedTable
+from kinfold.columns import Cells, is_number
+from kinfold.tables.schema._roles import TypedTable
 
 _CLOSING_ROWS, _FEWEST_ADDED = 4, 3
 _OUTWEIGHED = 19  # rows just above a total, of which none is as large
@@ -23,36 +22,36 @@ def refuse_totals(table: TypedTable) -> None:
     rows = range(max(_FEWEST_ADDED, len(raw.lines) - _CLOSING_ROWS), len(raw.lines))
     if raw.unit != "line" or not rows:
         return
-    closing = {name: column.cells(slice(rows[0], None)) for name, column in table.columns.items()}
+    closing = {name: column.texts_of(slice(rows[0], None)) for name, column in table.cells.items()}
     summing = {
-        name: _rows_that_add_up(table.columns[name], rows)
+        name: _rows_that_add_up(table.cells[name], rows)
         for name, cells in closing.items()
-        if table.columns[name].plain or any(map(is_number, cells))
+        if table.cells[name].plain or any(map(is_number, cells))
     }
     for row in rows:
         filled = {name: text for name, cells in closing.items() if (text := cells[row - rows[0]])}
-        labels = [name for name, text in filled.items() if _is_label(table.columns[name], text)]
+        labels = [name for name, text in filled.items() if _is_label(table.cells[name], text)]
         sums = [name for name, found in summing.items() if row in found]
         line = int(raw.lines[row])
         adds_up = len(sums) >= 2 or len(sums) == len(filled) == 1
         if (labels or adds_up) and line not in table.options.keep_lines:
             raise InputError(
-                f"{raw.place(row, (labels + sums)[0])}: this looks like a row of totals. Pass "
-                f"{spell('skip_lines', line)} to leave it out, "
+                f"{table.cells[(labels + sums)[0]].place(row)}: this looks like a row of totals. "
+                f"Pass {spell('skip_lines', line)} to leave it out, "
                 f"or {spell('keep_lines', line)} if it is an ordinary row."
             )
 
 
-def _is_label(column: RawColumn, text: str) -> bool:
+def _is_label(column: Cells, text: str) -> bool:
     return bool(_TOTAL.fullmatch(text)) and column.counts[column.texts == text].sum() == 1
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a cell may be too large, which is reported later
-def _rows_that_add_up(column: RawColumn, rows: range) -> set[int]:
+def _rows_that_add_up(column: Cells, rows: range) -> set[int]:
     if column.plain:
         readings = [column.plain.values]
     else:
-        readings = [values[column.codes] for values in column.bare_readings]
+        readings = [values[column.codes] for values in column.numbers]
     found = set()
     for values in readings:
         above = values[: rows[0]]

@@ -27,10 +27,6 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
-# A bare letter counts only if it is seldom a unit or a multiplier, as g, k and m are.
-_FOOTNOTE = re.compile(
-    r"(?<=[\d%)]) ?([a-fpru](,[a-fpru])*|[*†‡§]+|[ᵃᵇᶜᵈᵉᶠᵖʳ]+|\([A-Za-z]\)|\[(\w|note \d+)\])$"
-)
 
 
 class PlainNumbers(NamedTuple):
@@ -70,10 +66,6 @@ def shows_mark(undressed: str, mark: str) -> bool:
     """Whether a number holds `mark` where no separator of thousands could stand."""
     text = undressed.strip()
     return mark in text and text[-1].isdigit() and not _EITHER_MARK.fullmatch(text)
-
-
-def without_footnote(text: str) -> str:
-    return _FOOTNOTE.sub("", text)
 
 
 def _read_both_ways(text: str) -> tuple[float, float]:

@@ -8,23 +8,26 @@ import numpy as np
 from kinfold._caveat import Caveat
 from kinfold._errors import spell
 from kinfold._types import Array, Floats, Ints
-from kinfold.tables._schema import Feature
+from kinfold.columns import Encoders, Number, ParsedTable, Targets
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 50_000
 _ROWS_PER_LEVEL = 5  # with fewer, a column could tell the target by chance
 _UNEXPLAINED = 0.02
 
 
-def leaks(features: list[Feature], X: Floats, y: Array, *, classify: bool) -> Iterator[Caveat]:
+def leaks(table: ParsedTable, targets: Targets) -> Iterator[Caveat]:
+    y, classify = targets.y, targets.n_classes > 0
     if len(y) < _FEWEST_ROWS:
         return
     # Shuffled, so that rows with equal values are in no order that follows the target.
     rows = np.random.default_rng(0).permutation(np.arange(0, len(y), len(y) // _MOST_ROWS + 1))
-    y, columns = y[rows], X[rows].T.copy()
+    table, targets = table.take(rows), targets.take(rows)
+    encoders, X = Encoders.fit(table, targets)
+    y, columns = targets.y, X.T.copy()
     scores = y if classify else _ranks(y)
     names = []
-    for feature, values in zip(features, columns, strict=True):
-        by_level = feature.kind == "category"
+    for feature, values in zip(encoders.features, columns, strict=True):
+        by_level = feature.is_category
         present = ~np.isnan(values)
         if present.all():
             told = _tells(values, y if by_level else scores, by_level=by_level, classify=classify)
@@ -36,7 +39,7 @@ def leaks(features: list[Feature], X: Floats, y: Array, *, classify: bool) -> It
         if told:
             names.append(feature.column)
     if not classify:
-        names = _summands(features, columns.T, y) or names
+        names = _summands(table, y) or names
     if names:
         listed = " and ".join(map(repr, dict.fromkeys(names)))
         yield Caveat(
@@ -88,19 +91,20 @@ def _ranks(values: Floats) -> Floats:
     return ranks
 
 
-def _summands(features: list[Feature], X: Floats, y: Floats) -> list[str]:
+def _summands(table: ParsedTable, y: Floats) -> list[str]:
     """The few columns of which the target is an exact linear combination, if it is one."""
-    varying = np.fmin.reduce(X) < np.fmax.reduce(X)
-    numeric = [i for i, feature in enumerate(features) if feature.kind == "number" and varying[i]]
+    numbers = {c.name: table.values(c.name) for c in table.columns if isinstance(c, Number)}
+    numeric = [name for name, x in numbers.items() if np.fmin.reduce(x) < np.fmax.reduce(x)]
     if not numeric or len(y) < _ROWS_PER_LEVEL * len(numeric):
         return []
-    whole = ~np.isnan(X[:, numeric]).any(axis=1)
+    X = np.array([numbers[name] for name in numeric]).T
+    whole = ~np.isnan(X).any(axis=1)
     if whole.sum() < _ROWS_PER_LEVEL * len(numeric) or not y[whole].std():
         return []
-    inputs, spreads = X[whole][:, numeric], np.nanstd(X[:, numeric], axis=0)
+    inputs, spreads = X[whole], np.nanstd(X, axis=0)
     inputs = (inputs - inputs.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
     target = (y[whole] - y[whole].mean()) / y[whole].std()
     weights = np.linalg.lstsq(inputs, target)[0]
     if np.var(target - inputs @ weights) > 1e-6:
         return []
-    return [features[i].column for i, w in zip(numeric, weights, strict=True) if abs(w) > 1e-3]
+    return [name for name, w in zip(numeric, weights, strict=True) if abs(w) > 1e-3]

@@ -1,22 +1,28 @@
-"""Dates as days since 1970, and times of day as hours. A period is read as its first day."""
+"""Dates, as days since 1970. A period is read as its first day."""
 
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from math import isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from kinfold._types import Array, Floats
+from kinfold._types import Array, Bools, Floats, Ints, Params
+from kinfold.columns._cells import Cells, Convention, once
+from kinfold.columns._clock import CLOCK, read_clock
+from kinfold.columns._kind import Encoder, Feature, Learned, Quantity, Targets, span
+from kinfold.columns._numerals import is_number
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {key: n for n, name in enumerate(_NAMES.split(), 1) for key in (name, name[:3])}
 _MONTHS["sept"] = 9
 _EPOCH = datetime(1970, 1, 1)
 _DAY_SECONDS = 86400
+_SHORTEST_MONTH = 28
+_PARTS = ("day", "month", "weekday", "hour")  # the columns of a date's values
 
 _YEAR, _ANY_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d{4}|\d\d)"
 _MONTH, _NAME = r"(?P<month>\d\d?)", r"(?P<month>[a-z]{3,9})"
@@ -84,7 +90,6 @@ _OFFSET = re.compile(
 )
 _PLACE = re.compile(r"[\[(]?([A-Z][A-Za-z]+(/[A-Z][A-Za-z_-]+){1,2})[\])]?")
 
-_CLOCK = re.compile(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 _BEFORE_CLOCK = re.compile(r"(?:[Tt:]|,? (?:at )?)(?=\d{1,3}:\d\d)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"([a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})", re.IGNORECASE)  # Unix's `date`
@@ -111,7 +116,9 @@ class Dates(NamedTuple):
         return "day-first" if lead > 0 else "month-first"
 
 
-def read_dates(texts: Array) -> Dates:
+@once
+def _dates(cells: Cells) -> Dates:
+    texts = cells.texts
     values = np.zeros((len(texts), 3))
     bare = np.array([_BARE_ISO.fullmatch(text) is not None for text in texts], bool)
     try:
@@ -122,15 +129,146 @@ def read_dates(texts: Array) -> Dates:
     return Dates(day_first=values[:, 0], month_first=values[:, 1], zone=values[:, 2])
 
 
+DATE_ORDER = Convention(
+    keyword="dates",
+    shown=lambda cells: _dates(cells).shown_order(),
+    is_ambiguous=lambda cells: cells.differ(*_dates(cells)[:2]),
+)
+
+
+class Date(Quantity):
+    """A row's values are its day in UTC, and its month, weekday and hour by the local clock.
+
+    `features` has the name of each of those parts that is worth using.
+    """
+
+    kind = "date"
+    convention = DATE_ORDER
+
+    def __init__(self, name: str, low: float, high: float, features: dict[str, str]) -> None:
+        super().__init__(name, low, high)
+        self.features = features
+
+    @classmethod
+    def detect(cls, cells: Cells) -> bool:
+        if _are_dotted_months(cells.evidence):
+            return True
+        return (
+            cells.some(lambda text: not is_number(text) and is_date(text))
+            and cells.mostly(np.fmax(*_dates(cells)[:2]))
+            and not _only_resemble_dates(cells.evidence)
+        )
+
+    @classmethod
+    def read(cls, cells: Cells) -> Floats:
+        return _days_by_row(cells)
+
+    @classmethod
+    def learn(cls, cells: Cells, rows: Ints | slice, *, asked: bool) -> Learned:
+        values, local = _with_parts(cells)[rows], _local_days(cells)[rows]
+        parts = _varying(values, _PARTS[1:])
+        dated = np.unique(np.floor(local[~np.isnan(local)]))
+        if (np.diff(dated) >= _SHORTEST_MONTH).all():  # months fall on a weekday only by chance
+            parts = [part for part in parts if part != "weekday"]
+        features = {"day": cells.name}
+        for part in parts:
+            features[part] = f"{cells.name} ({part})"
+            while features[part] in cells.table.names:
+                features[part] += "'"
+        column = cls(cells.name, *span(values[:, 0]), features)
+        return Learned(column, values, f"adds its {', '.join(parts)}" if parts else "")
+
+    @classmethod
+    def learn_as_time(cls, cells: Cells, rows: Ints | slice) -> Learned | None:
+        # The day lies outside the training range in every split, but the other parts recur.
+        column, values, _ = cls.learn(cells, rows, asked=True)
+        assert isinstance(column, Date)
+        del column.features["day"]
+        remark = f"also gives features: {', '.join(column.features)}"
+        return Learned(column, values, remark) if column.features else None
+
+    def parse(self, cells: Cells) -> Array:
+        return _with_parts(cells)
+
+    def is_missing(self, values: Array) -> Bools:
+        return np.isnan(values[:, 0])
+
+    def is_strange(self, values: Array) -> Bools:
+        return super().is_strange(values[:, 0]) & ("day" in self.features)
+
+    def show(self, value: Any) -> str:
+        moment = str(np.datetime64(round(np.ravel(value)[0] * _DAY_SECONDS), "s"))
+        return moment.removesuffix("T00:00:00").replace("T", " ")
+
+    def plain_encoder(self) -> Encoder:
+        return _PartsEncoder(self, ["day"] if "day" in self.features else [])
+
+    def fit_encoder(self, values: Array, targets: Targets) -> tuple[Encoder, Floats]:
+        varying = ["day", *_varying(values, _PARTS[1:])]
+        encoder = _PartsEncoder(self, [part for part in self.features if part in varying])
+        return encoder, encoder.encode(values)
+
+    def restore_encoder(self, description: Params, arrays: dict[str, Array]) -> Encoder:
+        return _PartsEncoder(self, description["parts"])
+
+    def to_state(self) -> Params:
+        return super().to_state() | {"features": self.features}
+
+    @classmethod
+    def from_state(cls, state: Params) -> Self:
+        features = {part: state["features"][part] for part in _PARTS if part in state["features"]}
+        return cls(state["name"], float(state["low"]), float(state["high"]), features)
+
+
+class _PartsEncoder(Encoder):
+    def __init__(self, column: Date, parts: list[str]) -> None:
+        super().__init__(column)
+        self._parts, self._places = parts, [_PARTS.index(part) for part in parts]
+        [day] = self.features
+        self.features = [
+            day if part == "day" else Feature(column.features[part], day.name, "number", part=part)
+            for part in parts
+        ]
+
+    def encode(self, values: Array) -> Floats:
+        return values[:, self._places]
+
+    def to_state(self) -> tuple[Params, dict[str, Array]]:
+        return {"parts": self._parts}, {}
+
+
+def _varying(values: Floats, parts: Sequence[str]) -> list[str]:
+    spans = {part: span(values[:, _PARTS.index(part)]) for part in parts}
+    return [part for part, (low, high) in spans.items() if low < high]
+
+
+@once
+def _days_by_row(cells: Cells) -> Floats:
+    day_first, month_first, _ = _dates(cells)
+    readings = {"day-first": day_first, "month-first": month_first}
+    return cells.by_row(cells.choose(DATE_ORDER, readings), "date")
+
+
+def _local_days(cells: Cells) -> Floats:
+    return _days_by_row(cells) + _dates(cells).zone[cells.codes] / 24
+
+
+def _with_parts(cells: Cells) -> Floats:
+    """Months run from 1, weekdays from Monday as 0, and hours from 0."""
+    local = _local_days(cells)
+    seconds = np.floor(np.nan_to_num(local) * _DAY_SECONDS + 1e-3).astype(np.int64)
+    month = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1
+    weekday = (seconds // _DAY_SECONDS + _EPOCH.weekday()) % 7
+    values = np.column_stack([_days_by_row(cells), month, weekday, seconds // 3600 % 24])
+    values[np.isnan(local)] = np.nan
+    return values
+
+
 def is_date(text: str) -> bool:
     return not np.isnan(_read_moment(text)[:2]).all()
 
 
-def is_clock(text: str) -> bool:
-    return not np.isnan(read_clock(text))
-
-
-def only_resemble_dates(texts: Sequence[str] | Array) -> bool:
+def _only_resemble_dates(texts: Sequence[str] | Array) -> bool:
     """Seasons such as 2009/10, or Mar-05 where the 05 is a day. One cell alone cannot show it."""
     seasons = (_SEASON.fullmatch(text) for text in texts)
     if all(match and (int(match[1]) + 1) % 100 == int(match[2]) for match in seasons):
@@ -139,31 +277,9 @@ def only_resemble_dates(texts: Sequence[str] | Array) -> bool:
     return days and max(text[-2:] for text in texts) >= "30"
 
 
-def are_dotted_months(texts: Sequence[str] | Array) -> bool:
+def _are_dotted_months(texts: Sequence[str] | Array) -> bool:
     """03.2024 is also a number, but nobody writes that number with a leading zero."""
     return all(map(DOTTED_MONTH.fullmatch, texts)) and any(text[0] == "0" for text in texts)
-
-
-def date_parts(local_days: Floats) -> dict[str, Floats]:
-    """Months run from 1, weekdays from Monday as 0, and hours from 0."""
-    absent = np.isnan(local_days)
-    seconds = np.floor(np.nan_to_num(local_days) * _DAY_SECONDS + 1e-3).astype(np.int64)
-    parts = {
-        "month": seconds.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1,
-        "weekday": (seconds // _DAY_SECONDS + _EPOCH.weekday()) % 7,
-        "hour": seconds // 3600 % 24,
-    }
-    return {name: np.where(absent, np.nan, values) for name, values in parts.items()}
-
-
-def read_clock(text: str) -> float:
-    match = _CLOCK.fullmatch(text)
-    if match is None or int(match[2]) > 59:
-        return np.nan
-    hour = int(match[1])
-    if match[4]:
-        hour = hour % 12 + (12 if match[4].lower() == "pm" else 0)
-    return hour + int(match[2]) / 60 + float(match[3] or 0) / 3600
 
 
 def _read_moment(text: str) -> tuple[float, float, float]:
@@ -192,7 +308,7 @@ def _read_moment(text: str) -> tuple[float, float, float]:
 @lru_cache(maxsize=1 << 17)
 def _read_time(text: str) -> tuple[float, str]:
     """The hours on the clock that `text` starts with, and what follows it."""
-    clock = _CLOCK.match(text)
+    clock = CLOCK.match(text)
     assert clock is not None
     return read_clock(clock[0]), text[clock.end() :].strip()
 

@@ -9,19 +9,18 @@ import numpy as np
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Array, Bools, Floats
-from kinfold.tables._categories import (
+from kinfold.columns import (
     MISSING,
-    alike_spellings,
+    NEVER_A_CATEGORY,
+    Cells,
+    Number,
+    Quantity,
     by_value,
-    merged,
-    read_labels,
-    spelling_caveats,
+    is_zero_padded,
+    refuse_huge,
 )
 from kinfold.tables._limits import LARGEST_TARGET, MAX_CLASSES
-from kinfold.tables._missing import NEVER_A_CATEGORY
-from kinfold.tables._raw_column import RawColumn
-from kinfold.tables._screening import refuse_huge
-from kinfold.tables._typed_table import TypedTable
+from kinfold.tables.schema._roles import TypedTable
 
 _FEW_VALUES = 10  # whole numbers, up to which a target is taken for classes
 
@@ -33,29 +32,22 @@ class Target:
     classes: list[Any]  # as the user had them; empty for regression
     y: Array  # for every row: numbers, or places in `classes`
     present: Bools
-    caveats: list[Caveat]
 
     @property
     def kind(self) -> str:
         return "category" if self.classes else "number"
 
 
-def read_target(table: TypedTable, name: str, enrich: bool) -> Target:
+def read_target(table: TypedTable, name: str) -> Target:
     task, reason = _choose_task(table, name)
-    column = table.columns[name]
+    column = table.cells[name]
     if task == "regression":
-        y = table.values(name, "number")
+        y = Number.read(column)
         refuse_huge(column, y, LARGEST_TARGET)
         _refuse_tiny(column, y)
-        caveats = [caveat] if (caveat := column.footnote_caveat()) else []
-        return Target(
-            task=task, reason=reason, classes=[], y=y, present=~np.isnan(y), caveats=caveats
-        )
+        return Target(task=task, reason=reason, classes=[], y=y, present=~np.isnan(y))
 
-    levels = read_labels(column)
-    alike = alike_spellings(levels, table.options.keep_values)
-    if enrich:
-        levels = merged(levels, alike)
+    levels = table.labels(name)
     n_classes, n_rows = len(levels.names), len(levels.codes)
     if n_classes > MAX_CLASSES or n_classes > max(_FEW_VALUES, n_rows / 2):
         raise InputError(
@@ -70,29 +62,22 @@ def read_target(table: TypedTable, name: str, enrich: bool) -> Target:
         raise InputError(
             f"The target is constant: every row has {classes[0]!r}. There is nothing to predict."
         )
-    caveats = list(_labels_that_look_missing(names, table))
-    caveats += spelling_caveats(name, alike, are_merged=True) if enrich else _alike_labels(alike)
-    return Target(
-        task=task,
-        reason=reason,
-        classes=classes,
-        y=codes,
-        present=codes != MISSING,
-        caveats=caveats,
-    )
+    column.caveats += _labels_that_look_missing(names, table)
+    return Target(task=task, reason=reason, classes=classes, y=codes, present=codes != MISSING)
 
 
 def _choose_task(table: TypedTable, name: str) -> tuple[str, str]:
     if table.options.task:
         return table.options.task, "as asked"
-    if table.kinds[name] in ("date", "clock"):
+    kind, cells = table.kinds[name], table.cells[name]
+    if issubclass(kind, Quantity) and kind.can_be_time and not issubclass(kind, Number):
         raise InputError(
             f"The target {name!r} holds dates or times. Turn it into a number, such as a duration, "
             f"or pass {spell('task', 'classification')}."
         )
-    if table.kinds[name] != "number":
+    if not issubclass(kind, Number) or (is_zero_padded(cells) and name not in table.asked):
         return "classification", "the target is not a quantity"
-    numbers = table.values(name, "number")
+    numbers = kind.read(cells)
     distinct = np.unique(numbers[~np.isnan(numbers)])
     if len(distinct) <= min(_FEW_VALUES, len(numbers) // 3) and not (distinct % 1).any():
         return "classification", f"the target has {len(distinct):,} distinct whole numbers"
@@ -100,7 +85,7 @@ def _choose_task(table: TypedTable, name: str) -> tuple[str, str]:
     return task, f"the target has {len(distinct):,} distinct numbers"
 
 
-def _refuse_tiny(column: RawColumn, y: Floats) -> None:
+def _refuse_tiny(column: Cells, y: Floats) -> None:
     """Its squared errors would all round to zero, which would pass for a perfect model."""
     sizes = np.nan_to_num(np.abs(y))
     if 0 < sizes.max() < 1 / LARGEST_TARGET:
@@ -117,14 +102,4 @@ def _labels_that_look_missing(labels: list[str], table: TypedTable) -> Iterator[
                 "label_looks_missing",
                 f"The target's {label!r} is taken as a class. If it means missing, "
                 f"pass {spell('missing', label)}.",
-            )
-
-
-def _alike_labels(alike: list[list[str]]) -> Iterator[Caveat]:
-    for usual, *others in alike:
-        for other in others:
-            yield Caveat(
-                "labels_differ_in_case",
-                f"The target's {usual!r} and {other!r} are taken as two classes. "
-                "If they are one, spell them alike.",
             )

@@ -1,4 +1,4 @@
-"""What `train` uses that `tune` leaves out or flattens."""
+"""Many levels, spellings, ordered categories, and the parts of dates."""
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,9 @@ SIZES = ["small", "medium", "large", "huge"]
 def test_a_category_with_many_levels_is_kept():
     shops = [f"shop {i % 150}" for i in range(600)]
     frame = people(600).assign(shop=shops, code=[f"A{i}" for i in range(600)])
-    assert "shop" not in read(frame).schema.feature_columns
-    data = read(frame, enrich=True)
-    assert data.schema.features[-1].name == "shop"
-    assert_array_equal(
-        np.array(data.schema.features[-1].categories)[data.X[:, -1].astype(int)], shops
-    )
+    data = read(frame)
+    assert data.features[-1].name == "shop"
+    assert_array_equal(np.array(data.features[-1].levels)[data.X[:, -1].astype(int)], shops)
     assert_array_equal(read_new(data, frame)[0], data.X)
 
 
@@ -37,24 +34,23 @@ def test_a_category_with_many_levels_is_kept():
 )
 def test_spellings_of_one_category(read_text, write, usual, other):
     text = column_of([usual, usual, other, "z"])
-    plain, enriched = read_text(text), read_text(text, enrich=True)
-    assert len(plain.schema.features[0].categories) == 3
-    assert f"{usual!r} and {other!r}" in warning(plain, "spellings_differ")
-    assert enriched.schema.features[0].categories == [usual, "z"]
-    assert "--keep-value" in warning(enriched, "spellings_merged")
-    X, warnings = read_new(enriched, write(column_of([other, usual, "Z", "z"])))
+    data = read_text(text)
+    assert f"{usual!r} and {other!r}" in warning(data, "spellings_merged")
+    assert data.features[0].levels == [usual, "z"]
+    assert "--keep-value" in warning(data, "spellings_merged")
+    X, warnings = read_new(data, write(column_of([other, usual, "Z", "z"])))
     assert (X[:4, 0].tolist(), warnings) == ([0, 0, 1, 1], [])
 
-    apart = read_text(text, enrich=True, keep_values=other)
-    assert_array_equal(apart.X, plain.X)
-    assert_array_equal(read_new(apart, write(text))[0], plain.X)
+    apart = read_text(text, keep_values=other)
+    assert sorted(apart.features[0].levels) == sorted([usual, other, "z"])
+    assert_array_equal(read_new(apart, write(text))[0], apart.X)
 
 
 def test_spellings_of_one_class_or_group():
     frame = people().assign(site=["North", "north", "North", "South"] * 15)
-    assert read(frame, "site", enrich=True).schema.classes == ["North", "South"]
-    assert len(set(read(frame, group="site", enrich=True).groups)) == 2
-    assert "'North' and 'north'" in warning(read(frame, group="site"), "spellings_differ")
+    assert read(frame, "site").schema.classes == ["North", "South"]
+    assert len(set(read(frame, group="site").groups)) == 2
+    assert "'North' and 'north'" in warning(read(frame, group="site"), "spellings_merged")
 
 
 @pytest.mark.parametrize("source", ["pandas", "polars", "parquet"])
@@ -67,9 +63,8 @@ def test_an_ordered_category_keeps_its_order(source, tmp_path):
         "polars": pl.DataFrame({"x": pl.Series(values, dtype=pl.Enum(SIZES)), "y": frame["y"]}),
         "parquet": tmp_path / "t.parquet",
     }[source]
-    assert read(table, "y").schema.features[0].kind == "category"
-    data = read(table, "y", enrich=True)
-    assert (data.schema.features[0].kind, data.schema.features[0].categories) == ("ordered", SIZES)
+    data = read(table, "y")
+    assert (data.features[0].kind, data.features[0].levels) == ("ordered", SIZES)
     assert_array_equal(data.X[:4, 0], [2, 0, np.nan, 1])
     X, warnings = read_new(data, pd.DataFrame({"x": ["huge", "Small", "vast", None]}))
     assert_array_equal(X[:, 0], [3, 0, np.nan, np.nan])
@@ -78,16 +73,16 @@ def test_an_ordered_category_keeps_its_order(source, tmp_path):
 
 def test_ordered_bins():
     frame = people().assign(band=lambda frame: pd.cut(frame["height"], [0, 95, 170, 1000]))
-    assert_array_equal(read(frame, enrich=True).X[:, -1], frame["band"].cat.codes)
+    assert_array_equal(read(frame).X[:, -1], frame["band"].cat.codes)
 
 
 @pytest.mark.parametrize("zone", [None, "America/New_York", "Asia/Kolkata"])
 def test_a_dates_parts_follow_the_clock_on_the_wall(zone):
     when = pd.Series(pd.date_range("1969-11-03", periods=60, freq="101h", tz=zone))
     frame = people().assign(joined=when.mask(when.index == 3))
-    data, at = read(frame, enrich=True), frame["joined"].dt
-    places = data.schema.feature_columns["joined"]
-    assert [data.schema.features[i].part for i in places] == [None, "month", "weekday", "hour"]
+    data, at = read(frame), frame["joined"].dt
+    places = [i for i, feature in enumerate(data.features) if feature.column == "joined"]
+    assert [data.features[i].part for i in places] == [None, "month", "weekday", "hour"]
     assert_array_equal(data.X[:, places[1:]], np.column_stack([at.month, at.day_of_week, at.hour]))
     assert_array_equal(read_new(data, frame)[0], data.X)
     assert [note.name for note in data.notes] == list(frame.columns)
@@ -95,7 +90,7 @@ def test_a_dates_parts_follow_the_clock_on_the_wall(zone):
 
 def test_only_the_parts_that_mean_something():
     def parts(frame, **settings):
-        features = read(frame, enrich=True, **settings).schema.features
+        features = read(frame, **settings).features
         return [feature.part for feature in features if feature.column == "joined"]
 
     assert parts(people()) == [None, "month", "weekday"]

@@ -1,0 +1,76 @@
+"""The kinds of column, each in one file that detects, parses and encodes it. Knows no model.
+
+`Cells` are parsed by their `Column` to values, which a `ParsedTable` holds. `Encoders`, fitted
+inside each split, turn those into features. Start at `_kind.py`.
+"""
+
+from kinfold.columns._boolean import BOOLEANS, Boolean
+from kinfold.columns._category import Levels, by_value, merge_spellings
+from kinfold.columns._cells import (
+    NEVER_A_CATEGORY,
+    NEVER_A_LABEL,
+    NEVER_A_NUMBER,
+    Cells,
+    Conventions,
+    StoredColumn,
+    TableContext,
+    TypedNumber,
+    as_text,
+    tidy,
+)
+from kinfold.columns._clock import is_clock
+from kinfold.columns._date import DOTTED_MONTH, is_date
+from kinfold.columns._encoders import Encoders, ParsedTable
+from kinfold.columns._kind import (
+    MISSING,
+    UNSEEN,
+    Column,
+    Feature,
+    Learned,
+    Quantity,
+    Targets,
+    distinct_texts,
+)
+from kinfold.columns._number import Number, is_zero_padded, refuse_huge
+from kinfold.columns._numerals import PlainNumbers, is_number, shows_mark
+from kinfold.columns._registry import KINDS, column_from_state, detect_kind
+
+__all__ = [
+    "BOOLEANS",
+    "DOTTED_MONTH",
+    "KINDS",
+    "MISSING",
+    "NEVER_A_CATEGORY",
+    "NEVER_A_LABEL",
+    "NEVER_A_NUMBER",
+    "UNSEEN",
+    "Boolean",
+    "Cells",
+    "Column",
+    "Conventions",
+    "Encoders",
+    "Feature",
+    "Learned",
+    "Levels",
+    "Number",
+    "ParsedTable",
+    "PlainNumbers",
+    "Quantity",
+    "StoredColumn",
+    "TableContext",
+    "Targets",
+    "TypedNumber",
+    "as_text",
+    "by_value",
+    "column_from_state",
+    "detect_kind",
+    "distinct_texts",
+    "is_clock",
+    "is_date",
+    "is_number",
+    "is_zero_padded",
+    "merge_spellings",
+    "refuse_huge",
+    "shows_mark",
+    "tidy",
+]

@@ -1,0 +1,298 @@
+"""One column's cells as its source had them, before the column has a kind."""
+
+import datetime
+import unicodedata
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from kinfold._caveat import Caveat
+from kinfold._errors import InputError, spell
+from kinfold._types import Array, Bools, Floats, Ints
+from kinfold.columns._numerals import PlainNumbers, Readings, read_numbers
+
+# The texts that mean "no value", in lower case. Each set adds more doubtful markers.
+NEVER_A_LABEL = frozenset({"", "?", "#n/a"})
+NEVER_A_CATEGORY = NEVER_A_LABEL | {"na", "n/a", "nan", "null", "<na>", "\\n"}
+NEVER_A_NUMBER = NEVER_A_CATEGORY | {"none", "nat", "n.a.", "-", "--", "\u2013", "\u2014", "."}
+
+_MOSTLY = 0.8  # the share of a column that must fit a kind, for the rest to be typing errors
+_FEW_WORDS, MANY_VALUES = 5, 10  # so few distinct words beside so many values are errors too
+_PROBED = 500  # texts that are tried before all of a long column's are
+_QUOTED = 80  # characters of a cell that a message shows
+
+T = TypeVar("T")
+
+
+class TextColumn(Protocol):
+    """A text file's column, which makes a string only when it is asked for one."""
+
+    numbers: PlainNumbers | None
+
+    def texts(self, rows: Ints | slice) -> list[str]: ...
+    def tolist(self) -> list[str]: ...
+    def factorize(self) -> tuple[Ints, Array]: ...
+
+
+StoredColumn: TypeAlias = pd.Series | TextColumn
+
+
+class TypedNumber(str):
+    """The text of a workbook's numeric cell, to which no decimal mark applies."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Convention:
+    """A choice that a file makes once, such as its decimal mark, and how a column shows it."""
+
+    keyword: str  # of the option that settles it
+    shown: Callable[["Cells"], str | None]
+    is_ambiguous: Callable[["Cells"], bool]  # whether some cell has two readings
+    default: str | None = None
+    doubts_default: Callable[["Cells"], bool] = lambda cells: False
+
+
+class Conventions:
+    """A column is read as the caller has `given`; failing that, as its own cells show; then as the
+    file's other columns agree; then as is `usual`, which is how a model's training file was read.
+    """
+
+    def __init__(self, given: Mapping[str, str | None], usual: Mapping[str, str | None]) -> None:
+        self._given, self._usual = given, usual
+        self._shown: dict[tuple[str, str], str] = {}  # by keyword and column
+        self._choices: dict[str, set[str]] = {}
+        self._defaults: dict[str, str | None] = {}
+
+    def observe(self, cells: "Cells", convention: Convention) -> None:
+        """What a column first shows holds for all of it, so a cell that disagrees is reported."""
+        keyword = convention.keyword
+        if (keyword, cells.name) in self._shown:
+            return
+        default = self._defaults.setdefault(keyword, convention.default)
+        if shown := convention.shown(cells):
+            self._shown[keyword, cells.name] = shown
+            self._choices.setdefault(keyword, set()).add(shown)
+        elif default and convention.doubts_default(cells):
+            self._defaults[keyword] = None
+
+    def is_settled(self, cells: "Cells", convention: Convention) -> bool:
+        """Whether no later part of the file could change how these cells are read."""
+        keyword = convention.keyword
+        known = self._given.get(keyword) or (keyword, cells.name) in self._shown
+        return bool(known) or not convention.is_ambiguous(cells)
+
+    def of_file(self, keyword: str) -> str | None:
+        if given := self._given.get(keyword):
+            return given
+        if choices := self._choices.get(keyword):
+            return min(choices) if len(choices) == 1 else None
+        return self._usual.get(keyword) or self._defaults.get(keyword)
+
+    def of_column(self, cells: "Cells", convention: Convention) -> str | None:
+        self.observe(cells, convention)
+        keyword = convention.keyword
+        own = self._shown.get((keyword, cells.name))
+        return self._given.get(keyword) or own or self.of_file(keyword)
+
+
+@dataclass(kw_only=True)
+class TableContext:
+    """What the columns of one table share."""
+
+    names: Collection[str]
+    lines: Ints  # where each row is in the source
+    unit: str  # "line", or "row" where the source has no lines
+    separator: str | None
+    conventions: Conventions
+    missing: Sequence[str]  # the caller's own codes for a missing value
+    keep_values: Sequence[str] = ()  # texts that the caller says are categories of their own
+    kinds_known: bool = False  # as they are in rows to predict on
+    writes_na: Callable[[], bool] = lambda: False  # whether NA marks gaps among its numbers
+
+
+class Cells:
+    """A column's distinct values, and each row's place among them.
+
+    A column of plain numbers is answered from `plain`, and its texts are seldom made.
+    """
+
+    def __init__(self, name: str, stored: StoredColumn, table: TableContext) -> None:
+        self.name, self.table, self._stored = name, table, stored
+        self.caveats: list[Caveat] = []  # what a kind noticed as it read the cells
+        self.remembered: dict[object, Any] = {}  # see `once`
+        self.plain: PlainNumbers | None = None
+        self.typed = False  # the source says that it holds numbers
+        self.declared: pd.CategoricalDtype | None = None  # or that it holds categories
+        if not isinstance(stored, pd.Series):
+            self.plain = stored.numbers
+        elif isinstance(stored.dtype, pd.CategoricalDtype):
+            self.declared = stored.dtype
+        elif stored.dtype.kind in "iuf":
+            self.typed = True
+            values = stored.to_numpy(np.float64, na_value=np.nan)
+            self.plain = None if np.isinf(values).any() else PlainNumbers(values, None)
+
+    @cached_property
+    def _factorized(self) -> tuple[Ints, Array]:
+        if isinstance(self._stored, pd.Series):
+            return pd.factorize(self._stored, use_na_sentinel=False)
+        return self._stored.factorize()
+
+    @property
+    def codes(self) -> Ints:
+        return self._factorized[0]
+
+    @property
+    def distinct(self) -> Array:
+        return self._factorized[1]
+
+    @cached_property
+    def texts(self) -> Array:
+        return np.array([_cell_text(value) for value in self.distinct.tolist()], object)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes)
+
+    @cached_property
+    def numbers(self) -> Readings:
+        """The distinct values as numbers."""
+        if self.typed:
+            values = pd.Series(self.distinct).to_numpy(np.float64, na_value=np.nan)
+            finite = np.where(np.isinf(values), np.nan, values)
+            return Readings(point=finite, comma=finite)
+        point, comma = read_numbers(self.texts)
+        typed = np.array([isinstance(value, TypedNumber) for value in self.distinct], bool)
+        return Readings(point=point, comma=np.where(typed, point, comma))
+
+    def absent(self, markers: Set[str]) -> Bools:
+        """Which texts are among `markers`, or are the caller's own codes for a missing value."""
+        if self.typed:
+            absent = np.asarray(pd.isna(self.distinct))
+        else:
+            absent = np.zeros(len(self.texts), bool)
+            absent[[place for place, text in self._markers if text in markers]] = True
+        if codes := self.table.missing:
+            absent = absent | np.array([text in codes for text in self.texts], bool)
+            for values, wanted in zip(self.numbers, read_numbers(codes), strict=True):
+                absent |= np.isin(values, wanted)
+        return absent
+
+    @cached_property
+    def _markers(self) -> list[tuple[int, str]]:
+        lowered = enumerate(map(str.lower, self.texts))
+        return [(place, text) for place, text in lowered if text in NEVER_A_NUMBER]
+
+    @cached_property
+    def blank(self) -> Bools:
+        """Which texts are missing, if the column is a quantity."""
+        return self.absent(NEVER_A_NUMBER)
+
+    @cached_property
+    def evidence(self) -> Array:
+        """The texts from which its kind is told. There are none if the source has told it."""
+        if self.plain or self.typed or self.declared is not None:
+            return np.array([], object)
+        return self.texts[~self.blank]
+
+    def some(self, fits: Callable[[str], bool]) -> bool:
+        """Whether any of the commonest texts, or of some spread through the column, fits."""
+        texts = self.evidence
+        if len(texts) > _PROBED:
+            commonest = np.argsort(-self.counts[~self.blank], kind="stable")[:_PROBED]
+            texts = np.append(texts[commonest], texts[:: len(texts) // _PROBED + 1])
+        return any(map(fits, texts))
+
+    def mostly(self, values: Floats) -> bool:
+        """Whether so many texts have a value that those with NaN look like errors."""
+        read, unread = ~np.isnan(values) & ~self.blank, np.isnan(values) & ~self.blank
+        share = self.counts[read].sum() / self.counts[~self.blank].sum()
+        few_words = unread.sum() <= _FEW_WORDS and read.sum() > max(MANY_VALUES, 4 * unread.sum())
+        return bool(share >= _MOSTLY or few_words)
+
+    def each(self, read: Callable[[str], float]) -> Floats:
+        return np.array([read(text) for text in self.texts], float)
+
+    def differ(self, one: Floats, other: Floats) -> bool:
+        """Whether some text has a value in both readings, and not the same one."""
+        return bool(((one != other) & ~np.isnan(one + other) & ~self.blank).any())
+
+    def choose(self, convention: Convention, readings: dict[str, Floats]) -> Floats:
+        """The reading that the file uses. If that is not known and it matters, an error."""
+        if chosen := self.table.conventions.of_column(self, convention):
+            return readings[chosen]
+        one, other = readings.values()
+        differ = (one != other) & ~np.isnan(np.fmax(one, other)) & ~self.blank
+        if differ.any():
+            options = " or ".join(spell(convention.keyword, choice) for choice in readings)
+            raise InputError(
+                f"{self.quote(self.first_row(differ))} can be read in two ways. Pass {options}."
+            )
+        return one
+
+    def by_row(self, values: Floats, noun: str) -> Floats:
+        """From a value for each text to one for each row. Only a missing cell may have none."""
+        stray = np.isnan(values) & ~self.blank
+        if stray.any():
+            row = self.first_row(stray)
+            remedies = [spell("missing", self.text(row)[:_QUOTED])]
+            if self.table.unit == "line":
+                remedies.append(spell("skip_lines", int(self.table.lines[row])))
+            if not self.table.kinds_known:
+                remedies.append(spell("types", {self.name: "category"}))
+            raise InputError(
+                f"{self.quote(row)} is not a {noun}. Mend it, or pass {' or '.join(remedies)}."
+            )
+        return np.where(self.blank, np.nan, values)[self.codes]
+
+    def first_row(self, marked_texts: Bools) -> int:
+        return int(np.argmax(marked_texts[self.codes]))
+
+    def texts_of(self, rows: Ints | slice) -> list[str]:
+        if isinstance(self._stored, pd.Series):
+            return [_cell_text(value) for value in self._stored.iloc[rows].tolist()]
+        return [tidy(text) for text in self._stored.texts(rows)]
+
+    def text(self, row: int) -> str:
+        return self.texts_of(slice(row, row + 1))[0]
+
+    def place(self, row: int) -> str:
+        return f"{self.table.unit.capitalize()} {self.table.lines[row]}, column {self.name!r}"
+
+    def quote(self, row: int) -> str:
+        """The start of a message about one cell."""
+        return f"{self.place(row)}: {self.text(row)[:_QUOTED]!r}"
+
+
+def once(read: Callable[[Cells], T]) -> Callable[[Cells], T]:
+    """Keep a function's result with the cells, so that detecting and parsing share the work."""
+
+    @wraps(read)
+    def remembering(cells: Cells) -> T:
+        if read not in cells.remembered:
+            cells.remembered[read] = read(cells)
+        return cells.remembered[read]
+
+    return remembering
+
+
+def tidy(text: str) -> str:
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", text.strip().strip("\ufeff\u200b").strip())
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, str):
+        return tidy(value)
+    return "" if pd.isna(value) else tidy(as_text(value))

@@ -1,0 +1,90 @@
+"""A table's parsed columns, and the encoders that turn them into the features of a model."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from kinfold._types import Array, Floats, Params
+from kinfold.columns._kind import Column, Encoder, Targets
+
+
+class ParsedTable:
+    """The values of some rows: an array for each column, with rows along its first axis."""
+
+    def __init__(self, columns: list[Column], arrays: list[Array]) -> None:
+        self.columns = columns
+        self._arrays = {column.name: array for column, array in zip(columns, arrays, strict=True)}
+
+    @classmethod
+    def concatenate(cls, tables: list["ParsedTable"]) -> Self:
+        columns = tables[0].columns
+        return cls(columns, [np.concatenate([t.values(c.name) for t in tables]) for c in columns])
+
+    def __len__(self) -> int:
+        return len(self._arrays[self.columns[0].name])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.columns)
+
+    def take(self, rows: Any) -> "ParsedTable":
+        """`rows` are positions, a mask or a slice."""
+        return ParsedTable(self.columns, [array[rows] for array in self._arrays.values()])
+
+    __getitem__ = take
+
+    def values(self, name: str) -> Array:
+        return self._arrays[name]
+
+    def with_values(self, name: str, values: Array) -> "ParsedTable":
+        return ParsedTable(self.columns, list((self._arrays | {name: values}).values()))
+
+
+class Encoders:
+    """One fitted encoder for each column."""
+
+    def __init__(self, encoders: list[Encoder]) -> None:
+        self._encoders = encoders
+        self.features = [feature for encoder in encoders for feature in encoder.features]
+        self.categorical = np.array([feature.is_category for feature in self.features], bool)
+
+    @classmethod
+    def fit(cls, table: ParsedTable, targets: Targets) -> tuple[Self, Floats]:
+        """With the features to train on. An encoder that reads the target makes each row's without
+        that row, so they may differ from what `encode` gives.
+        """
+        fits = [column.fit_encoder(table.values(column.name), targets) for column in table.columns]
+        return cls([encoder for encoder, _ in fits]), _side_by_side([X for _, X in fits])
+
+    @classmethod
+    def plain(cls, table: ParsedTable) -> Self:
+        """These learn nothing from rows, so that one encoding serves every split."""
+        return cls([column.plain_encoder() for column in table.columns])
+
+    def encode(self, table: ParsedTable) -> Floats:
+        return _side_by_side([e.encode(table.values(e.column.name)) for e in self._encoders])
+
+    def to_state(self) -> tuple[Params, dict[str, Array]]:
+        description: Params = {}
+        arrays: dict[str, Array] = {}
+        for place, encoder in enumerate(self._encoders):
+            description[encoder.column.name], own = encoder.to_state()
+            arrays |= {f"encoder-{place}-{name}": array for name, array in own.items()}
+        return description, arrays
+
+    @classmethod
+    def from_state(
+        cls, columns: list[Column], description: Params, arrays: dict[str, Array]
+    ) -> Self:
+        """`arrays` may hold others too."""
+        encoders = []
+        for place, column in enumerate(columns):
+            start = f"encoder-{place}-"
+            own = {key.removeprefix(start): a for key, a in arrays.items() if key.startswith(start)}
+            encoders.append(column.restore_encoder(description[column.name], own))
+        return cls(encoders)
+
+
+def _side_by_side(blocks: list[Floats]) -> Floats:
+    # Filling rows and then transposing is faster than filling columns.
+    return np.ascontiguousarray(np.concatenate([block.T for block in blocks]).T)

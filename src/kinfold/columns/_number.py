@@ -1,0 +1,201 @@
+"""Numbers, and the signs that a column of them only counts or names the rows."""
+
+import re
+
+import numpy as np
+
+from kinfold._caveat import Caveat
+from kinfold._errors import InputError, spell
+from kinfold._types import Array, Floats, Ints
+from kinfold.columns._cells import MANY_VALUES, Cells, Convention, once
+from kinfold.columns._kind import Learned, Quantity, span
+from kinfold.columns._numerals import Readings, is_number, read_numbers
+
+_LARGEST = 1e150  # distances are sums of squares
+_FARTHEST = 1e100  # training ranges from zero, past which a scaled value cannot be squared
+_NEARLY_ALL = 0.9
+_LONGEST_PADDED = 6  # digits, of a quantity that is padded with zeros
+
+_PADDED = re.compile(r"0\d+")
+# A bare letter counts only if it is seldom a unit or a multiplier, as g, k and m are.
+_FOOTNOTE = re.compile(
+    r"(?<=[\d%)]) ?([a-fpru](,[a-fpru])*|[*†‡§]+|[ᵃᵇᶜᵈᵉᶠᵖʳ]+|\([A-Za-z]\)|\[(\w|note \d+)\])$"
+)
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|[gu]uid|identifier)($|[\W_])|^(index|no|nr)\W*$)|[a-z]I[dD]$|^I[dD][A-Z]"
+    r"|(?i:^(customer|client|user|patient|subject|employee|student|member|account|order|invoice"
+    r"|ticket|case|record|serial|sample)[\W_]*(id|no|nr|num|number|#)\W*$)"
+)
+_NO_NAME = re.compile(r"(?i:^unnamed)|^column \d")
+_CODE_NAME = re.compile(
+    r"(?i:zip|post(al)?_?code|phone|code($|[\W_])|(^|[\W_])(plz|fips|sku|isbn|ean|upc|ssn|tel"
+    r"|ref|account|tract|county|no|nr|number)($|[\W_]))"
+)
+
+
+def _shown_mark(cells: Cells) -> str | None:
+    if cells.plain:
+        return None if cells.plain.ambiguous else cells.plain.mark
+    return _readings(cells).shown_mark()
+
+
+def _is_ambiguous(cells: Cells) -> bool:
+    return cells.plain.ambiguous if cells.plain else cells.differ(*_readings(cells))
+
+
+def _doubts_a_point(cells: Cells) -> bool:
+    """Whether there are semicolons, commas, or points among larger whole numbers: 950, 1.200."""
+    if cells.table.separator == ";":
+        return True
+    if cells.plain:
+        return cells.plain.mark == ","
+    if any("," in text for text in cells.texts):
+        return True
+    point, comma = (values[~cells.blank] for values in _readings(cells))
+    whole, grouped = point[point == comma], point[point != comma]
+    return bool(len(whole) and len(grouped) and np.median(whole) > 10 * np.median(grouped))
+
+
+DECIMAL_MARK = Convention(
+    keyword="decimal",
+    shown=_shown_mark,
+    is_ambiguous=_is_ambiguous,
+    default=".",
+    doubts_default=_doubts_a_point,
+)
+
+
+class Number(Quantity):
+    kind = "number"
+    convention = DECIMAL_MARK
+
+    @classmethod
+    def detect(cls, cells: Cells) -> bool:
+        if cells.typed or cells.plain:
+            return True
+        if is_zero_padded(cells):
+            return _is_padded_quantity(cells)
+        return cells.some(is_number) and cells.mostly(np.fmax(*_readings(cells)))
+
+    @classmethod
+    def read(cls, cells: Cells) -> Floats:
+        return _values(cells)
+
+    @classmethod
+    def why_left_out(cls, cells: Cells, rows: Ints | slice) -> str | None:
+        # A counter is known by its unbroken run, so rows without a target count too.
+        return super().why_left_out(cells, rows) or _why_no_quantity(cells.name, cls.read(cells))
+
+    @classmethod
+    def learn(cls, cells: Cells, rows: Ints | slice, *, asked: bool) -> Learned:
+        refuse_huge(cells, cls.read(cells), _LARGEST)
+        learned, name = super().learn(cells, rows, asked=asked), cells.name
+        if not asked and _may_be_identifier(name, learned.values):
+            message = (
+                f"{name!r} looks like an identifier, but repeats, and is used as a quantity. If it "
+                f"names a subject, pass {spell('group', name)}; if it means nothing, "
+                f"{spell('drop', name)}; if it is a quantity, {spell('types', {name: 'number'})}."
+            )
+            cells.caveats.append(Caveat("looks_like_identifier", message))
+        if not asked and is_zero_padded(cells):
+            message = (
+                f"{name!r} has leading zeros, and is read as a quantity. If it holds codes, pass "
+                f"{spell('types', {name: 'category'})} or {spell('drop', name)}."
+            )
+            cells.caveats.append(Caveat("leading_zeros", message))
+        return learned
+
+    def parse(self, cells: Cells) -> Array:
+        values = self.read(cells)
+        refuse_huge(cells, values, min(_LARGEST, _FARTHEST * ((self.high - self.low) or 1)))
+        return values
+
+
+@once
+def _values(cells: Cells) -> Floats:
+    plain, mark = cells.plain, cells.table.conventions.of_column(cells, DECIMAL_MARK)
+    if plain and plain.mark in (None, mark):
+        if not cells.table.missing:
+            return plain.values
+        coded = np.isin(plain.values, np.concatenate(read_numbers(cells.table.missing)))
+        return np.where(coded, np.nan, plain.values)
+    point, comma = _readings(cells)
+    values = cells.by_row(cells.choose(DECIMAL_MARK, {".": point, ",": comma}), "number")
+    marked = np.isnan(np.fmax(*cells.numbers)) & ~np.isnan(np.fmax(point, comma))
+    if marked.any():
+        message = (
+            f"{cells.quote(cells.first_row(marked))} is read as a number with a footnote, which is "
+            "ignored. If such marks are units or part of a code, mend the column."
+        )
+        cells.caveats.append(Caveat("footnotes_ignored", message))
+    return values
+
+
+@once
+def _readings(cells: Cells) -> Readings:
+    """As `Cells.numbers`, but reading `12a` as 12 where the letter looks like a footnote."""
+    read = ~np.isnan(np.fmax(*cells.numbers))
+    unread = ~read & ~cells.blank
+    # Among few numbers, 3a is likelier a stage or a grade.
+    likely = read.sum() > MANY_VALUES and cells.counts[read].sum() >= cells.counts[unread].sum()
+    if not unread.any() or not (likely or cells.table.kinds_known):
+        return cells.numbers
+    point, comma = (values.copy() for values in cells.numbers)
+    bare = [_FOOTNOTE.sub("", text) for text in cells.texts[unread]]
+    point[unread], comma[unread] = read_numbers(bare)
+    return Readings(point=point, comma=comma)
+
+
+def is_zero_padded(cells: Cells) -> bool:
+    return all(map(str.isalnum, cells.evidence)) and any(map(_PADDED.fullmatch, cells.evidence))
+
+
+def _is_padded_quantity(cells: Cells) -> bool:
+    """Whether digits such as 007 are a quantity. A few of them serve as well as categories."""
+    texts = cells.evidence
+    if len(texts) <= MANY_VALUES or _ID_NAME.search(cells.name) or _CODE_NAME.search(cells.name):
+        return False
+    return all(map(str.isdecimal, texts)) and max(map(len, texts)) <= _LONGEST_PADDED
+
+
+def _why_no_quantity(name: str, values: Floats) -> str | None:
+    low, high = span(values)
+    if max(-low, high) > _FARTHEST:
+        return None
+    if high - low + 1 < _NEARLY_ALL * len(values) or not _are_whole(values):
+        return None
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) == len(values):
+        steps = np.diff(values)
+        if ((steps > 0).all() and np.median(steps) == 1) or (np.diff(distinct) == 1).all():
+            return "a row counter"
+        if _ID_NAME.search(name) or _NO_NAME.search(name):
+            return "an identifier"
+    nearly_distinct = len(distinct) > MANY_VALUES and len(distinct) >= _NEARLY_ALL * len(values)
+    return "an identifier" if nearly_distinct and _ID_NAME.search(name) else None
+
+
+def _may_be_identifier(name: str, values: Floats) -> bool:
+    """Whether the name or the run of some numbers suggests that they only tell rows apart."""
+    counts_up = np.count_nonzero(values[1:] - values[:-1] == 1) >= _NEARLY_ALL * len(values)
+    if not (counts_up or _ID_NAME.search(name)) or not _are_whole(values):
+        return False
+    count = len(np.unique(values))
+    # The hours of each day count up too, but start again.
+    return count > MANY_VALUES and bool(_ID_NAME.search(name) or count >= _NEARLY_ALL * len(values))
+
+
+def _are_whole(values: Floats) -> bool:
+    return not any((part > np.floor(part)).any() for part in (values[:MANY_VALUES], values))
+
+
+def refuse_huge(cells: Cells, values: Floats, largest: float) -> None:
+    """Distances and errors are squared, and past `largest` the result would be infinite."""
+    huge = np.abs(values) > largest
+    if huge.any():
+        row = int(huge.argmax())
+        raise InputError(
+            f"{cells.quote(row)} is too large to compute with: the limit here is {largest:.0e}. "
+            f"If it stands for a missing value, pass {spell('missing', cells.text(row))}. "
+            "Otherwise give the column in a larger unit."
+        )

@@ -1,0 +1,159 @@
+"""From a raw table to parsed columns, a target, and an account of every decision on the way."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from kinfold._caveat import Caveat
+from kinfold._errors import InputError, spell
+from kinfold._types import Array, Floats, Ints
+from kinfold.columns import ParsedTable, Targets
+from kinfold.tables._limits import MIN_ROWS
+from kinfold.tables._options import ColumnOptions
+from kinfold.tables._raw_table import RawTable
+from kinfold.tables._reading import read_table
+from kinfold.tables.schema._leaks import leaks
+from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
+from kinfold.tables.schema._schema import Schema
+from kinfold.tables.schema._target import Target, read_target
+from kinfold.tables.schema._totals import refuse_totals
+
+_LEFT_OUT_LISTED = 10
+
+
+@dataclass
+class Dataset:
+    schema: Schema
+    table: ParsedTable
+    y: Array  # numbers, or places in `schema.classes`
+    lines: Ints
+    groups: Ints | None
+    time: Floats | None
+    task_reason: str
+    n_without_target: int
+    facts: dict[str, str]
+    notes: list[ColumnNote]  # one for each column of the table
+    warnings: list[Caveat] = field(default_factory=list)
+
+    @property
+    def targets(self) -> Targets:
+        return Targets(self.y, len(self.schema.classes), groups=self.groups, time=self.time)
+
+    def take(self, rows: Ints) -> "Dataset":
+        part = self.targets.take(rows)
+        table, lines = self.table.take(rows), self.lines[rows]
+        return replace(self, table=table, y=part.y, lines=lines, groups=part.groups, time=part.time)
+
+
+def make_dataset(
+    raw: RawTable,
+    target: Any,
+    options: ColumnOptions,
+    *,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Dataset:
+    """Type the columns, and leave out the rows with no target.
+
+    `advance` is told each further share of the work that is done.
+    """
+    name = raw.require(target, "target")
+    typed = TypedTable(raw, name, options)
+    refuse_totals(typed)
+    found = read_target(typed, name)
+    rows = rows_with_target(found)
+    uses = []
+    for other in raw.columns:
+        uses.append(target_use(name, found) if other == name else typed.use(other, rows))
+        advance(1 / len(raw.columns))
+    table = parsed_table(uses)
+    splitting = {use.note.role: use.splitting for use in uses}
+    data = Dataset(
+        schema=replace(_schema(typed, table), target=name, task=found.task, classes=found.classes),
+        table=table,
+        y=found.y[rows],
+        lines=raw.lines[rows],
+        groups=splitting.get("group"),
+        time=splitting.get("time"),
+        task_reason=found.reason,
+        n_without_target=len(raw.lines) - len(table),
+        facts=typed.facts(),
+        notes=[use.note for use in uses],
+    )
+    data.warnings = [*leaks(table, data.targets), *caveats_of(typed)]
+    return data
+
+
+def read_features(
+    X: Any, *, types: Mapping[Any, str] | None = None, keep: Ints | None = None
+) -> tuple[Schema, ParsedTable, list[Caveat]]:
+    """For an estimator, whose target comes apart. The caller fills in the schema's.
+
+    `types` gives some columns' kinds, by name or position. Only the rows in `keep` are learned
+    from and returned. If every column would be left out, all but the empty ones are kept.
+    """
+    raw = read_table(X, ColumnOptions(), None)
+    names = list(raw.columns)
+    types = {k if isinstance(k, str) else names[k]: kind for k, kind in (types or {}).items()}
+    typed = TypedTable(raw, None, ColumnOptions(types=types))
+    rows = slice(None) if keep is None else keep
+    uses = [typed.use(name, rows) for name in names]
+    if not any(use.learned for use in uses):
+        typed.asked = typed.kinds
+        uses = [typed.use(name, rows) for name in names]
+    table, caveats = parsed_table(uses), caveats_of(typed)
+    notes = [u.note for u in uses if not u.learned and u.note.note not in ("empty", "constant")]
+    if notes:
+        caveats.append(Caveat("columns_left_out", _left_out(notes)))
+    return _schema(typed, table), table, caveats
+
+
+def _schema(typed: TypedTable, table: ParsedTable) -> Schema:
+    raw, options = typed.raw, typed.options
+    return Schema(
+        target="",
+        task="regression",
+        classes=[],
+        columns=table.columns,
+        names=list(raw.columns),
+        header=options.header is not False and not raw.is_array,
+        missing=list(options.missing),
+        decimal=typed.conventions.of_file("decimal"),
+        dates=typed.conventions.of_file("dates"),
+        encoding=options.encoding if "encoding" in raw.facts else None,
+        separator=raw.facts.get("separator"),
+    )
+
+
+def rows_with_target(target: Target) -> Ints | slice:
+    """A slice if that is all of them, which saves copying every column."""
+    rows = np.flatnonzero(target.present)
+    if len(rows) < MIN_ROWS:
+        raise InputError(
+            f"Only {len(rows)} rows have a target. An honest estimate takes at least {MIN_ROWS}."
+        )
+    return slice(None) if target.present.all() else rows
+
+
+def target_use(name: str, target: Target) -> ColumnUse:
+    n_missing = int(np.count_nonzero(~target.present))
+    return ColumnUse(ColumnNote(name, "target", target.kind, n_missing))
+
+
+def caveats_of(typed: TypedTable) -> list[Caveat]:
+    return [*(c for cells in typed.cells.values() for c in cells.caveats), *typed.raw.caveats]
+
+
+def parsed_table(uses: list[ColumnUse]) -> ParsedTable:
+    if learned := [use.learned for use in uses if use.learned]:
+        return ParsedTable([one.column for one in learned], [one.values for one in learned])
+    left_out = [use.note for use in uses if use.note.role == "left out"]
+    message = f"No column is left to predict from. {_left_out(left_out)}".strip()
+    if usable := [note for note in left_out if note.note not in ("empty", "as asked")]:
+        message += f" {spell('types', {usable[0].name: usable[0].kind})} keeps one."
+    raise InputError(message)
+
+
+def _left_out(notes: list[ColumnNote]) -> str:
+    return " ".join(f"{n.name!r} is left out ({n.note})." for n in notes[:_LEFT_OUT_LISTED])

@@ -1,0 +1,135 @@
+"""Read rows to predict on, by a model's schema, and notice where they are unlike its training."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from kinfold._caveat import Caveat
+from kinfold._errors import InputError
+from kinfold._types import Array
+from kinfold.columns import Cells, Column, Conventions, ParsedTable, TableContext
+from kinfold.tables._options import Expected, ReadOptions
+from kinfold.tables._raw_table import RawTable
+from kinfold.tables._reading import read_in_chunks
+from kinfold.tables.schema._schema import Schema
+
+CHUNK_CELLS = 1_000_000
+
+
+class NewRows:
+    def __init__(self, schema: Schema, options: ReadOptions) -> None:
+        self._schema, self._names = schema, [column.name for column in schema.columns]
+        header = options.header
+        if header is None and not schema.header:
+            header = False
+        self._options = replace(options, header=header, missing=(*schema.missing, *options.missing))
+        self._facts: dict[str, str] = {}
+        self._noticed: dict[tuple[str, str], Caveat] = {}  # by code and column
+        self._n_rows = 0
+        self._n_missing, self._n_strange = Counter[str](), Counter[str]()
+        self._examples: dict[str, str] = {}
+
+    def chunks(self, source: Any) -> Iterator[tuple[RawTable, ParsedTable]]:
+        """The table in pieces, which are parsed as they would be if it were read whole."""
+        columns = self._schema.columns
+        conventions = Conventions(vars(self._options), usual=vars(self._schema))
+        surveyed = False
+        for table, cells in self._pieces(source, conventions):
+            settled = (
+                conventions.is_settled(cells[column.name], column.convention)
+                for column in columns
+                if column.convention
+            )
+            if not surveyed and not all(settled):
+                # The cell that shows how to read 03/04/2023 may be the file's last.
+                for _ in self._pieces(source, conventions):
+                    pass
+                surveyed = True
+            parsed = ParsedTable(columns, [self._parse(c, cells[c.name]) for c in columns])
+            self._n_rows += len(parsed)
+            self._facts = table.facts
+            self._noticed |= {(caveat.code, ""): caveat for caveat in table.caveats}
+            yield table, parsed
+
+    def _pieces(
+        self, source: Any, conventions: Conventions
+    ) -> Iterator[tuple[RawTable, dict[str, Cells]]]:
+        """Each with the cells of the model's columns, which `conventions` has then observed."""
+        schema = self._schema
+        expected = Expected(names=self._names, encoding=schema.encoding, separator=schema.separator)
+        chunk = max(1, CHUNK_CELLS // len(schema.names))
+        for piece in read_in_chunks(source, self._options, expected=expected, chunk=chunk):
+            table = self._named_by_position(piece) if self._goes_by_position(piece) else piece
+            found = {wanted: table.find(wanted) for wanted in self._names}
+            if absent := [repr(wanted) for wanted, name in found.items() if name is None]:
+                noun = "columns" if len(absent) > 1 else "column"
+                raise InputError(
+                    f"The model needs the {noun} {', '.join(absent)}, which the table lacks. "
+                    f"It has {table.listed_names()}."
+                )
+            context = TableContext(
+                names=table.columns,
+                lines=table.lines,
+                unit=table.unit,
+                separator=table.facts.get("separator"),
+                conventions=conventions,
+                missing=self._options.missing,
+                kinds_known=True,
+            )
+            cells = {
+                wanted: Cells(str(name), table.columns[str(name)], context)
+                for wanted, name in found.items()
+            }
+            for column in schema.columns:
+                if column.convention:
+                    conventions.observe(cells[column.name], column.convention)
+            yield table, cells
+
+    def _goes_by_position(self, table: RawTable) -> bool:
+        if self._options.header is not False:
+            return table.is_array
+        return table.is_array or table.unit == "line" or not all(map(table.find, self._names))
+
+    def _named_by_position(self, table: RawTable) -> RawTable:
+        """The table has the training table's columns, with or without the target."""
+        names = expected = self._schema.names
+        if len(table.columns) < len(expected):
+            names = [name for name in expected if name != self._schema.target]
+        if len(table.columns) != len(names):
+            with_target = " with its target" if self._schema.target in expected else ""
+            raise InputError(
+                "Without a header, columns go by position. The training table had "
+                f"{len(expected)}{with_target}, and this has {len(table.columns)}."
+            )
+        return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+
+    def _parse(self, column: Column, cells: Cells) -> Array:
+        values, name = column.parse(cells), column.name
+        strange = column.is_strange(values)
+        self._n_missing[name] += int(column.is_missing(values).sum())
+        self._n_strange[name] += int(strange.sum())
+        if strange.any() and name not in self._examples:
+            row, table = int(strange.argmax()), cells.table
+            self._examples[name] = f"{cells.text(row)[:80]!r} at {table.unit} {table.lines[row]}"
+        for caveat in cells.caveats:
+            self._noticed.setdefault((caveat.code, name), caveat)
+        return values
+
+    def caveats(self) -> Iterator[Caveat]:
+        if skipped := [f"{key} {value}" for key, value in self._facts.items() if "skipped" in key]:
+            yield Caveat(
+                "lines_skipped",
+                "Some lines have no prediction, so rows do not line up with the input: "
+                f"{'; '.join(skipped)}.",
+            )
+        yield from self._noticed.values()
+        for column in self._schema.columns:
+            name = column.name
+            if count := self._n_strange[name]:
+                how_many = f"{count:,} of {self._n_rows:,} rows"
+                yield column.strange_caveat(how_many, self._examples[name])
+            if self._n_missing[name] == self._n_rows:
+                yield Caveat(
+                    "empty_column", f"{name!r} is missing in every row, so it plays no part."
+                )
