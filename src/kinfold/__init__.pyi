@@ -8,8 +8,6 @@ from .estimators._regressor import KNeighborsRegressor as KNeighborsRegressor
 from .estimators.learned import Explanation as Explanation
 from .estimators.learned import LearnedKNeighborsClassifier as LearnedKNeighborsClassifier
 from .estimators.learned import LearnedKNeighborsRegressor as LearnedKNeighborsRegressor
-from .families._auto import AutoClassifier as AutoClassifier
-from .families._auto import AutoRegressor as AutoRegressor
 from .inference.protocols._compare import compare as compare
 from .inference.protocols._compare import compare_models as compare_models
 from .inference.protocols._evaluate import evaluate as evaluate
@@ -26,10 +24,12 @@ from .inference.results._permutation import PermutationTest as PermutationTest
 from .inference.results._write_up import ResultsTable as ResultsTable
 from .inference.results._write_up import methods_paragraph as methods_paragraph
 from .inference.results._write_up import results_table as results_table
-from .jobs._model import Model as Model
-from .jobs._model import load as load
-from .jobs._trained import Trained as Trained
-from .jobs._tuned import Tuned as Tuned
+from .jobs.results._trained import Trained as Trained
+from .jobs.results._tuned import Tuned as Tuned
+from .model._auto import AutoClassifier as AutoClassifier
+from .model._auto import AutoRegressor as AutoRegressor
+from .model._model import Model as Model
+from .model._model import load as load
 from .report._evaluation_plots import plot_calibration as plot_calibration
 from .report._evaluation_plots import plot_precision_recall as plot_precision_recall
 from .report._evaluation_plots import plot_residuals as plot_residuals

@@ -1,12 +1,26 @@
 """Argument checks whose errors name the value and the remedy."""
 
 from collections.abc import Collection
+from dataclasses import fields
+from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 from kinfold._errors import InputError, spell
 
 _HIGHEST_LEVEL = 0.999999999
+
+Options = TypeVar("Options")
+
+
+def make_options(kind: type[Options], given: dict[str, Any], caller: str) -> Options:
+    """A dataclass of options, from the keywords that the function `caller` was given."""
+    known = [option.name for option in fields(kind)]  # type: ignore[arg-type]
+    for name in (name for name in given if name not in known):
+        close = get_close_matches(name, known, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"It takes {', '.join(known)}."
+        raise TypeError(f"{caller}() has no option {name!r}. {advice}")
+    return kind(**given)
 
 
 def check_option(name: str, value: Any, options: Collection[Any], besides: str = "") -> None:

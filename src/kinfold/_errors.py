@@ -16,6 +16,10 @@ class InputError(ValueError):
     """A deliberate refusal, whose message names the cause. Any other error is a bug."""
 
 
+class SetupError(InputError):
+    """Nothing is wrong with the table or the model, but with what is installed."""
+
+
 def spell(keyword: str, value: Any = _NO_VALUE) -> str:
     """An option as the caller would type it: `--test-size 0.2`, or `test_size=0.2`.
 

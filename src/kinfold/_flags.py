@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-MODELS = ("auto", "learned-knn", "knn", "linear", "boosting")
+FAMILY_NAMES = ("learned-knn", "knn", "linear", "boosting")  # each has its file in `families`
+MODELS = ("auto", *FAMILY_NAMES)
 SEARCHES = ("grid", "random", "refined", "halving")
 SCALINGS = ("standard", "minmax", "maxabs", "robust", "none")
 DISTANCES = ("euclidean", "manhattan", "chebyshev", "cosine")
@@ -193,5 +194,5 @@ OUT = Flag("out", str, _OUTPUT, "Write the report, the result and the model here
 INTERVAL = Flag("interval", float, _OUTPUT, "Add `low` and `high`, such as 0.9 for 90%.", "LEVEL")
 
 TUNING = [*COLUMNS, *KNN_SEARCH, *ESTIMATE, *EVIDENCE, *LONG_JOBS]
-TRAINING = [*COLUMNS, *BLEND, *ESTIMATE, *LONG_JOBS]
+TRAINING = [*COLUMNS, *BLEND, *ESTIMATE, *EVIDENCE, *LONG_JOBS]
 FLAGS = {flag.keyword: flag for flag in (TARGET, OUT, INTERVAL, *READING, *TUNING, *TRAINING)}

@@ -11,8 +11,10 @@ from sklearn import config_context
 from kinfold._atomic import replacing
 from kinfold._errors import InputError
 from kinfold._types import Folder
-from kinfold.jobs import MODEL_FILE, JobOptions, Trained, Tuned, write_frame
+from kinfold.jobs import JobOptions, Trained, Tuned
+from kinfold.model import write_frame
 from kinfold.runtime import connect
+from kinfold.storage import MODEL_FILE
 
 
 @contextmanager

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from kinfold._checks import make_options
 from kinfold._outputs import check_folder, resources, write_outputs
 from kinfold._types import Folder
-from kinfold.jobs import Trained, TrainOptions, make_options, train_table
+from kinfold.jobs import Trained, TrainOptions, train_table
 
 
 def train(
@@ -30,7 +31,7 @@ def train(
     model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
         All the families, or just one.
     positive : label, optional
-        Of two classes, the one to be found. By default, the rarer.
+        Of two classes, the one to be found. By default 1, true or yes, or else the rarer.
     out : path, optional
         A folder for report.html, result.json, model.kinfold and out-of-fold.csv. If they cannot be
         written, the `OSError` has the finished work as its `result`.
@@ -53,6 +54,8 @@ def train(
         Of the outer folds.
     task, group, time, drop, types, keep_values, level, test_size, seed : optional
         As in `tune`.
+    score_by, permutations : optional
+        As in `tune`. Each permutation runs the outer splits again.
     n_jobs, memory, checkpoint, scheduler : optional
         For long jobs, as in `tune`.
     header, sheet, encoding, separator, decimal, dates, missing, skip_lines, keep_lines : optional

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from kinfold._checks import make_options
 from kinfold._outputs import check_folder, resources, write_outputs
 from kinfold._types import Folder
-from kinfold.jobs import Tuned, TuneOptions, make_options, tune_table
+from kinfold.jobs import Tuned, TuneOptions, tune_table
 
 
 def tune(
@@ -37,7 +38,8 @@ def tune(
         "balanced_accuracy", "f1", "f1_macro", "matthews", "roc_auc", "log_loss" or "brier";
         for two classes, also "sensitivity", "specificity", "precision" or "average_precision".
     positive : label, optional
-        Of two classes, the one that F1 and its kin are about. By default, the later when sorted.
+        Of two classes, the one that F1 and its kin are about. By default 1, true or yes, or
+        else the rarer.
     group, time : str, optional
         A column whose rows stay together in every split, or one by which splits run forward.
     drop : list of str, optional

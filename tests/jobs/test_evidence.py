@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from sklearn import metrics
 
 import kinfold
-from kinfold.jobs._headline import new_rows
+from kinfold.jobs.results._headline import new_rows
 
 _rng = np.random.default_rng(0)
 SUBJECT = np.repeat(np.arange(12), 5)

@@ -1,6 +1,11 @@
+import json
+import shutil
 import subprocess
 import sys
+import warnings
+from functools import partial
 from io import StringIO
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,9 +16,9 @@ from support import people
 
 import kinfold
 from kinfold._errors import InputError
+from kinfold.blend import _splits
 from kinfold.families import FAMILIES
 from kinfold.inference import ShuffledFolds
-from kinfold.jobs import _fits
 
 LINEAR = {"model": "linear", "folds": 3}
 
@@ -167,7 +172,7 @@ def test_explanations_say_how_much_the_rows_account_for(trained):
 
 
 def test_a_family_that_fails_is_reported_and_the_rest_go_on(monkeypatch):
-    monkeypatch.setattr(FAMILIES["boosting"], "choose", lambda *_: 1 / 0)
+    monkeypatch.setattr(FAMILIES["boosting"], "try_out", lambda *_: 1 / 0)
     result = kinfold.train(people(), "size", folds=2)
     [failed] = [caveat for caveat in result.warnings if caveat.code == "family_failed"]
     assert "'boosting' failed" in failed.message
@@ -183,7 +188,7 @@ def test_a_family_that_fails_is_reported_and_the_rest_go_on(monkeypatch):
 def test_a_killed_job_continues_and_threads_change_nothing(tmp_path, monkeypatch):
     options = {"model": "boosting", "folds": 3, "checkpoint": tmp_path, "n_jobs": 1}
     whole = kinfold.train(patients(300), "state", model="boosting", folds=3, n_jobs=2)
-    real, calls = _fits.fit_blend, []
+    real, calls = _splits.fit_blend, []
 
     def fit_blend(*arguments):
         calls.append(None)
@@ -191,7 +196,7 @@ def test_a_killed_job_continues_and_threads_change_nothing(tmp_path, monkeypatch
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(_fits, "fit_blend", fit_blend)
+    monkeypatch.setattr(_splits, "fit_blend", fit_blend)
     with pytest.raises(KeyboardInterrupt):
         kinfold.train(patients(300), "state", **options)
     resumed = kinfold.train(patients(300), "state", **options)
@@ -201,6 +206,51 @@ def test_a_killed_job_continues_and_threads_change_nothing(tmp_path, monkeypatch
     assert resumed.model.predict_proba(patients(9)).equals(whole.model.predict_proba(patients(9)))
     with pytest.raises(InputError, match="other settings"):
         kinfold.train(patients(300), "state", **options, miss_cost=3)
+
+
+def test_parts_of_a_changed_procedure_are_computed_again(tmp_path, monkeypatch):
+    kinfold.train(houses(), "price", checkpoint=tmp_path, **LINEAR)
+    monkeypatch.setattr("kinfold.families._linear._ALPHAS", [1e3])
+    monkeypatch.setattr(_splits, "source_digest", lambda *_: "after an edit")
+    afresh = kinfold.train(houses(), "price", **LINEAR)
+    with pytest.warns(UserWarning, match="computed again"):
+        resumed = kinfold.train(houses(), "price", checkpoint=tmp_path, **LINEAR)
+    assert resumed.estimate == afresh.estimate
+
+
+@pytest.mark.parametrize(
+    ("job", "options"), [("train", {"model": "linear"}), ("tune", {"k": [3, 9], "repeats": 1})]
+)
+def test_a_released_checkpoint_opens(job, options, tmp_path):
+    release = Path(__file__).parents[1] / "fixtures" / "release-2bfa043"
+    folder = shutil.copytree(release / f"{job}-checkpoint", tmp_path / "c")
+    run = partial(getattr(kinfold, job), release / "training.csv", "price", folds=2, **options)
+    with warnings.catch_warnings(record=True, action="always") as notices:
+        resumed = run(drop=["sold", "tier"], checkpoint=folder)
+    assert resumed.estimate == run(drop=["sold", "tier"]).estimate
+    if job == "tune":
+        stored = json.loads((release / "results.json").read_text("utf-8"))
+        assert resumed.estimate == pytest.approx(stored["tune-checkpoint"]["estimate"])
+    else:
+        assert any("computed again" in str(notice.message) for notice in notices)
+
+
+def test_groups_are_scored_once_each_and_permuted():
+    rng, subject = np.random.default_rng(0), np.repeat(np.arange(20), 3)
+    frame = pd.DataFrame({"x": subject + rng.normal(size=60), "who": subject, "y": subject * 1.5})
+    result = kinfold.train(frame, "y", group="who", score_by="group", permutations=9, **LINEAR)
+    means = result.predictions.groupby(subject).mean()
+    squares = ((means["actual"] - means["prediction"]) ** 2).groupby(means["split"]).mean()
+    assert result.estimate == pytest.approx(np.sqrt(squares).mean(), rel=0.02)
+    assert len(result.evaluation.actual) == 20
+    assert result.to_dict()["permutation"]["p_value"] == 0.1
+    assert "p = 0.1, from 9 permutations of whole groups" in str(result)
+
+
+@pytest.mark.parametrize("plot", ["validation_curve", "choices", "sigma", "comparison"])
+def test_a_plot_of_tuning_says_what_to_use_instead(trained, plot):
+    with pytest.raises(InputError, match=r"result of kinfold\.tune.*Use plot_importance"):
+        getattr(kinfold, f"plot_{plot}")(trained)
 
 
 def test_a_cluster_gives_the_same_result():

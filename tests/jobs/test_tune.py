@@ -18,10 +18,9 @@ from support import people
 
 import kinfold
 from kinfold._errors import InputError
-from kinfold.families import for_model
-from kinfold.jobs import _tuning, terminal_lines
-from kinfold.jobs._advice import edge_warnings
-from kinfold.jobs._search_space import make_search
+from kinfold.jobs import _tune, terminal_lines
+from kinfold.jobs._search_space import for_model, make_search
+from kinfold.jobs._tune import edge_warnings
 
 QUICK = {"folds": 3, "repeats": 1}
 
@@ -141,7 +140,7 @@ def test_each_search_gives_what_that_search_gives_when_fitted_split_by_split(
 ):
     made = []
     monkeypatch.setattr(
-        _tuning, "make_search", lambda *a, **k: made.append(make_search(*a, **k)) or made[0]
+        _tune, "make_search", lambda *a, **k: made.append(make_search(*a, **k)) or made[0]
     )
     frame = people()[["mass", "city", "height"]]
     result = kinfold.tune(frame, "height", search=search, scoring="mae", **QUICK)

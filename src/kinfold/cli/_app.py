@@ -122,7 +122,8 @@ def predict(
 ) -> None:
     """Predict for new rows. Writes CSV: the input's columns, then `prediction`."""
     with running():
-        from kinfold.jobs import MODEL_FILE, Extras, write_predictions
+        from kinfold.model import Extras, write_predictions
+        from kinfold.storage import MODEL_FILE
         from kinfold.tables import ReadOptions
 
         inputs = (model, model / MODEL_FILE, data)

@@ -208,8 +208,8 @@ class Date(Quantity):
         encoder = _PartsEncoder(self, [part for part in self.features if part in varying])
         return encoder, encoder.encode(values)
 
-    def restore_encoder(self, description: Params, arrays: dict[str, Array]) -> Encoder:
-        return _PartsEncoder(self, description["parts"])
+    def restore_encoder(self, state: Params) -> Encoder:
+        return _PartsEncoder(self, state["parts"])
 
     def to_state(self) -> Params:
         return super().to_state() | {"features": self.features}
@@ -233,8 +233,8 @@ class _PartsEncoder(Encoder):
     def encode(self, values: Array) -> Floats:
         return values[:, self._places]
 
-    def to_state(self) -> tuple[Params, dict[str, Array]]:
-        return {"parts": self._parts}, {}
+    def to_state(self) -> Params:
+        return {"parts": self._parts}
 
 
 def _varying(values: Floats, parts: Sequence[str]) -> list[str]:

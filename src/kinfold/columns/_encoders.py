@@ -45,6 +45,7 @@ class Encoders:
 
     def __init__(self, encoders: list[Encoder]) -> None:
         self._encoders = encoders
+        self.columns = [encoder.column for encoder in encoders]
         self.features = [feature for encoder in encoders for feature in encoder.features]
         self.categorical = np.array([feature.is_category for feature in self.features], bool)
 
@@ -59,30 +60,22 @@ class Encoders:
     @classmethod
     def plain(cls, table: ParsedTable) -> Self:
         """These learn nothing from rows, so that one encoding serves every split."""
-        return cls([column.plain_encoder() for column in table.columns])
+        encoders = (column.plain_encoder() for column in table.columns)
+        return cls([encoder for encoder in encoders if encoder.features])
 
     def encode(self, table: ParsedTable) -> Floats:
         return _side_by_side([e.encode(table.values(e.column.name)) for e in self._encoders])
 
-    def to_state(self) -> tuple[Params, dict[str, Array]]:
-        description: Params = {}
-        arrays: dict[str, Array] = {}
-        for place, encoder in enumerate(self._encoders):
-            description[encoder.column.name], own = encoder.to_state()
-            arrays |= {f"encoder-{place}-{name}": array for name, array in own.items()}
-        return description, arrays
+    def places_of(self, column: str) -> list[int]:
+        """Those of a column's features."""
+        return [place for place, feature in enumerate(self.features) if feature.column == column]
+
+    def to_state(self) -> list[Params]:
+        return [encoder.to_state() for encoder in self._encoders]
 
     @classmethod
-    def from_state(
-        cls, columns: list[Column], description: Params, arrays: dict[str, Array]
-    ) -> Self:
-        """`arrays` may hold others too."""
-        encoders = []
-        for place, column in enumerate(columns):
-            start = f"encoder-{place}-"
-            own = {key.removeprefix(start): a for key, a in arrays.items() if key.startswith(start)}
-            encoders.append(column.restore_encoder(description[column.name], own))
-        return cls(encoders)
+    def from_state(cls, columns: list[Column], states: list[Params]) -> Self:
+        return cls([c.restore_encoder(state) for c, state in zip(columns, states, strict=True)])
 
 
 def _side_by_side(blocks: list[Floats]) -> Floats:

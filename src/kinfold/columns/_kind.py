@@ -31,13 +31,13 @@ class Feature:
 
 @dataclass(frozen=True)
 class Targets:
-    """What an encoder may learn from, for the rows that it is fitted on."""
+    """What an encoder or a model may learn from, besides the features."""
 
-    y: Array
-    n_classes: int  # 0 for regression
-    weights: Floats | None = None
+    y: Array  # numbers, or places among the classes
+    n_classes: int  # 0 for regression; the rows need not have every class
+    weights: Floats | None = None  # all positive
     groups: Ints | None = None
-    time: Floats | None = None
+    time: Array | None = None
 
     def take(self, rows: Any) -> "Targets":
         def part(values: Array | None) -> Array | None:
@@ -46,6 +46,26 @@ class Targets:
         return Targets(
             self.y[rows], self.n_classes, part(self.weights), part(self.groups), part(self.time)
         )
+
+    @property
+    def ideal(self) -> Floats:
+        """The outputs of a perfect model: the target in one column, or a 1 for the true class."""
+        if self.n_classes:
+            return (self.y[:, None] == np.arange(self.n_classes)).astype(float)
+        return self.y[:, None].astype(float)
+
+    @property
+    def mean_output(self) -> Floats:
+        """The best constant guess."""
+        return np.average(self.ideal, axis=0, weights=self.weights)
+
+    @property
+    def total_weight(self) -> float:
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
+    def loss(self, outputs: Floats) -> float:
+        """The mean squared error. Summed over the classes, it is the Brier score."""
+        return float(np.average(((outputs - self.ideal) ** 2).sum(axis=1), weights=self.weights))
 
 
 class Learned(NamedTuple):
@@ -64,9 +84,9 @@ class Encoder:
     def encode(self, values: Array) -> Floats:
         return values.reshape(-1, 1)
 
-    def to_state(self) -> tuple[Params, dict[str, Array]]:
-        """What `Column.restore_encoder` needs."""
-        return {}, {}
+    def to_state(self) -> Params:
+        """What `Column.restore_encoder` needs, as plain values and arrays."""
+        return {}
 
 
 class Column:
@@ -128,7 +148,7 @@ class Column:
         encoder = self.plain_encoder()
         return encoder, encoder.encode(values)
 
-    def restore_encoder(self, description: Params, arrays: dict[str, Array]) -> Encoder:
+    def restore_encoder(self, state: Params) -> Encoder:
         return self.plain_encoder()
 
     def to_state(self) -> Params:

@@ -1,40 +1,33 @@
-"""One file for each kind of model, and the blend that chooses among them.
+"""One file for each kind of model.
 
-A `Family` (`_family`) is tuned, fitted, described, saved and restored; `_registry` lists them.
-`_blending` is the whole procedure. It gives a `Blend`, with `_ranges` for numbers, and
-`_calibration` and a `_decision` for classes. The Auto estimators and `train` both run it.
+A `Family` offers candidate settings, predicts held-out rows with each, fits, and saves itself.
+Choosing among the candidates, and among the families, is left to `blend`.
 """
 
-from kinfold.families._auto import AutoClassifier, AutoRegressor
-from kinfold.families._blend import Blend, failure_caveat
-from kinfold.families._blending import Recipe, fit_blend
-from kinfold.families._boosting import MissingLibraryError
-from kinfold.families._decision import RARE, check_threshold, rarer
-from kinfold.families._knn import Knn, default_ks, default_sigmas, knn_grids, knn_pipeline
-from kinfold.families._preparation import for_model, for_pipeline
-from kinfold.families._registry import FAMILIES
-from kinfold.families._rows import TrainingRows
-from kinfold.families._untuned import untuned_models
+from importlib import import_module
+
+from kinfold._flags import FAMILY_NAMES
+from kinfold.families._family import Family, FitSettings, Rows, Trial, TrialSplit
+from kinfold.families._knn import Knn, default_ks, default_sigmas, knn_estimator, knn_grids
+from kinfold.families._preparation import SCALERS, Preparation
+
+# The names are listed apart from the classes, so that `--help` need not import any model.
+FAMILIES: dict[str, type[Family]] = {
+    name: import_module(f"{__name__}._{name.replace('-', '_')}").FAMILY for name in FAMILY_NAMES
+}
 
 __all__ = [
     "FAMILIES",
-    "RARE",
-    "AutoClassifier",
-    "AutoRegressor",
-    "Blend",
+    "SCALERS",
+    "Family",
+    "FitSettings",
     "Knn",
-    "MissingLibraryError",
-    "Recipe",
-    "TrainingRows",
-    "check_threshold",
+    "Preparation",
+    "Rows",
+    "Trial",
+    "TrialSplit",
     "default_ks",
     "default_sigmas",
-    "failure_caveat",
-    "fit_blend",
-    "for_model",
-    "for_pipeline",
+    "knn_estimator",
     "knn_grids",
-    "knn_pipeline",
-    "rarer",
-    "untuned_models",
 ]

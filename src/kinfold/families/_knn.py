@@ -1,50 +1,43 @@
-"""Plain k-NN: its pipeline, its grid, its description, and the fitted model."""
+"""Plain k-NN: its grid, its description, and the fitted model."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
 from typing import Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline, make_pipeline
 
-from kinfold._flags import DISTANCES, SCALINGS, WEIGHTS
-from kinfold._types import Array, Estimator, Floats, Params
-from kinfold.engine import Engine
+from kinfold._flags import DISTANCES, WEIGHTS
+from kinfold._types import Estimator, Floats, Ints, Params
 from kinfold.estimators import (
     Influences,
     KNeighborsClassifier,
     KNeighborsRegressor,
     find_influences,
-    make_rule,
 )
 from kinfold.families._family import (
-    Arrays,
-    Choice,
     Family,
     FitSettings,
-    choose_by_engine,
+    Rows,
+    Trial,
+    TrialSplit,
     estimator_outputs,
-    problem_of,
+    trial_by_engine,
 )
-from kinfold.families._preparation import fitted_preparation, prepared
-from kinfold.families._rows import TrainingRows
+from kinfold.families._preparation import Preparation
 from kinfold.runtime import Progress
-from kinfold.scoring import Splits
 from kinfold.search import grid_candidates
 
 _N_KS = 28
 _LARGEST_K_IN_BLEND = 100
 _MAX_GRAPH = 60_000_000  # rows × k
 _WEIGHT_TITLES = {"uniform": "equal", "distance": "inverse-distance", "gaussian": "Gaussian"}
+_ROUNDING = 1e-6  # within which two classes' votes may be tied
 
 
-def _estimator(rows: TrainingRows) -> Estimator:
-    return KNeighborsClassifier(vote_ties="nearest") if rows.n_classes else KNeighborsRegressor()
-
-
-def knn_pipeline(rows: TrainingRows, scaling: str, params: Params | None = None) -> Pipeline:
-    return prepared(_estimator(rows).set_params(**params or {}), rows.categorical, scaling)
+def knn_estimator(n_classes: int) -> Estimator:
+    return KNeighborsClassifier(vote_ties="nearest") if n_classes else KNeighborsRegressor()
 
 
 def default_ks(n_rows: int, largest_usable: int) -> list[int]:
@@ -53,7 +46,7 @@ def default_ks(n_rows: int, largest_usable: int) -> list[int]:
     return np.unique(np.geomspace(1, largest, _N_KS).round().astype(int)).tolist()
 
 
-def default_sigmas(rows: TrainingRows, scaling: str) -> list[float]:
+def default_sigmas(rows: Rows, scaling: str) -> list[float]:
     """Fractions of the typical distance between rows, which grows as the root of the features."""
     unit = {"minmax": 0.25, "maxabs": 0.25}.get(scaling, 1.0)
     typical = unit * sqrt(rows.X.shape[1])
@@ -86,56 +79,58 @@ def knn_grids(
     return grids
 
 
+@dataclass
 class Knn(Family):
-    """Its rows are the model, so there is nothing else to save."""
+    title, effort, needs_rows = "plain k-NN", 1.0, True
 
-    name, title, effort = "knn", "plain k-NN", 1.0
-
-    def __init__(
-        self,
-        rows: TrainingRows,
-        params: Params,
-        scaling: str | None = None,
-        threads: int | None = None,
-    ) -> None:
-        """With `scaling` it is prepared as `tune` prepares it, and without as in a blend."""
-        self.rows, self.params, self.scaling, self._threads = rows, params, scaling, threads
+    params: Params
+    preparation: Preparation
+    rows: Rows
+    threads: int | None = None
 
     @classmethod
-    def choose(
-        cls, rows: TrainingRows, splits: Splits, settings: FitSettings, progress: Progress
-    ) -> Choice:
-        largest = min(_LARGEST_K_IN_BLEND, int(splits.train_sizes.min()))
+    def try_out(
+        cls, rows: Rows, splits: Sequence[TrialSplit], settings: FitSettings, progress: Progress
+    ) -> Trial:
+        largest = min(_LARGEST_K_IN_BLEND, *(len(split.training) for split in splits))
         grids = knn_grids(
-            ks=default_ks(len(rows), largest)[::-2], sigmas=default_sigmas(rows, "standard")[1:3]
+            ks=default_ks(len(rows), largest)[::-2],
+            sigmas=default_sigmas(rows, "standard")[1:3],
         )
-        X = fitted_preparation(rows).transform(rows.X)
-        engine = Engine(_estimator(rows), problem_of(X, rows), n_jobs=settings.threads)
-        return choose_by_engine(engine, grid_candidates(grids), rows, splits, progress)
+        return trial_by_engine(
+            knn_estimator(rows.targets.n_classes),
+            grid_candidates(grids),
+            splits,
+            threads=settings.threads,
+            progress=progress,
+        )
 
     @classmethod
-    def fit(cls, rows: TrainingRows, params: Params, settings: FitSettings) -> Self:
-        model = cls(rows, params, threads=settings.threads)
+    def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:
+        model = cls(params, Preparation.fit(rows.X, rows.categorical), rows, settings.threads)
         model.outputs(rows.X[:1])  # so that any failure comes now
         return model
 
     @cached_property
-    def pipeline(self) -> Pipeline:
-        rows = self.rows
-        if self.scaling is not None:
-            return knn_pipeline(rows, self.scaling, self.params).fit(rows.X, rows.y)
-        prepare = fitted_preparation(rows)
-        knn = _estimator(rows).set_params(**self.params, n_jobs=self._threads)
-        return make_pipeline(prepare, knn.fit(prepare.transform(rows.X), rows.y, rows.weights))
+    def _estimator(self) -> Estimator:
+        targets = self.rows.targets
+        knn = knn_estimator(targets.n_classes).set_params(**self.params, n_jobs=self.threads)
+        return knn.fit(self.preparation.transform(self.rows.X), targets.y, targets.weights)
 
     def outputs(self, X: Floats) -> Floats:
-        return estimator_outputs(self.pipeline, X, self.rows)
+        prepared = self.preparation.transform(X)
+        return estimator_outputs(self._estimator, prepared, self.rows.targets.n_classes)
 
-    def predict(self, X: Floats) -> Array:
-        return self.pipeline.predict(X)
+    def likeliest(self, X: Floats, outputs: Floats) -> Ints:
+        """A tied vote goes to the class with the nearest row."""
+        classes = outputs.argmax(axis=1)
+        tied = (outputs >= outputs.max(axis=1, keepdims=True) - _ROUNDING).sum(axis=1) > 1
+        if tied.any():
+            classes[tied] = self._estimator.predict(self.preparation.transform(X[tied]))
+        return classes
 
     def influences(self, X: Floats, limit: int | None) -> Influences:
-        return find_influences(self.pipeline[-1], self.pipeline[0].transform(X), limit)
+        return find_influences(self._estimator, self.preparation.transform(X), limit)
 
     def describe(self) -> str:
         params = self.params
@@ -145,20 +140,13 @@ class Knn(Family):
             weighting += f" with σ = {params['sigma']:.3g}"
         return f"k = {params['n_neighbors']}, {distance} distance, {weighting}"
 
-    def dump(self) -> Arrays:
-        return {}
+    def to_state(self) -> Params:
+        return {"preparation": self.preparation.to_state()}
 
     @classmethod
-    def restore(cls, rows: TrainingRows, params: Params, arrays: Arrays) -> Self:
-        return cls(rows, params)
+    def from_state(cls, params: Params, state: Params, rows: Rows | None) -> Self:
+        assert rows is not None
+        return cls(params, Preparation.from_state(state["preparation"]), rows)
 
-    def check(self) -> None:
-        """Settings from a file may be anything."""
-        settings = dict(self.params)
-        if settings.pop("metric") not in DISTANCES or settings["weights"] not in WEIGHTS:
-            raise ValueError("it names an unknown distance or weighting")
-        if self.scaling not in SCALINGS:
-            raise ValueError("it names an unknown scaling")
-        _estimator(self.rows).set_params(**self.params)
-        if make_rule(**settings).k > len(self.rows):
-            raise ValueError("it asks for more neighbours than it has rows")
+
+FAMILY = Knn

@@ -1,6 +1,7 @@
-"""k-NN with a learned distance. It tunes itself, so the splits only measure it."""
+"""k-NN with a learned distance. It tunes itself, so it has one candidate."""
 
-import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,51 +15,60 @@ from kinfold.estimators import (
     dump_learned,
     restore_learned,
 )
-from kinfold.families._family import Arrays, Choice, Family, FitSettings, estimator_outputs
-from kinfold.families._rows import TrainingRows
+from kinfold.families._family import (
+    Family,
+    FitSettings,
+    Rows,
+    Trial,
+    TrialSplit,
+    estimator_outputs,
+    trial_of,
+)
 from kinfold.runtime import Progress
-from kinfold.scoring import Splits
 
 _EXPLAINED_AT_ONCE = 2000
 
 
-def _kind(rows: TrainingRows) -> Estimator:
-    return LearnedKNeighborsClassifier if rows.n_classes else LearnedKNeighborsRegressor
+def _kind(n_classes: int) -> Estimator:
+    return LearnedKNeighborsClassifier if n_classes else LearnedKNeighborsRegressor
 
 
+@dataclass
 class LearnedKnn(Family):
-    name, title, effort = "learned-knn", "learned k-NN", 5.0
+    title, effort, needs_rows = "learned k-NN", 5.0, True
 
-    def __init__(self, rows: TrainingRows, params: Params, model: Estimator) -> None:
-        self.rows, self.params, self._model = rows, params, model
+    params: Params
+    estimator: Estimator
+    n_classes: int
 
     @classmethod
-    def choose(
-        cls, rows: TrainingRows, splits: Splits, settings: FitSettings, progress: Progress
-    ) -> Choice:
-        held_out = []
-        for fold in splits:
-            held_out.append(cls.fit(rows.take(fold.train), {}, settings).outputs(rows.X[fold.test]))
+    def try_out(
+        cls, rows: Rows, splits: Sequence[TrialSplit], settings: FitSettings, progress: Progress
+    ) -> Trial:
+        outputs = []
+        for _, training, held_out in splits:
+            outputs.append(cls.fit(training, {}, settings).outputs(held_out.X))
             progress.advance(1 / len(splits))
-        return Choice({}, np.vstack(held_out))
+        return trial_of(splits, [({}, outputs)])
 
     @classmethod
-    def fit(cls, rows: TrainingRows, params: Params, settings: FitSettings) -> Self:
-        model = _kind(rows)(
+    def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:
+        targets = rows.targets
+        estimator = _kind(targets.n_classes)(
             categorical_features=np.flatnonzero(rows.categorical).tolist(),
             random_state=settings.seed % 2**32,
             n_jobs=settings.threads,
         )
-        model.fit(rows.X, rows.y, rows.weights, groups=rows.groups, time=rows.time)
-        return cls(rows, params, model)
+        estimator.fit(rows.X, targets.y, targets.weights, groups=targets.groups, time=targets.time)
+        return cls(params, estimator, targets.n_classes)
 
     def outputs(self, X: Floats) -> Floats:
-        return estimator_outputs(self._model, X, self.rows)
+        return estimator_outputs(self.estimator, X, self.n_classes)
 
     def influences(self, X: Floats, limit: int | None) -> Influences:
         parts = []
         for block in blocks(len(X), _EXPLAINED_AT_ONCE):
-            why = self._model.explain(X[block])
+            why = self.estimator.explain(X[block])
             parts.append([a[:, :limit].copy() for a in (why.rows, why.distances, why.weights)])
         rows, distances, weights = (np.vstack(part) for part in zip(*parts, strict=True))
         return Influences(
@@ -72,12 +82,17 @@ class LearnedKnn(Family):
     def describe(self) -> str:
         return "a distance learned from the rows"
 
-    def dump(self) -> Arrays:
-        values, arrays = dump_learned(self._model)
-        values["params"]["n_jobs"] = None  # the machine that loads it decides
-        return arrays | {"json": np.frombuffer(json.dumps(values).encode(), np.uint8)}
+    def to_state(self) -> Params:
+        description, arrays = dump_learned(self.estimator)
+        description["params"]["n_jobs"] = None  # the machine that loads it decides
+        return {"description": description, "arrays": arrays}
 
     @classmethod
-    def restore(cls, rows: TrainingRows, params: Params, arrays: Arrays) -> Self:
-        values = json.loads(arrays["json"].tobytes())
-        return cls(rows, params, restore_learned(_kind(rows), values, arrays))
+    def from_state(cls, params: Params, state: Params, rows: Rows | None) -> Self:
+        assert rows is not None
+        n_classes = rows.targets.n_classes
+        estimator = restore_learned(_kind(n_classes), state["description"], state["arrays"])
+        return cls(params, estimator, n_classes)
+
+
+FAMILY = LearnedKnn

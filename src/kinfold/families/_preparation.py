@@ -1,66 +1,105 @@
-"""Numbers and category codes to the dense matrix that k-NN and linear models take."""
+"""Quantities and category codes to the dense matrix that k-NN and linear models take."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import (
-    MaxAbsScaler,
-    MinMaxScaler,
-    OneHotEncoder,
-    RobustScaler,
-    StandardScaler,
-)
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from kinfold._types import Bools, Estimator, Params
-from kinfold.families._rows import TrainingRows
+from kinfold._types import Bools, Floats, Ints, Params
+from kinfold.columns import UNSEEN
 
-_SCALERS = {
+SCALERS = {
     "standard": StandardScaler,
     "minmax": MinMaxScaler,
     "maxabs": MaxAbsScaler,
     "robust": RobustScaler,
-    "none": lambda: "passthrough",
 }
-_PREFIX = "model__"
 _MOST_LEVELS = 40
+_NO_AXIS = -1
 
 
-def preparation(
-    categorical: Bools, scaling: str, most_levels: int | None = None
-) -> ColumnTransformer:
-    """Missing numbers become the median. A missing category is a category of its own."""
-    fill = SimpleImputer(strategy="median", keep_empty_features=True)
-    one_hot = OneHotEncoder(
-        handle_unknown="ignore", sparse_output=False, max_categories=most_levels
-    )
-    numbers, categories = np.flatnonzero(~categorical), np.flatnonzero(categorical)
-    return ColumnTransformer(
-        [
-            ("numbers", make_pipeline(fill, _SCALERS[scaling]()), numbers.tolist()),
-            ("categories", one_hot, categories.tolist()),
-        ]
-    )
+@dataclass(frozen=True)
+class Preparation:
+    """First the quantities, scaled, with the median in each gap. Then an indicator for each level.
 
-
-def fitted_preparation(rows: TrainingRows) -> ColumnTransformer:
-    """For a family in a blend. A column's rarest categories share one indicator.
-
-    It sees no target, so one fit serves all the splits that tune the family. Whatever scores the
-    blend fits it on other rows.
+    A missing category is a level of its own, and one that training lacked has no indicator.
     """
-    return preparation(rows.categorical, "standard", _MOST_LEVELS).fit(rows.X)
+
+    categorical: Bools
+    fills: Floats
+    centres: Floats
+    scales: Floats
+    axes: list[Ints]  # for each category: by code from UNSEEN up, its place among its indicators
+
+    @classmethod
+    def fit(
+        cls,
+        X: Floats,
+        categorical: Bools,
+        scaling: str = "standard",
+        most_levels: int = _MOST_LEVELS,
+    ) -> Self:
+        """From `most_levels` levels on, a category's rarest share its last indicator."""
+        numbers = X[:, ~categorical]
+        fills = np.array([_median(column) for column in numbers.T])
+        centres, scales = _centres_and_scales(np.where(np.isnan(numbers), fills, numbers), scaling)
+        axes = [_axes(codes, most_levels) for codes in X[:, categorical].T]
+        return cls(categorical, fills, centres, scales, axes)
+
+    def transform(self, X: Floats) -> Floats:
+        numbers = X[:, ~self.categorical]
+        starts = np.cumsum([numbers.shape[1], *(axes.max() + 1 for axes in self.axes)])
+        prepared = np.zeros((len(X), starts[-1]))
+        filled = np.where(np.isnan(numbers), self.fills, numbers)
+        prepared[:, : starts[0]] = (filled - self.centres) / self.scales
+        for start, places in zip(starts, self.indicators(X).T, strict=False):
+            rows = np.flatnonzero(places != _NO_AXIS)
+            prepared[rows, start + places[rows]] = 1
+        return prepared
+
+    def indicators(self, X: Floats) -> Ints:
+        """As (rows, categories): which of a category's indicators is set."""
+        places = (X[:, self.categorical] - UNSEEN).astype(int)
+        for column, axes in zip(places.T, self.axes, strict=True):
+            column[:] = np.append(axes, _NO_AXIS)[np.minimum(column, len(axes))]
+        return places
+
+    def to_state(self) -> Params:
+        return {
+            "categorical": self.categorical,
+            "fills": self.fills,
+            "centres": self.centres,
+            "scales": self.scales,
+            "axes": self.axes,
+        }
+
+    @classmethod
+    def from_state(cls, state: Params) -> Self:
+        keys = ("categorical", "fills", "centres", "scales", "axes")
+        return cls(*(state[key] for key in keys))
 
 
-def prepared(model: Estimator, categorical: Bools, scaling: str) -> Pipeline:
-    """The model behind its preparation, which is then fitted inside each split."""
-    return Pipeline([("prepare", preparation(categorical, scaling)), ("model", model)])
+def _median(values: Floats) -> float:
+    present = values[~np.isnan(values)]
+    return float(np.median(present)) if len(present) else 0.0
 
 
-def for_pipeline(params: Params) -> Params:
-    """A model's settings, as a `prepared` pipeline names them."""
-    return {_PREFIX + name: value for name, value in params.items()}
+def _centres_and_scales(numbers: Floats, scaling: str) -> tuple[Floats, Floats]:
+    """By scikit-learn's scalers, which are the ones that `tune` searches with."""
+    zeros = np.zeros(numbers.shape[1])
+    if scaling == "none" or not len(zeros):
+        return zeros, zeros + 1
+    scaler = SCALERS[scaling]().fit(numbers)
+    if scaling == "minmax":
+        return scaler.data_min_, 1 / scaler.scale_
+    return getattr(scaler, "mean_", getattr(scaler, "center_", zeros)), scaler.scale_
 
 
-def for_model(params: Params) -> Params:
-    return {name.removeprefix(_PREFIX): value for name, value in params.items()}
+def _axes(codes: Floats, most_levels: int) -> Ints:
+    counts = np.bincount((codes - UNSEEN).astype(int))
+    levels = np.flatnonzero(counts)
+    common = np.sort(levels[np.argsort(counts[levels], kind="stable")][-(most_levels - 1) :])
+    axes = np.where(counts > 0, len(common), _NO_AXIS)
+    axes[common] = np.arange(len(common))
+    return axes

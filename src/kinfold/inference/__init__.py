@@ -5,13 +5,18 @@ gives `KeptPredictions` and, for each metric, `Scores`. `intervals` turns those 
 p-values, `results` holds what the user gets, and each of `protocols` joins the steps.
 """
 
-from kinfold.inference._design import ForwardFolds, ShuffledFolds, default_repeats, number_groups
-from kinfold.inference._recorded import Recorded
+from kinfold.inference._design import (
+    Design,
+    ForwardFolds,
+    ShuffledFolds,
+    default_repeats,
+    number_groups,
+)
 from kinfold.inference._setup import OneClassError, Setup, one_class_error
 from kinfold.inference.intervals._formulas import corrected_t
 from kinfold.inference.protocols._compare import compare_on
 from kinfold.inference.protocols._evaluate import evaluate_on
-from kinfold.inference.protocols._evaluator import Evaluator
+from kinfold.inference.protocols._evaluator import Evaluator, FitsItsSplits, FittedSplits
 from kinfold.inference.protocols._holdout import evaluate_model, set_aside
 from kinfold.inference.protocols._permutation import permutation_test_on, time_order_error
 from kinfold.inference.results._comparison import Comparison, Comparisons, Difference
@@ -22,15 +27,17 @@ from kinfold.inference.results._printing import Printable, decimals_for, figures
 __all__ = [
     "Comparison",
     "Comparisons",
+    "Design",
     "Difference",
     "Evaluation",
     "Evaluations",
     "Evaluator",
+    "FitsItsSplits",
+    "FittedSplits",
     "ForwardFolds",
     "OneClassError",
     "PermutationTest",
     "Printable",
-    "Recorded",
     "Setup",
     "ShuffledFolds",
     "compare_on",

@@ -1,19 +1,17 @@
 """The options of a job on a table. Each has a flag in `_flags.py`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from difflib import get_close_matches
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 from kinfold._checks import check_between, check_count, check_level, check_option
 from kinfold._errors import InputError, spell
 from kinfold._flags import DISTANCES, MODELS, SCALINGS, SEARCHES, WEIGHTS
-from kinfold._types import Folder, Params
-from kinfold.families import check_threshold
+from kinfold._types import Folder
+from kinfold.blend import check_threshold
 from kinfold.inference import time_order_error
-from kinfold.tables import ColumnOptions, ReadOptions
+from kinfold.tables import ColumnOptions
 
-Options = TypeVar("Options", bound=ReadOptions)
 # Far past any use, and short of what would overflow or never end.
 _MOST = {
     "folds": 1_000_000,
@@ -25,15 +23,6 @@ _MOST = {
 _SIGMAS = (1e-150, 1e150)  # whose squares are finite and not 0
 
 
-def make_options(kind: type[Options], given: Params, caller: str) -> Options:
-    known = [option.name for option in fields(kind)]
-    for name in (name for name in given if name not in known):
-        close = get_close_matches(name, known, n=1)
-        advice = f"Did you mean {close[0]!r}?" if close else f"It takes {', '.join(known)}."
-        raise TypeError(f"{caller}() has no option {name!r}. {advice}")
-    return kind(**given)
-
-
 @dataclass(kw_only=True)
 class JobOptions(ColumnOptions):
     scoring: str | None = None
@@ -43,6 +32,8 @@ class JobOptions(ColumnOptions):
     level: float = 0.95
     test_size: float | None = None
     seed: int = 0
+    score_by: str = "row"
+    permutations: int | None = None
     n_jobs: int | None = None
     memory: int | None = None
     checkpoint: Folder | None = None
@@ -69,6 +60,13 @@ class JobOptions(ColumnOptions):
             check_count("n_jobs", 1 if negative else self.n_jobs, 1, _MOST["n_jobs"])
         if self.test_size is not None:
             check_between("test_size", self.test_size, 0, 1)
+        check_option("score_by", self.score_by, ("row", "group"))
+        if self.score_by == "group" and self.group is None:
+            raise InputError(f"{spell('score_by', 'group')} needs {spell('group')} as well.")
+        if self.permutations is not None:
+            check_count("permutations", self.permutations, 1, _MOST["permutations"])
+            if self.time is not None:
+                raise time_order_error()
         self._check_splits()
 
     def _check_splits(self) -> None:
@@ -96,20 +94,11 @@ class TuneOptions(JobOptions):
     weights: Sequence[str] = ()
     sigma: Sequence[float] = ()
     scaling: str = "standard"
-    score_by: str = "row"
-    permutations: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_option("search", self.search, SEARCHES)
         check_option("scaling", self.scaling, SCALINGS)
-        check_option("score_by", self.score_by, ("row", "group"))
-        if self.score_by == "group" and self.group is None:
-            raise InputError(f"{spell('score_by', 'group')} needs {spell('group')} as well.")
-        if self.permutations is not None:
-            check_count("permutations", self.permutations, 1, _MOST["permutations"])
-            if self.time is not None:
-                raise time_order_error()
         for distance in self.distance:
             check_option("distance", distance, DISTANCES)
         for weights in self.weights:

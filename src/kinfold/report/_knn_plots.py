@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from kinfold._checks import check_option
 from kinfold._errors import InputError
 from kinfold.jobs import Tuned
-from kinfold.report._style import BLUE, GREEN, GREY, ORANGE, axes, legend, score_label
+from kinfold.report._style import BLUE, GREEN, GREY, ORANGE, axes, legend, require, score_label
 
 _COLOURS = {"uniform": BLUE, "distance": ORANGE, "gaussian": GREEN}
 _WEIGHTS = {"uniform": "equal", "distance": "1/distance", "gaussian": "Gaussian"}
@@ -42,6 +42,7 @@ def plot_validation_curve(
     >>> kinfold.plot_validation_curve(result).get_xlabel()
     'k (neighbours)'
     """
+    require(result, Tuned)
     sign = result.job.metric.sign
     curves, ax = _curves(result, distance), axes(ax)
     handles = []
@@ -89,6 +90,7 @@ def plot_sigma(result: Tuned, distance: str | None = None, ax: Axes | None = Non
     >>> kinfold.plot_sigma(result).get_ylabel()
     'σ'
     """
+    require(result, Tuned)
     sign = result.job.metric.sign
     curves, ax = _curves(result, distance), axes(ax)
     if "sigma" not in curves:
@@ -135,6 +137,7 @@ def plot_choices(result: Tuned, ax: Axes | None = None) -> Axes:
     >>> kinfold.plot_choices(result).get_xlabel()
     'k (neighbours)'
     """
+    require(result, Tuned)
     ax, chosen = axes(ax), result.evaluation.chosen_params
     counts = Counter(((p["metric"], p["weights"]), p["n_neighbors"]) for p in chosen)
     kinds = sorted({kind for kind, _ in counts})

@@ -18,6 +18,7 @@ from kinfold.report._style import (
     label,
     legend,
     plain_numbers,
+    require,
     score_label,
 )
 
@@ -45,6 +46,7 @@ def plot_splits(result: Result, ax: Axes | None = None) -> Axes:
     >>> kinfold.plot_splits(result).get_xlabel()
     'outer split'
     """
+    require(result, Result)
     sign = result.job.metric.sign
     evaluation, ax = result.evaluation, axes(ax)
     scores = sign * evaluation.split_scores
@@ -96,6 +98,7 @@ def plot_predictions(result: Result, ax: Axes | None = None) -> Axes:
     >>> kinfold.plot_predictions(result).get_xlabel()
     'predicted'
     """
+    require(result, Result)
     ax, once = axes(ax), result.evaluation.predictions.drop_duplicates("row")
     assert result.evaluation.actual is not None
     actual, predicted = result.evaluation.actual[once.index], once["prediction"].to_numpy()
@@ -138,6 +141,7 @@ def plot_comparison(result: Tuned, ax: Axes | None = None) -> Axes:
     >>> kinfold.plot_comparison(result).get_xlabel()
     'accuracy (higher is better)'
     """
+    require(result, Tuned)
     if result.comparison is None:
         raise InputError("Nothing was compared. Use kinfold.tune(..., compare=True).")
     ax, evaluations = axes(ax), result.comparison.evaluations

@@ -6,13 +6,29 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
+from kinfold._errors import InputError
 from kinfold._text import printable
-from kinfold.jobs import Result
+from kinfold.jobs import Result, Trained, Tuned
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"
 PALETTE = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00")
 MAX_POINTS = 3000
+
+
+def require(result: Any, kind: type[Result]) -> None:
+    """Refuse a result that lacks what a plot draws, and say what does draw it."""
+    if isinstance(result, kind):
+        return
+    needed = {Tuned: "kinfold.tune", Trained: "kinfold.train"}.get(kind, "train or tune")
+    advice = "plot_roc, plot_calibration and plot_residuals take an evaluation or a comparison."
+    if isinstance(result, Trained):
+        advice = "Use plot_importance, plot_effect or plot_splits, or see its `families`."
+    elif isinstance(result, Tuned):
+        advice = "Use plot_validation_curve, plot_choices or plot_splits."
+    raise InputError(
+        f"This plots a result of {needed}, and not a {type(result).__name__}. {advice}"
+    )
 
 
 def axes(ax: Axes | None) -> Axes:

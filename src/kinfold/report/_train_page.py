@@ -12,7 +12,6 @@ from kinfold.jobs import (
     coverage_sentence,
     decision_headline,
     decision_sentences,
-    metric_named,
     range_promise,
     score_headline,
 )
@@ -56,7 +55,7 @@ def trained_context(result: Trained) -> Params:
         "matter": listed(matter) if matter else "",
         "metrics": list(_metric_rows(result)),
         "families": list(_family_rows(result)),
-        "family_metric": metric_named(result, result.family_scoring).heading,
+        "family_metric": result.job.metric_named(result.family_scoring).heading,
         "focus": _focus(result),
         "marked_roc": marked_roc,
         "marked_precision_recall": marked_precision_recall,
@@ -91,7 +90,7 @@ def _metric_rows(result: Trained) -> Iterator[Params]:
         *values, guess = metrics.loc[name]
         decimals = decimals_for(*values)
         yield {
-            "title": metric_named(result, name).heading,
+            "title": result.job.metric_named(name).heading,
             "meaning": _MEANINGS[name],
             "ranged": _ranged(values, decimals),
             "guess": "" if np.isnan(guess) else figures(guess, decimals=decimals)[0],

@@ -8,7 +8,17 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from kinfold._checks import check_option
 from kinfold._errors import InputError
 from kinfold.jobs import Effect, Trained
-from kinfold.report._style import BLUE, GREY, ORANGE, PALETTE, axes, label, legend, plain_numbers
+from kinfold.report._style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    axes,
+    label,
+    legend,
+    plain_numbers,
+    require,
+)
 from kinfold.tables import as_text
 
 _MOST_COLUMNS = 15
@@ -38,6 +48,7 @@ def plot_importance(result: Trained, ax: Axes | None = None) -> Axes:
     >>> kinfold.plot_importance(result).get_xlabel()
     'rise in RMSE when shuffled'
     """
+    require(result, Trained)
     ax, shown = axes(ax), result.importance[:_MOST_COLUMNS]
     places, colours = np.arange(len(shown)), np.where(shown["low"] > 0, BLUE, GREY).tolist()
     ax.axvline(0, color=GREY, linewidth=0.8)
@@ -74,6 +85,7 @@ def plot_effect(result: Trained, column: str | None = None, ax: Axes | None = No
     >>> kinfold.plot_effect(result, "bmi").get_xlabel()
     'bmi'
     """
+    require(result, Trained)
     effects = {effect.feature.column: effect for effect in result.effects}
     if not effects:
         raise InputError("No column is shown to matter, so there is no effect to plot.")
@@ -125,6 +137,7 @@ def plot_ranges(result: Trained, ax: Axes | None = None) -> Axes:
     >>> kinfold.plot_ranges(result).get_ylabel()
     'target'
     """
+    require(result, Trained)
     if result.ranges is None:
         raise InputError("There are no ranges: they take a numeric target, and enough rows.")
     ax, rows = axes(ax), result.predictions
@@ -158,7 +171,7 @@ def _outputs_shown(result: Trained, effect: Effect) -> list[int]:
 def _value_names(effect: Effect) -> list[str] | None:
     feature, codes = effect.feature, effect.values.astype(int)
     if feature.kind in ("category", "ordered"):
-        return [label(feature.categories[code], 16) if code >= 0 else "(missing)" for code in codes]
+        return [label(feature.levels[code], 16) if code >= 0 else "(missing)" for code in codes]
     if feature.kind == "boolean":
         return ["yes" if code else "no" for code in codes]
     return [_WEEKDAYS[code] for code in codes] if feature.part == "weekday" else None

@@ -10,7 +10,7 @@ from kinfold.search._cross_validator import CrossValidator, make_validator
 from kinfold.search._drop_ins import as_kinfold
 from kinfold.search._grid import GridSearchCV, grid_candidates
 from kinfold.search._halving import HalvingGridSearchCV
-from kinfold.search._nested import CrossRun, NestedSearch
+from kinfold.search._nested import Choices, CrossRun, NestedSearch
 from kinfold.search._parts import (
     Part,
     is_search,
@@ -26,6 +26,7 @@ from kinfold.search._selection import Selection, choosing_metric
 
 __all__ = [
     "BaseSearch",
+    "Choices",
     "CrossRun",
     "CrossValidator",
     "GridSearchCV",

@@ -44,16 +44,22 @@ _BYPASSED = (
 )
 
 
-@dataclass
-class CrossRun:
-    """The result of one cross-validation."""
+@dataclass(kw_only=True)
+class Choices:
+    """What was chosen inside the splits of one cross-validation."""
 
-    table: ScoreTable  # one row
     # For a search: each split's winner, and that winner's own score in the search.
     chosen: list[Params] = field(default_factory=list)
     best_scores: list[float] = field(default_factory=list)
     tried: list[Params] = field(default_factory=list)  # in the last split
     tried_scores: list[float] = field(default_factory=list)  # their means, where one metric chose
+
+
+@dataclass
+class CrossRun(Choices):
+    """The result of one cross-validation."""
+
+    table: ScoreTable  # one row
 
 
 def acts_as_its_winner(search: Estimator) -> bool:
@@ -131,7 +137,9 @@ class NestedSearch:
             spoiled = np.arange(len(splits)) if table.pooled else np.array([split])
             table.fail(Failure(0, spoiled, error, "fit"))
         table.mark_failures()
-        return CrossRun(table, choices, best_scores, tried, tried_scores)
+        return CrossRun(
+            table, chosen=choices, best_scores=best_scores, tried=tried, tried_scores=tried_scores
+        )
 
     def inner_splits(self, rows: Ints) -> Splits:
         """Those that the search would make of some rows, in the whole table's row numbers."""

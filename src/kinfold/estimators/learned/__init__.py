@@ -15,7 +15,7 @@ In the order of a fit:
 `_fitting` runs those steps, and `_base` and `_estimators` give them scikit-learn's interface.
 """
 
-from kinfold.estimators.learned._coding import TableCoder, as_table
+from kinfold.estimators.learned._coding import TableCoder, as_table, column_positions
 from kinfold.estimators.learned._estimators import (
     LearnedKNeighborsClassifier,
     LearnedKNeighborsRegressor,
@@ -31,6 +31,7 @@ __all__ = [
     "Stretch",
     "TableCoder",
     "as_table",
+    "column_positions",
     "dump_learned",
     "restore_learned",
     "stretches_of",

@@ -41,7 +41,7 @@ class TableCoder:
         In a column of numbers that is named so, a negative code means a missing cell.
         """
         columns = _columns(X)
-        named = _positions(categorical_features, len(columns))
+        named = column_positions(categorical_features, len(columns))
         levels: list[list[str] | None] = []
         for position, column in enumerate(columns):
             numbers = not column.declared_category and _holds_numbers(column.cells)
@@ -99,7 +99,7 @@ def _columns(X: Data) -> list[_InputColumn]:
     return columns
 
 
-def _positions(categorical_features: Any, n_columns: int) -> set[int]:
+def column_positions(categorical_features: Any, n_columns: int) -> set[int]:
     if categorical_features is None:
         return set()
     if np.ndim(categorical_features) != 1 or not all(

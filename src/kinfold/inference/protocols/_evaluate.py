@@ -43,7 +43,7 @@ from kinfold.inference.results._evaluation import (
 from kinfold.inference.results._warnings import same_metric, tuned_by
 from kinfold.runtime import Progress
 from kinfold.scoring import Criterion, Splits, SweepMetric, Truth, is_several
-from kinfold.search import CrossRun, GridSearchCV, RandomizedSearchCV
+from kinfold.search import Choices, GridSearchCV, RandomizedSearchCV
 
 _FURTHER_FRACTION = 0.8  # of the progress bar, for an interval's `further_splits`
 
@@ -224,8 +224,7 @@ def evaluate_by_bbc(evaluator: Evaluator, level: float, progress: Progress) -> E
 
     predictions = KeptPredictions(table.responses(best), problem, classifier, run.splits)
     scores = scores_from(criterion, predictions, table.test[metric][best], metric in table.pooled)
-    searched = CrossRun(
-        table,
+    searched = Choices(
         chosen=[selection.params] * len(run.splits),
         best_scores=[selection.score],
         tried=selection.candidates,
@@ -303,7 +302,7 @@ def summarise(
             search, tried=run.tried, scores=run.tried_scores, chosen=run.chosen, width=width
         )
 
-    explanation = evaluator.validator.engine.explain()
+    route, route_reason = evaluator.route()
     n_train = round(design.splits.train_sizes.mean())
     new = "new rows of the same groups" if design.divides_groups else f"new {design.unit}s"
     procedure = Procedure(
@@ -351,15 +350,15 @@ def summarise(
             chosen_params=run.chosen,
             optimism=optimism if optimism is not None and np.isfinite(optimism) else None,
             warnings=caveats,
-            route=explanation.route,
-            route_reason=explanation.reason,
+            route=route,
+            route_reason=route_reason,
             procedure=procedure,
         )
     return results
 
 
 def _protocol(evaluator: Evaluator, design: Design, found: Limits) -> str:
-    nested = "nested " if evaluator.validator.searches and found.method != "bbc_cv" else ""
+    nested = "nested " if evaluator.is_nested and found.method != "bbc_cv" else ""
     scored = ", one prediction for each group" if design.scores_groups else ""
     return nested + design.describe() + scored
 

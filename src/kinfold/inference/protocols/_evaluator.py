@@ -1,8 +1,9 @@
 """An estimator under evaluation, ready to be scored on any splits."""
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from kinfold._errors import InputError, in_callers_terms, spell
-from kinfold._types import Estimator, Floats
+from kinfold._types import Array, Estimator, Floats
 from kinfold.inference._design import (
     Design,
     ForwardFolds,
@@ -24,8 +25,16 @@ from kinfold.inference._predictions import KeptPredictions, group_problem, needs
 from kinfold.inference._setup import Setup, naming_one_class_splits, require_variety
 from kinfold.inference.intervals._scores import Scores, scores_from
 from kinfold.runtime import Progress
-from kinfold.scoring import Criterion, Problem, Scoring, Splits, is_several, require_positive
-from kinfold.search import CrossRun, as_kinfold, make_validator, with_inner_splits
+from kinfold.scoring import (
+    Criterion,
+    Problem,
+    Responses,
+    Scoring,
+    Splits,
+    is_several,
+    require_positive,
+)
+from kinfold.search import Choices, as_kinfold, make_validator, with_inner_splits
 
 _MOST_PROBABILITIES = 20_000_000  # the most that are kept for plots, if no metric reads them
 
@@ -34,9 +43,29 @@ _MOST_PROBABILITIES = 20_000_000  # the most that are kept for plots, if no metr
 class Outcome:
     """One cross-validation of one estimator."""
 
-    run: CrossRun
+    run: Choices
     predictions: KeptPredictions  # of groups, if they are what is scored
     scores: dict[str, Scores]  # by each criterion's name
+
+
+@dataclass(kw_only=True)
+class FittedSplits(Choices):
+    """What a `FitsItsSplits` made of the test rows, split after split."""
+
+    predictions: Array
+    probabilities: Floats | None  # of all the setup's `class_names`
+    records: list[Any]  # one for each split, of a type that is the estimator's own
+    final: Any  # with `in_full`, the fit on all the rows
+
+
+class FitsItsSplits(ABC):
+    """An estimator that is given all the splits at once, so that they can share fits."""
+
+    @abstractmethod
+    def _fit_splits(
+        self, setup: Setup, splits: Splits, progress: Progress, in_full: bool
+    ) -> FittedSplits | None:
+        """Or None, to be cloned and fitted in each split like any other estimator."""
 
 
 class Evaluator:
@@ -45,6 +74,7 @@ class Evaluator:
     def __init__(self, estimator: Estimator, setup: Setup, cv: Any = None) -> None:
         """`cv` replaces the setup's, for an interval that comes with its own splits."""
         self.setup = setup
+        self._fitted: FittedSplits | None = None
         problem = Problem(setup.X, setup.y)
         require_variety(problem)
         stratify = is_classifier(estimator) and problem.encoded is not None
@@ -125,8 +155,59 @@ class Evaluator:
             or (if_biased and is_biased_by_fold(c, scored, labels))
         ]
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether settings are chosen inside each split."""
+        return bool(self.validator.searches) or isinstance(self.estimator, FitsItsSplits)
+
+    def route(self) -> tuple[str, str]:
+        """How the splits were fitted, and why."""
+        if self._fitted is not None:
+            return "a fit for each split", "Each split runs the whole procedure afresh."
+        explanation = self.validator.engine.explain()
+        return explanation.route, explanation.reason
+
+    def fit_splits(
+        self, design: Design, progress: Progress, in_full: bool = False
+    ) -> FittedSplits | None:
+        """If the estimator can fit them itself, and no metric needs more than predictions."""
+        if isinstance(self.estimator, FitsItsSplits) and all(map(needs_no_model, self.criteria)):
+            return self.estimator._fit_splits(self.setup, design.splits, progress, in_full)
+        return None
+
+    def rescoring(self, fitted: FittedSplits, scoring: Any, pool: bool | str) -> "Evaluator":
+        """One that scores these finished fits by another metric, and fits nothing."""
+        other = Evaluator(self.estimator, replace(self.setup, scoring=scoring, pool=pool))
+        other._fitted = fitted
+        return other
+
     def run(self, design: Design, pooled: Collection[str], progress: Progress) -> Outcome:
         splits = design.splits
+        known: dict[str, Floats] = {}
+        if fitted := self._fitted or self.fit_splits(design, progress):
+            run: Choices = fitted
+            responses: Responses = {"predict": fitted.predictions}
+            if fitted.probabilities is not None:
+                responses["predict_proba"] = fitted.probabilities[:, self.problem.classes]
+        else:
+            run, responses, known = self._run_on_engine(splits, pooled, progress)
+        predictions = KeptPredictions(responses, self.problem, self.classifier, splits)
+        if design.scores_groups:
+            predictions = predictions.by_group(design.units)
+        scores = {}
+        for criterion in self.criteria:
+            is_pooled = criterion.name in pooled
+            split_scores = known.get(criterion.name)
+            if split_scores is None:
+                split_scores = predictions.split_scores(criterion, is_pooled)
+            require_defined(criterion, split_scores)
+            scores[criterion.name] = scores_from(criterion, predictions, split_scores, is_pooled)
+        return Outcome(run, predictions, scores)
+
+    def _run_on_engine(
+        self, splits: Splits, pooled: Collection[str], progress: Progress
+    ) -> tuple[Choices, Responses, dict[str, Floats]]:
+        """With the splits' scores by those criteria that are not read off the predictions."""
         scoring = Scoring(
             tuple(c for c in self.criteria if not self._reads_off_predictions(c)),
             pool=False,
@@ -144,19 +225,7 @@ class Evaluator:
                 "that each return a number."
             )
         responses = run.table.responses() if scoring.keep else {}
-        predictions = KeptPredictions(responses, self.problem, self.classifier, splits)
-        if design.scores_groups:
-            predictions = predictions.by_group(design.units)
-        scores = {}
-        for criterion in self.criteria:
-            is_pooled = criterion.name in pooled
-            if self._reads_off_predictions(criterion):
-                split_scores = predictions.split_scores(criterion, is_pooled)
-            else:
-                split_scores = run.table.test[criterion.name][0]
-            require_defined(criterion, split_scores)
-            scores[criterion.name] = scores_from(criterion, predictions, split_scores, is_pooled)
-        return Outcome(run, predictions, scores)
+        return run, responses, {name: scores[0] for name, scores in run.table.test.items()}
 
     def _reads_off_predictions(self, criterion: Criterion) -> bool:
         """Whether to score kept predictions, which is quicker than calling several scorers."""

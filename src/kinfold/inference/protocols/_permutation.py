@@ -154,7 +154,7 @@ def permutation_test_on(
             scores[number] = score_of(rows)
         progress.advance(1 / n_permutations)
     beaten = np.count_nonzero(scores < score - _ROUNDING * abs(score))
-    nested = "nested " if evaluator.validator.searches else ""
+    nested = "nested " if evaluator.is_nested else ""
     return PermutationTest(
         p_value=float(1 + n_permutations - beaten) / (1 + n_permutations),
         score=score,

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from kinfold._types import Array, Floats, Params
+from kinfold._types import Floats, Params
 
 # The years 1 and 9999, in days. These files did not store the range of a column used as the time.
 _ANY_DATE = {"low": -719162.0, "high": 2932896.0}
 
 
-def migrate_schema(old: Params, features: Floats) -> tuple[Params, Params, dict[str, Array]]:
-    """The state of the schema, and the description and arrays of the encoders.
+def migrate_schema(old: Params, features: Floats) -> tuple[Params, list[Params]]:
+    """The state of the schema, and those of its encoders.
 
     `old` is the file's `schema`, and `features` its features.npy.
     """
@@ -46,8 +46,8 @@ def migrate_schema(old: Params, features: Floats) -> tuple[Params, Params, dict[
             "separator": old.get("separator"),
         },
     }
-    encoders = {
-        name: {"parts": list(column["features"])} if column["kind"] == "date" else {}
-        for name, column in columns.items()
-    }
-    return schema, encoders, {}
+    encoders = [
+        {"parts": list(column["features"])} if column["kind"] == "date" else {}
+        for column in columns.values()
+    ]
+    return schema, encoders

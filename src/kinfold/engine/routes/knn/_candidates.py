@@ -28,7 +28,9 @@ from kinfold.scoring import Problem
 
 OURS = (KNeighborsClassifier, KNeighborsRegressor)
 THEIRS = (neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)
-RULE_PARAMETERS = frozenset({"n_neighbors", "weights", "sigma", "ties", "vote_ties"})
+RULE_PARAMETERS: frozenset[str] = frozenset(
+    {"n_neighbors", "weights", "sigma", "ties", "vote_ties"}
+)
 
 
 @dataclass(frozen=True, eq=False)

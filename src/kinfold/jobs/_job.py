@@ -1,0 +1,172 @@
+"""What `train` and `tune` do alike: read the table, settle what is scored, and test the model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kinfold._caveat import Caveat
+from kinfold._errors import InputError, spell
+from kinfold._types import Data, Estimator
+from kinfold.blend import RARE, Blend
+from kinfold.inference import (
+    Evaluation,
+    PermutationTest,
+    Setup,
+    ShuffledFolds,
+    evaluate_model,
+    permutation_test_on,
+    set_aside,
+)
+from kinfold.jobs._metric import ShownMetric, find_positive, shown_metric
+from kinfold.jobs._options import JobOptions
+from kinfold.runtime import show_progress
+from kinfold.scoring import Replay, default_positive
+from kinfold.tables import MIN_ROWS, Dataset, make_dataset, read_table
+
+_MIN_UNITS = 4  # groups or times, for splits within splits
+
+
+@dataclass(frozen=True)
+class Job:
+    """What was asked, of which rows. Reports are made from it."""
+
+    command: str  # tune, compare or train
+    options: JobOptions
+    data: Dataset
+    set_aside: Dataset | None  # for a last test; these rows are not in `data`
+    metric: ShownMetric
+    positive: int | None  # with two classes, the positive one's place
+
+    @property
+    def positive_label(self) -> Any:
+        return None if self.positive is None else self.data.schema.classes[self.positive]
+
+    def metric_named(self, name: str) -> ShownMetric:
+        return shown_metric(self.data, name, self.positive)
+
+    def setup(self, X: Data, cv: Any) -> Setup:
+        data, options = self.data, self.options
+        return Setup(
+            X=X,
+            y=data.y,
+            cv=cv,
+            scoring=self.metric.scoring,
+            groups=data.groups,
+            time=data.time,
+            pool=self.metric.pool,
+            seed=options.seed,
+            n_jobs=options.n_jobs,
+            class_names=data.schema.classes,
+            score_by=options.score_by,
+        )
+
+    def permutation_test(self, estimator: Estimator, setup: Setup) -> PermutationTest | None:
+        """On one pass of the outer folds, since the permutations already repeat the work."""
+        if self.options.permutations is None:
+            return None
+        if isinstance(setup.cv, ShuffledFolds):
+            setup = replace(setup, cv=replace(setup.cv, n_repeats=1))
+        with setup.running("Permuting", None) as progress:
+            return permutation_test_on(estimator, setup, self.options.permutations, progress)
+
+    def test(self, blend: Blend) -> Evaluation | None:
+        """The score on the rows set aside."""
+        if (test := self.set_aside) is None:
+            return None
+        X = blend.encoders.encode(test.table)
+        prediction, classes = blend.predict(X), None
+        responses = {"predict": prediction.values}
+        if blend.n_classes:
+            responses["predict_proba"], classes = prediction.outputs, np.arange(blend.n_classes)
+        return evaluate_model(
+            KinfoldModel(responses, X, classes),
+            X,
+            test.y,
+            scoring=self.metric.scoring,
+            groups=test.groups,
+            level=self.options.level,
+            random_state=self.options.seed,
+            score_by=self.options.score_by,
+        )
+
+    def caveats(self) -> Iterator[Caveat]:
+        yield from self.data.warnings
+        # A metric of one class flatters a model when that class is the common one.
+        positive, classes = self.metric.positive, self.data.schema.classes
+        if positive is not None and (fraction := np.mean(self.data.y == positive)) > 0.6:
+            other = classes[1 - positive]
+            yield Caveat(
+                "positive_is_common",
+                f"This is the {self.metric.record.title} for {classes[positive]!r}, which "
+                f"{fraction:.0%} of the rows have. If the aim is to find {other!r}, pass "
+                f"{spell('positive', other)}.",
+            )
+
+
+class KinfoldModel(Replay):
+    """A model's predictions for the rows set aside."""
+
+    def fit(self) -> None:
+        """Nothing to do, but scikit-learn scores only what has this method."""
+
+
+def read_job(command: str, source: Any, target: Any, options: JobOptions) -> Job:
+    with show_progress("Reading") as progress:
+        table = read_table(source, options, target, advance=progress.part(0.5).advance)
+        whole = make_dataset(table, target, options, advance=progress.part(0.5).advance)
+    data, test = _split_off_test(whole, options)
+    classes, positive, scoring = data.schema.classes, None, "rmse"
+    if classes:
+        counts, scoring = np.bincount(data.y, minlength=len(classes)), "accuracy"
+    if len(classes) == 2:
+        positive = default_positive(classes, counts.tolist())
+        # Only `train` moves its threshold so as to find a rare class.
+        if command == "train" and counts.min() < RARE * counts.sum():
+            scoring = "balanced_accuracy"
+    if options.positive is not None:
+        positive = find_positive(data, options.positive)
+    metric = shown_metric(data, options.scoring or scoring, positive)
+    return Job(command, options, data, test, metric, positive)
+
+
+def _split_off_test(whole: Dataset, options: JobOptions) -> tuple[Dataset, Dataset | None]:
+    data, test = whole, None
+    if options.test_size is not None:
+        parts = set_aside(
+            np.arange(len(whole.y)),
+            options.test_size,
+            labels=whole.y if whole.schema.classes else None,
+            groups=whole.groups,
+            time=whole.time,
+            seed=options.seed if whole.groups is None else options.random_state,
+        )
+        data, test = (whole.take(rows) for rows in parts)
+        if len(test.y) < 2 or len(data.y) < MIN_ROWS:
+            raise InputError(
+                f"{spell('test_size', options.test_size)} leaves {len(test.y)} rows to test and "
+                f"{len(data.y)} to learn from. It takes at least 2 and {MIN_ROWS}."
+            )
+    _require_units(data.groups, "groups", spell("group", options.group))
+    _require_units(data.time, "times", spell("time", options.time))
+    return data, test
+
+
+def _require_units(units: Any, noun: str, option: str) -> None:
+    if units is not None and (count := len(np.unique(units))) < _MIN_UNITS:
+        raise InputError(
+            f"Nested splits take at least {_MIN_UNITS} {noun}, and {option} gives {count}."
+        )
+
+
+def require_two_classes(data: Dataset, purpose: str) -> None:
+    """So that every training set, at both levels, can have two."""
+    if data.schema.classes:
+        counts = np.bincount(data.y, minlength=len(data.schema.classes))
+        second = np.argsort(counts)[-2]
+        if counts[second] < 3:
+            raise InputError(
+                f"The class {data.schema.classes[second]!r} has too few rows ({counts[second]}) "
+                f"for {purpose}, which takes two classes of at least 3 rows."
+            )

@@ -1,0 +1,198 @@
+"""Find the best model for a table: evaluate the Auto estimator, and fit it to all the rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kinfold._caveat import Caveat
+from kinfold._errors import InputError, spell
+from kinfold._types import Estimator, Params
+from kinfold.blend import Blend, SplitRecord, failure_caveat, importance_frame
+from kinfold.families import FAMILIES
+from kinfold.inference import (
+    Design,
+    Evaluation,
+    Evaluator,
+    FittedSplits,
+    ForwardFolds,
+    ShuffledFolds,
+    compare_on,
+    evaluate_on,
+    one_class_error,
+)
+from kinfold.jobs._job import Job, read_job, require_two_classes
+from kinfold.jobs._metric import ShownMetric
+from kinfold.jobs._options import TrainOptions
+from kinfold.jobs.results._effects import effects_of
+from kinfold.jobs.results._out_of_fold import counts_of, coverage_of, out_of_fold_frame
+from kinfold.jobs.results._trained import Trained
+from kinfold.model import AutoClassifier, AutoRegressor, Model
+from kinfold.runtime import Progress
+from kinfold.scoring import Splits
+from kinfold.tables import Dataset
+
+_SMALL_TABLE = 1000  # rows, up to which ten outer folds are affordable
+_THRESHOLDS = {"accuracy": 0.5, "balanced_accuracy": "balanced"}  # the best for each metric
+_GAP = ("minus_blend", "minus_blend_low", "minus_blend_high")
+_OF_NUMBERS = ("rmse", "mae", "r2")
+_OF_CLASSES = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "log_loss", "brier")
+_OF_TWO_CLASSES = (
+    *("sensitivity", "specificity", "precision", "f1", "balanced_accuracy", "accuracy"),
+    *("roc_auc", "average_precision", "log_loss", "brier"),
+)
+
+
+def train_table(source: Any, target: Any, options: TrainOptions) -> Trained:
+    job = read_job("train", source, target, options)
+    data = job.data
+    require_two_classes(data, "a blend")
+
+    estimator = _auto_estimator(job, options)
+    setup = job.setup(data.table, _outer_splitter(data, options))
+    evaluator = Evaluator(estimator, setup)
+    design = evaluator.design()
+    _require_variety(data, design.splits)
+
+    with setup.running("Training", options.checkpoint, estimator) as progress:
+        fitted = evaluator.fit_splits(design, progress.part(0.97), in_full=True)
+        assert fitted is not None
+        blend, records = fitted.final, fitted.records
+        judge = _Judge(job, evaluator, design, fitted)
+        scores, families = judge.blend_scores(), judge.family_frame(options.model)
+        importance = importance_frame(
+            [column.name for column in data.table.columns],
+            np.array([record.rises for record in records]),
+            test_fraction=design.test_fraction,
+            level=options.level,
+        )
+        effects = effects_of(blend, importance, options.seed)
+        progress.advance(0.03)
+
+    predictions = out_of_fold_frame(data, design.splits, records)
+    return Trained(
+        job=job,
+        evaluation=scores[job.metric.name],
+        model=Model(data.schema, blend, data.lines),
+        description=blend.describe(),
+        caveats=list(_failures(blend, records)),
+        test=job.test(blend),
+        permutation=job.permutation_test(estimator, setup),
+        evaluations=scores,
+        families=families,
+        family_scoring=judge.family_metric.name,
+        importance=importance,
+        effects=effects,
+        predictions=predictions,
+        ranges=coverage_of(predictions),
+        counts=None if job.positive is None else counts_of(predictions, job.positive_label),
+    )
+
+
+def _auto_estimator(job: Job, options: TrainOptions) -> Estimator:
+    n_classes = len(job.data.schema.classes)
+    for name in ("threshold", "miss_cost"):
+        if n_classes != 2 and getattr(options, name) is not None:
+            found = f"there are {n_classes}" if n_classes else "the target is a quantity"
+            raise InputError(f"{spell(name)} decides between two classes, and {found}.")
+    settings: Params = {"random_state": options.seed}
+    if n_classes == 2:
+        usual = "auto" if options.miss_cost else _THRESHOLDS.get(job.metric.name, "auto")
+        settings |= {"threshold": options.threshold or usual, "miss_cost": options.miss_cost}
+        settings["positive"] = job.positive_label
+    return (AutoClassifier if n_classes else AutoRegressor)(options.model, **settings)
+
+
+def _outer_splitter(data: Dataset, options: TrainOptions) -> Any:
+    n_folds = int(options.folds or (10 if len(data.y) <= _SMALL_TABLE else 5))
+    if data.time is not None:
+        return ForwardFolds(n_folds)
+    # Another seed than the inner folds', so that the last fit is not tuned on these very splits.
+    return ShuffledFolds(
+        n_folds, options.repeats or 1, stratify=bool(data.schema.classes), seed=options.seed + 1
+    )
+
+
+def _require_variety(data: Dataset, splits: Splits) -> None:
+    classes = data.schema.classes
+    if not classes:
+        return
+    for train in (fold.train for fold in splits):
+        if np.ptp(data.y[train]) == 0:
+            raise one_class_error(data.time is not None, len(train), classes[data.y[train[0]]])
+    tested = data.y[splits.cell_rows]
+    if np.ptp(tested) == 0:  # only forward splits leave rows untested
+        raise InputError(
+            f"The latest {len(tested):,} rows all have the class {classes[tested[0]]!r}, so they "
+            f"cannot show how well a model tells classes apart. Leave them out or, if the order "
+            f"does not matter, {spell('time')}."
+        )
+
+
+def _failures(final: Blend, records: list[SplitRecord]) -> Iterator[Caveat]:
+    yield from final.caveats()
+    reasons = {name: why for record in records for name, why in record.failures.items()}
+    counts = Counter(name for record in records for name in record.failures)
+    for name in (name for name in reasons if name not in final.failures):
+        yield failure_caveat(name, reasons[name], f" in {counts[name]} of {len(records)} splits,")
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """Scores the one set of fits by every usual metric, and each family alone."""
+
+    job: Job
+    evaluator: Evaluator
+    design: Design
+    fitted: FittedSplits
+
+    @property
+    def family_metric(self) -> ShownMetric:
+        """The loss that the families are tuned and weighed by. It needs no threshold."""
+        return self.job.metric_named("brier" if self.job.data.schema.classes else "rmse")
+
+    def blend_scores(self) -> dict[str, Evaluation]:
+        """The job's metric, then the other usual ones that these splits allow."""
+        scores = {self.job.metric.name: self._score(self.job.metric)}
+        usual = {0: _OF_NUMBERS, 2: _OF_TWO_CLASSES}.get(len(self.job.data.schema.classes))
+        for name in usual or _OF_CLASSES:
+            if name not in scores:
+                with suppress(InputError):  # such as AUC, where a class was never tested
+                    scores[name] = self._score(self.job.metric_named(name))
+        return scores
+
+    def family_frame(self, model: str) -> pd.DataFrame:
+        """A family that failed in any split has no score."""
+        final, rows = self.fitted.final, []
+        for name in FAMILIES if model == "auto" else [model]:
+            row = {"family": name, "share": final.shares.get(name, 0.0)}
+            row |= dict.fromkeys(("estimate", "low", "high", *_GAP), np.nan)
+            if all(name in record.by_family for record in self.fitted.records):
+                row |= self._family_scores(name, beside_blend=model == "auto")
+            row["settings"] = final.members[name].describe() if name in final.shares else ""
+            rows.append(row)
+        return pd.DataFrame(rows).sort_values(
+            ["share", "estimate"], ascending=[False, True], ignore_index=True
+        )
+
+    def _family_scores(self, name: str, beside_blend: bool) -> Params:
+        outputs = np.vstack([record.by_family[name] for record in self.fitted.records])
+        alone = replace(self.fitted, predictions=outputs[:, 0])
+        if self.job.data.schema.classes:
+            alone = replace(alone, predictions=outputs.argmax(axis=1), probabilities=outputs)
+        metric, level = self.family_metric, self.job.options.level
+        pair = {name: self._rescoring(metric, alone), "blend": self._rescoring(metric, self.fitted)}
+        found = compare_on(pair, self.design, "auto", level, Progress(), test="sharp_t").first
+        gap = dict(zip(_GAP, metric.values(found.differences[0]), strict=True))
+        return metric.to_dict(found.evaluations[name]) | (gap if beside_blend else {})
+
+    def _score(self, metric: ShownMetric) -> Evaluation:
+        evaluator, level = self._rescoring(metric, self.fitted), self.job.options.level
+        return evaluate_on(evaluator, self.design, "auto", level, Progress()).first
+
+    def _rescoring(self, metric: ShownMetric, fitted: FittedSplits) -> Evaluator:
+        return self.evaluator.rescoring(fitted, metric.scoring, metric.pool)

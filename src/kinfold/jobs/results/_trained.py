@@ -1,0 +1,159 @@
+"""The result of `train`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from kinfold.blend import loss_title
+from kinfold.inference import Evaluation, figures, to_plain
+from kinfold.jobs.results import _result as text
+from kinfold.jobs.results._effects import Effect
+from kinfold.jobs.results._headline import coverage_sentence, decision_sentences, range_promise
+from kinfold.jobs.results._out_of_fold import Counts, Coverage
+from kinfold.jobs.results._result import Result, common_keys
+
+_COLUMNS_PRINTED = 8
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Trained(Result):
+    """The best model for a table, and how good it is, as `kinfold.train` returns them.
+
+    Every figure comes from rows that had no part in fitting or choosing what predicted them.
+
+    Attributes
+    ----------
+    estimate, low, high : float
+        The score by nested cross-validation, and its interval. A loss is a positive number.
+    baseline : float or None
+        The score of a constant guess.
+    scoring, task : str
+    n_rows : int
+    model : Model
+        Fitted on all the rows, except any that `test_size` set aside.
+    best_params : dict
+        For each family in the model, its share and its settings.
+    description : str
+        The shares in words.
+    metrics : DataFrame
+        The usual metrics by name, each with its `estimate`, `low`, `high` and `baseline`.
+    families : DataFrame
+        Each `family`, its `share` and `settings`, and its own `estimate`, `low` and `high`.
+        `minus_blend`, with its `_low` and `_high`, is the paired difference by `sharp_t`.
+    family_scoring : {"rmse", "brier"}
+        The metric of `families`.
+    importance : DataFrame
+        For each `column`, most important first, the rise in RMSE or log loss when it is shuffled:
+        `estimate`, `low` and `high`. A column is shown to matter if `low` is above 0.
+    importance_loss : {"RMSE", "log loss"}
+    effects : list
+        For up to six columns that matter: the `feature`, some of its `values`, and the `means` of
+        the predictions when every row is given each value.
+    predictions : DataFrame
+        Out of fold: `line`, `split`, `actual` and `prediction`, with ranges or probabilities.
+    ranges : object or None
+        For numbers, how the 90% ranges did: `covered`, `covered_by_quarter` and `mean_width`.
+    positive : label or None
+    threshold : float or None
+        With two classes, the one to be found, and the probability from which it is predicted.
+    counts : object or None
+        With two classes: `found`, `missed`, `false_alarms` and `cleared`.
+    warnings : list of Caveat
+    evaluation : Evaluation
+    evaluations : dict of Evaluation
+        The score, and each of `metrics`, in full and in scikit-learn's sign.
+    test : Evaluation or None
+        With `test_size`, the model's score on the rows set aside.
+    permutation : PermutationTest or None
+        With `permutations`, in scikit-learn's sign.
+
+    Examples
+    --------
+    >>> import kinfold
+    >>> from sklearn.datasets import load_diabetes
+    >>> result = kinfold.train(load_diabetes(as_frame=True).frame, "target", model="linear")
+    >>> result.metrics.index.tolist(), result.high < result.baseline
+    (['rmse', 'mae', 'r2'], True)
+    """
+
+    evaluations: dict[str, Evaluation]
+    families: pd.DataFrame
+    family_scoring: str
+    importance: pd.DataFrame
+    effects: list[Effect]
+    predictions: pd.DataFrame
+    ranges: Coverage | None
+    counts: Counts | None
+
+    @property
+    def threshold(self) -> float | None:
+        return self.model.threshold
+
+    @property
+    def importance_loss(self) -> str:
+        return loss_title(len(self.model.classes))
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        rows = {}
+        for name, evaluation in self.evaluations.items():
+            metric, guess = self.job.metric_named(name), evaluation.baseline
+            baseline = None if guess is None else metric.sign * guess
+            rows[name] = metric.to_dict(evaluation) | {"baseline": baseline}
+        return pd.DataFrame.from_dict(rows, orient="index", dtype=float)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints, in types that JSON holds."""
+        own = {
+            "comparison": None,
+            "optimism": None,
+            "metrics": self.metrics.to_dict("index"),
+            "families": self.families.to_dict("records"),
+            "family_scoring": self.family_scoring,
+            "importance": self.importance.to_dict("records"),
+            "importance_loss": self.importance_loss,
+            "threshold": self.threshold,
+            "counts": self.counts and asdict(self.counts),
+            "ranges": self.ranges and asdict(self.ranges),
+        }
+        libraries = ("lightgbm",) if "boosting" in self.best_params else ()
+        return to_plain(common_keys(self, libraries) | own)
+
+    def _lines(self) -> list[text.Line]:
+        return [
+            *text.table_lines(self),
+            ("Model", self.description),
+            *self._decision_lines(),
+            text.score_line(self),
+            ("From", self.evaluation.protocol),
+            *text.baseline_lines(self),
+            *text.further_evidence_lines(self),
+            *self._range_lines(),
+            ("What matters", self._columns_that_matter()),
+            *text.warning_lines(self),
+        ]
+
+    def _decision_lines(self) -> Iterator[text.Line]:
+        if self.counts is not None:
+            yield from zip(
+                ("Finds", "False alarms"),
+                decision_sentences(self, self.counts),
+                strict=True,
+            )
+            yield "Threshold", f"a probability of {self.threshold:.3g} or more"
+
+    def _range_lines(self) -> Iterator[text.Line]:
+        if self.ranges is not None:
+            promise = range_promise(self.job)
+            sentence = coverage_sentence(self.ranges)
+            yield "Ranges", f"{sentence} {promise}" if promise else sentence
+
+    def _columns_that_matter(self) -> str:
+        shown = self.importance[self.importance["low"] > 0]
+        if shown.empty:
+            return "no single column is shown to"
+        names = [f"{row.column} (+{figures(row.estimate)[0]})" for row in shown.itertuples()]
+        loss = self.importance_loss
+        return f"{text.some(names, _COLUMNS_PRINTED)}; by the rise in {loss} when shuffled"

@@ -1,0 +1,231 @@
+"""A fitted model that takes tables."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kinfold._atomic import replacing
+from kinfold._checks import check_count, check_level, make_options
+from kinfold._errors import InputError, in_callers_terms
+from kinfold._types import Array, Floats, Ints, Params
+from kinfold.blend import Blend, Prediction
+from kinfold.storage import MODEL_FILE, read_model_file, write_model_file
+from kinfold.tables import NewRows, ReadOptions, Schema
+
+
+class Model:
+    """A fitted model that reads tables as its training table was read.
+
+    `kinfold.train`, `kinfold.tune`, `kinfold.load` and the Auto estimators make one. Its methods
+    take a path, or a pandas or Polars frame, whose columns are matched by name. Unseen categories
+    and values far outside the training range raise a `UserWarning`.
+
+    Attributes
+    ----------
+    params : dict
+        The chosen settings. From `train`, those of each family, with its `share` of the blend.
+    task : {"regression", "classification"}
+    target : str
+        The column that is predicted.
+    features : dict
+        Each column's name and type.
+    classes : list
+        The labels, as the table had them; empty for regression.
+    positive : label or None
+    threshold : float or None
+        From `train` with two classes: `positive` is predicted from this probability.
+
+    Examples
+    --------
+    >>> import kinfold
+    >>> from sklearn.datasets import load_iris
+    >>> table = load_iris(as_frame=True).frame
+    >>> model = kinfold.tune(table, target="target", repeats=1).model
+    >>> model.predict(table.head(2))
+    array([0, 0])
+    >>> list(model.explain(table.head(1)))
+    ['row', 'training_line', 'target', 'distance', 'weight']
+    """
+
+    def __init__(self, schema: Schema, blend: Blend, lines: Ints) -> None:
+        """`lines` are the training rows' lines in their file, or their positions in a frame."""
+        self._schema, self._blend, self._lines = schema, blend, lines
+        self.task, self.target, self.classes = schema.task, schema.target, schema.classes
+        self.params = blend.params
+        self.features = {feature.name: feature.kind for feature in blend.encoders.features}
+        self.positive = self.classes[blend.decision.positive] if blend.decision else None
+        self.threshold = blend.decision.threshold if blend.decision else None
+
+    def __repr__(self) -> str:
+        return f"<kinfold.Model for {self.task} of {self.target!r}: {self.params}>"
+
+    def predict(self, table: Any, **options: Any) -> Any:
+        """Predict for each row.
+
+        Parameters
+        ----------
+        table : path, or pandas or Polars frame
+        **options
+            How to read a file, as in `kinfold.tune`: `sheet`, `encoding` and the rest.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Numbers, or labels as the training table had them.
+        """
+        return labels_of(self._blend.predict(self._read(table, options)).values, self.classes)
+
+    def predict_proba(self, table: Any, **options: Any) -> pd.DataFrame:
+        """Give each class's probability.
+
+        Parameters
+        ----------
+        table, **options
+            As in `predict`.
+
+        Returns
+        -------
+        DataFrame
+            One column for each class, named after it.
+        """
+        probabilities = self._probabilities(self._blend.predict(self._read(table, options)))
+        return pd.DataFrame(probabilities, columns=self.classes)
+
+    def predict_interval(self, table: Any, level: float = 0.9, **options: Any) -> pd.DataFrame:
+        """Give each row a range that its true value should lie in. For numbers, from `train`.
+
+        Parameters
+        ----------
+        table, **options
+            As in `predict`.
+        level : float, default=0.9
+            The fraction of rows to cover, among rows drawn as the training rows were.
+
+        Returns
+        -------
+        DataFrame
+            With the columns `low` and `high`.
+        """
+        check_level(level)
+        ranges = self._ranges(self._blend.predict(self._read(table, options)), level)
+        return pd.DataFrame(ranges, columns=["low", "high"])
+
+    def explain(self, table: Any, *, limit: int | None = None, **options: Any) -> pd.DataFrame:
+        """List the training rows behind each prediction, nearest first.
+
+        Parameters
+        ----------
+        table, **options
+            As in `predict`.
+        limit : int, optional
+            The most rows to list for each prediction. Where thousands tie, it bounds the memory.
+
+        Returns
+        -------
+        DataFrame
+            `row` (in `table`, from 0), `training_line` (in the training file, or the position in
+            a training frame), `target`, `distance`, and `weight`: the share of the prediction.
+            In a blend, the rows are those of the k-NN family with the largest share, and the
+            weights add up to at most that share. With no such family they are 0.
+        """
+        if limit is not None:
+            check_count("limit", limit)
+        return self._explain(self._read(table, options), limit)[0]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, which `kinfold.load` opens. It holds the training rows.
+
+        Parameters
+        ----------
+        path : path
+            An earlier file there is replaced only once the new one is whole.
+        """
+        state = {"schema": self._schema.to_state(), "blend": self._blend.to_state()}
+        with replacing(Path(path)) as [draft]:
+            write_model_file(state | {"lines": self._lines}, draft)
+
+    def _read(self, table: Any, options: Params) -> Floats:
+        reader = NewRows(self._schema, make_options(ReadOptions, options, "predict"))
+        X = np.vstack([self._blend.encoders.encode(part) for _, part in reader.chunks(table)])
+        for caveat in reader.caveats():
+            warnings.warn(str(caveat), stacklevel=3)
+        return X
+
+    def _probabilities(self, prediction: Prediction) -> Floats:
+        if not self.classes:
+            raise InputError(
+                f"This model predicts the number {self.target!r}, so it has no class probabilities."
+            )
+        return prediction.outputs
+
+    def _ranges(self, prediction: Prediction, level: float) -> Floats:
+        if self.classes:
+            probabilities = in_callers_terms(command="--proba", python="predict_proba")
+            raise InputError(
+                f"This model predicts the class {self.target!r}, so it has no ranges. "
+                f"{probabilities} tells how sure it is."
+            )
+        if self._blend.is_bare:
+            train = in_callers_terms(
+                command="`kinfold train --model knn`", python="kinfold.train(model='knn')"
+            )
+            raise InputError(f"A model from `tune` has no ranges. One from {train} has.")
+        return self._blend.range_of(prediction, level)
+
+    def _explain(self, X: Floats, limit: int | None) -> tuple[pd.DataFrame, Ints]:
+        """The training rows behind each prediction, and how many there are with those unlisted."""
+        found = self._blend.influences(X, limit)
+        listed = {
+            "row": found.queries,
+            "training_line": self._lines[found.rows],
+            "target": labels_of(self._blend.rows.targets.y[found.rows], self.classes),
+            "distance": found.distances,
+            "weight": found.weights,
+        }
+        return pd.DataFrame(listed), found.counts
+
+
+def labels_of(y: Array, classes: list[Any]) -> Array:
+    """Targets as the table had them, from numbers or from places among the classes."""
+    return np.array(classes, object if isinstance(classes[0], str) else None)[y] if classes else y
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a saved model. No code in the file is ever run.
+
+    Parameters
+    ----------
+    path : path
+        A model file, or a folder that `out=` wrote.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or is from a newer Kinfold.
+
+    Examples
+    --------
+    >>> import tempfile, kinfold
+    >>> from sklearn.datasets import load_iris
+    >>> table = load_iris(as_frame=True).frame
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     kinfold.tune(table, target="target", repeats=1).model.save(f"{folder}/iris.kinfold")
+    ...     model = kinfold.load(f"{folder}/iris.kinfold")
+    >>> model.classes
+    [0, 1, 2]
+    """
+    path = Path(path)
+    return read_model_file(path / MODEL_FILE if path.is_dir() else path, _restore)
+
+
+def _restore(state: Params) -> Model:
+    schema = Schema.from_state(state["schema"])
+    return Model(schema, Blend.from_state(state["blend"], schema.columns), state["lines"])
