@@ -91,9 +91,6 @@ def too_large(folder):
     ones = pd.DataFrame(np.ones((1_000_000, 51), np.int8)).add_prefix("x")
     ones.to_stata(folder / "t.dta", write_index=False)
     yield "51 million cells in Stata", folder / "t.dta"
-    labels = np.arange(1_400_000) % 100
-    pd.DataFrame({"x0": labels % 2, "x1": labels}).astype(str).add("a").to_csv(folder / "t.csv")
-    yield "140 million values once one-hot", folder / "t.csv"
 
 
 def peak_megabytes():

@@ -11,9 +11,9 @@ from scipy.stats import spearmanr
 from table_support import read
 
 from kinfold._errors import InputError
-from kinfold.tables import ReadOptions, _text_table, read_table
-from kinfold.tables._packed import PackedTable
-from kinfold.tables._packing import pack_text
+from kinfold.tables import ReadOptions, read_table
+from kinfold.tables.text import _file
+from kinfold.tables.text._packing import PackedTable, pack_text
 
 
 @pytest.mark.parametrize("separator", [",", "\t"])
@@ -67,7 +67,7 @@ def outcome(source, settings):
 def test_a_file_is_typed_as_a_frame_of_its_texts_is(write, monkeypatch, seed):
     """A frame's texts are read one by one, in Python."""
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(_text_table, "_BLOCK", 64)
+    monkeypatch.setattr(_file, "_BLOCK", 64)
     usual = [
         ["1", "20", "-3"],
         ["1.5", "0.25", "7"],

@@ -41,12 +41,25 @@ def test_it_shows_each_decision_and_its_flag(path):
     } <= set(lines)
 
 
-def test_it_agrees_with_what_is_tuned_on(path):
+def test_it_agrees_with_what_is_trained_on(path):
     found = json.loads(inspect(path, "--target", "size", "--group", "city", "--json").stdout)
     data = read(path, group="city")
     assert (found["reading"], found["task"]) == (data.facts, "classification")
     for column, note in zip(found["columns"], data.notes, strict=True):
         assert asdict(note).items() <= column.items()
+
+
+def test_it_shows_the_one_reading(write):
+    frame = people(600).assign(shop=[f"Shop {i % 150}" for i in range(599)] + ["shop 0"])
+    path = write(frame.to_csv(index=False))
+    found = json.loads(inspect(path, "--target", "size", "--json").stdout)
+    columns = {column.pop("name"): column for column in found["columns"]}
+    assert (columns["shop"]["role"], columns["shop"]["kind"]) == ("feature", "category")
+    assert columns["shop"]["first_values"] == ["Shop 0", "Shop 1", "Shop 2"]
+    assert columns["joined"]["note"] == "adds its month, weekday"
+    assert [caveat["code"] for caveat in found["warnings"]] == ["spellings_merged"]
+    used = [name for name, column in columns.items() if column["role"] == "feature"]
+    assert used == [column.name for column in read(path).schema.columns]
 
 
 def test_every_fault_is_listed_beside_the_other_columns(write):

@@ -8,7 +8,8 @@ from support import people
 from table_support import assert_same, column_of, read, read_new, warning
 
 from kinfold._errors import InputError
-from kinfold.tables import ReadOptions, _text_table, read_table
+from kinfold.tables import ReadOptions, read_table
+from kinfold.tables.text import _file
 
 
 def body(width, separator=",", n_rows=24):
@@ -22,7 +23,7 @@ def body(width, separator=",", n_rows=24):
 @pytest.mark.parametrize("seed", range(40))
 def test_any_mix_of_layouts_gives_the_clean_table(write, monkeypatch, seed):
     rng, frame = np.random.default_rng(seed), people(260, seed)
-    monkeypatch.setattr(_text_table, "_BLOCK", 400)
+    monkeypatch.setattr(_file, "_BLOCK", 400)
 
     def pick(*options):
         return options[rng.integers(len(options))]
@@ -206,6 +207,6 @@ def test_an_assumed_encoding_is_shown(write):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("size", range(100, 112))
 def test_the_sample_of_a_long_file_may_end_anywhere(write, monkeypatch, encoding, size):
-    monkeypatch.setattr("kinfold.tables._text_file._ENCODING_SAMPLE", size)
+    monkeypatch.setattr("kinfold.tables.text._file._ENCODING_SAMPLE", size)
     text = "\ufeffy,x\n" + "".join(f"{i % 3},{'東é'[i % 2]}\n" for i in range(40))
     assert read(write(text, encoding=encoding), "y").features[0].levels == ["é", "東"]

@@ -8,7 +8,8 @@ import pytest
 from table_support import read
 
 from kinfold._errors import InputError
-from kinfold.tables import ReadOptions, _limits, _text_table, read_table
+from kinfold.tables import ReadOptions, _limits, read_table
+from kinfold.tables.text import _file
 
 
 @pytest.mark.parametrize("row", ["1,2,3\n", '"a\nb",2,3\r\n', "1  2 3\n"])
@@ -23,7 +24,7 @@ def test_too_many_cells_are_refused_before_they_are_packed(write, monkeypatch, r
         )
         == 1000
     )
-    monkeypatch.setattr(_text_table, "pack_text", None)
+    monkeypatch.setattr(_file, "pack_text", None)
     with pytest.raises(InputError, match="over 3,000 cells"):
         read(write(header + row * 1001), "y")
 

@@ -1,23 +1,11 @@
 """The kinds of column, each in one file that detects, parses and encodes it. Knows no model.
 
-`Cells` are parsed by their `Column` to values, which a `ParsedTable` holds. `Encoders`, fitted
+A `Column` parses a `RawColumn` to values, which a `ParsedTable` holds. `Encoders`, fitted
 inside each split, turn those into features. Start at `_kind.py`.
 """
 
 from kinfold.columns._boolean import BOOLEANS, Boolean
 from kinfold.columns._category import Levels, by_value, merge_spellings
-from kinfold.columns._cells import (
-    NEVER_A_CATEGORY,
-    NEVER_A_LABEL,
-    NEVER_A_NUMBER,
-    Cells,
-    Conventions,
-    StoredColumn,
-    TableContext,
-    TypedNumber,
-    as_text,
-    tidy,
-)
 from kinfold.columns._clock import is_clock
 from kinfold.columns._date import DOTTED_MONTH, is_date
 from kinfold.columns._encoders import Encoders, ParsedTable
@@ -33,6 +21,18 @@ from kinfold.columns._kind import (
 )
 from kinfold.columns._number import Number, is_zero_padded, refuse_huge
 from kinfold.columns._numerals import PlainNumbers, is_number, shows_mark
+from kinfold.columns._raw_column import (
+    NEVER_A_CATEGORY,
+    NEVER_A_LABEL,
+    NEVER_A_NUMBER,
+    Conventions,
+    RawColumn,
+    StoredColumn,
+    TableContext,
+    TypedNumber,
+    as_text,
+    tidy,
+)
 from kinfold.columns._registry import KINDS, column_from_state, detect_kind
 
 __all__ = [
@@ -45,7 +45,6 @@ __all__ = [
     "NEVER_A_NUMBER",
     "UNSEEN",
     "Boolean",
-    "Cells",
     "Column",
     "Conventions",
     "Encoders",
@@ -56,6 +55,7 @@ __all__ = [
     "ParsedTable",
     "PlainNumbers",
     "Quantity",
+    "RawColumn",
     "StoredColumn",
     "TableContext",
     "Targets",

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from kinfold._types import Floats
-from kinfold.columns._cells import Cells
 from kinfold.columns._kind import Quantity
+from kinfold.columns._raw_column import RawColumn
 
 BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _VALUES = BOOLEANS | {"1": 1.0, "0": 0.0}
@@ -17,7 +17,7 @@ class Boolean(Quantity):
     can_be_time = False
 
     @classmethod
-    def detect(cls, cells: Cells) -> bool:
+    def detect(cls, cells: RawColumn) -> bool:
         texts = cells.evidence
         if not len(texts) or not all(text.lower() in BOOLEANS for text in texts):
             return False
@@ -25,7 +25,7 @@ class Boolean(Quantity):
         return len({BOOLEANS[text.lower()] for text in texts}) == 2 or not cells.blank.any()
 
     @classmethod
-    def read(cls, cells: Cells) -> Floats:
+    def read(cls, cells: RawColumn) -> Floats:
         return cells.by_row(cells.each(lambda text: _VALUES.get(text.lower(), np.nan)), "boolean")
 
     def show(self, value: Any) -> str:

@@ -13,9 +13,15 @@ import pandas as pd
 from kinfold._caveat import Caveat
 from kinfold._errors import spell
 from kinfold._types import Array, Bools, Floats, Ints, Params
-from kinfold.columns._cells import MANY_VALUES, NEVER_A_CATEGORY, NEVER_A_LABEL, Cells, once
 from kinfold.columns._kind import MISSING, UNSEEN, Column, Learned, distinct_texts
 from kinfold.columns._numerals import is_number, read_numbers
+from kinfold.columns._raw_column import (
+    MANY_VALUES,
+    NEVER_A_CATEGORY,
+    NEVER_A_LABEL,
+    RawColumn,
+    once,
+)
 
 # A marker of missing values that is also a real code, and the look of the codes beside it.
 _CODES_LIKE = {"NA": re.compile(r"[A-Z]{2,5}"), "Na": re.compile(r"[A-Z][a-z]?")}
@@ -35,7 +41,7 @@ class Levels(NamedTuple):
     codes: Ints  # each row's place in `names`, or MISSING
 
     @classmethod
-    def of(cls, cells: Cells, absent: Bools, texts: Array | None = None) -> Self:
+    def of(cls, cells: RawColumn, absent: Bools, texts: Array | None = None) -> Self:
         """In order of appearance. `texts` stand in for the cells' own."""
         codes = np.full(len(absent), MISSING)
         codes[~absent], names = pd.factorize((cells.texts if texts is None else texts)[~absent])
@@ -64,11 +70,11 @@ class Category(Column):
         self.levels, self._any_spelling = levels, any_spelling
 
     @classmethod
-    def detect(cls, cells: Cells) -> bool:
+    def detect(cls, cells: RawColumn) -> bool:
         return True
 
     @classmethod
-    def why_left_out(cls, cells: Cells, rows: Ints | slice) -> str | None:
+    def why_left_out(cls, cells: RawColumn, rows: Ints | slice) -> str | None:
         codes = levels_of(cells).codes
         if (codes == codes[0]).all():
             return "constant"
@@ -90,22 +96,22 @@ class Category(Column):
         return "free text" if wordy else "an identifier"
 
     @classmethod
-    def count_missing(cls, cells: Cells, rows: Ints | slice) -> int:
+    def count_missing(cls, cells: RawColumn, rows: Ints | slice) -> int:
         return int(np.count_nonzero(levels_of(cells).codes[rows] == MISSING))
 
     @classmethod
-    def learn(cls, cells: Cells, rows: Ints | slice, *, asked: bool) -> Learned:
+    def learn(cls, cells: RawColumn, rows: Ints | slice, *, asked: bool) -> Learned:
         names, codes = cls._arrange(cells, rows)
         real = " and ".join(map(repr, sorted(_real_markers(cells).intersection(names))))
         remark = f"{real} taken as a value" if real else ""
         return Learned(cls(cells.name, names), codes[rows].astype(float), remark)
 
     @classmethod
-    def _arrange(cls, cells: Cells, rows: Ints | slice) -> Levels:
+    def _arrange(cls, cells: RawColumn, rows: Ints | slice) -> Levels:
         levels = merge_spellings(cells, levels_of(cells))
         return levels.in_order(by_value(levels.used_by(rows)))
 
-    def parse(self, cells: Cells) -> Array:
+    def parse(self, cells: RawColumn) -> Array:
         # A text that looks missing, such as NA, is a category if it was one in training.
         levels = _read_levels(cells, real=self._places)
         return levels.recoded([self._code(name) for name in levels.names]).astype(float)
@@ -164,11 +170,11 @@ class Category(Column):
 
 
 @once
-def levels_of(cells: Cells) -> Levels:
+def levels_of(cells: RawColumn) -> Levels:
     return _read_levels(cells, _real_markers(cells).union(cells.table.keep_values))
 
 
-def _read_levels(cells: Cells, real: Collection[str]) -> Levels:
+def _read_levels(cells: RawColumn, real: Collection[str]) -> Levels:
     """The texts in `real` are categories even if they look missing."""
     absent = cells.absent(NEVER_A_CATEGORY)
     marked = np.flatnonzero(absent & ~cells.absent(frozenset()))
@@ -177,7 +183,7 @@ def _read_levels(cells: Cells, real: Collection[str]) -> Levels:
 
 
 @once
-def _real_markers(cells: Cells) -> set[str]:
+def _real_markers(cells: RawColumn) -> set[str]:
     """The texts that look missing but are categories here, such as NA for North America.
 
     That takes two of three signs: the other cells are codes like it, the column has blanks as
@@ -207,7 +213,7 @@ def _spelling_key(name: str) -> str:
     return " ".join(words).removesuffix(".")
 
 
-def merge_spellings(cells: Cells, levels: Levels) -> Levels:
+def merge_spellings(cells: RawColumn, levels: Levels) -> Levels:
     """Names that differ only in spelling become the commonest of them, with a caveat."""
     counts = np.bincount(levels.codes[levels.codes != MISSING], minlength=len(levels.names))
     by_key = defaultdict(list)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from kinfold._types import Floats
-from kinfold.columns._cells import Cells, once
 from kinfold.columns._kind import Quantity
+from kinfold.columns._raw_column import RawColumn, once
 
 CLOCK = re.compile(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 
@@ -17,11 +17,11 @@ class Clock(Quantity):
     kind = "clock"
 
     @classmethod
-    def detect(cls, cells: Cells) -> bool:
+    def detect(cls, cells: RawColumn) -> bool:
         return cells.some(is_clock) and cells.mostly(_hours(cells))
 
     @classmethod
-    def read(cls, cells: Cells) -> Floats:
+    def read(cls, cells: RawColumn) -> Floats:
         return cells.by_row(_hours(cells), "time")
 
     def show(self, value: Any) -> str:
@@ -30,7 +30,7 @@ class Clock(Quantity):
 
 
 @once
-def _hours(cells: Cells) -> Floats:
+def _hours(cells: RawColumn) -> Floats:
     return cells.each(read_clock)
 
 

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from math import isnan
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from kinfold._types import Array, Bools, Floats, Ints, Params
-from kinfold.columns._cells import Cells, Convention, once
 from kinfold.columns._clock import CLOCK, read_clock
 from kinfold.columns._kind import Encoder, Feature, Learned, Quantity, Targets, span
 from kinfold.columns._numerals import is_number
+from kinfold.columns._raw_column import Convention, RawColumn, once
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {key: n for n, name in enumerate(_NAMES.split(), 1) for key in (name, name[:3])}
@@ -57,34 +57,13 @@ _SPELLINGS = [
     )
 ]
 # Hours ahead of UTC. A name that several places use has its commonest meaning.
-_ZONE_NAMES = {
-    -10: "HST",
-    -9: "AKST",
-    -8: "PST AKDT",
-    -7: "MST PDT",
-    -6: "CST MDT",
-    -5: "EST CDT",
-    -4: "AST EDT",
-    -3.5: "NST",
-    -3: "ADT BRT",
-    -2.5: "NDT",
-    0: "Z UT UTC GMT WET",
-    1: "CET MEZ BST WEST WAT",
-    2: "EET CEST MESZ SAST",
-    3: "EEST MSK EAT",
-    5: "PKT",
-    5.5: "IST",
-    7: "WIB",
-    8: "SGT HKT AWST",
-    9: "JST KST",
-    9.5: "ACST",
-    10: "AEST",
-    10.5: "ACDT",
-    11: "AEDT",
-    12: "NZST",
-    13: "NZDT",
-}
-_ZONES = {name: hours for hours, names in _ZONE_NAMES.items() for name in names.split()}
+_ZONE_NAMES = (
+    "-10 HST; -9 AKST; -8 PST AKDT; -7 MST PDT; -6 CST MDT; -5 EST CDT; -4 AST EDT; -3.5 NST; "
+    "-3 ADT BRT; -2.5 NDT; 0 Z UT UTC GMT WET; 1 CET MEZ BST WEST WAT; 2 EET CEST MESZ SAST; "
+    "3 EEST MSK EAT; 5 PKT; 5.5 IST; 7 WIB; 8 SGT HKT AWST; 9 JST KST; 9.5 ACST; 10 AEST; "
+    "10.5 ACDT; 11 AEDT; 12 NZST; 13 NZDT"
+)
+_ZONES = {name: float(h) for h, *names in map(str.split, _ZONE_NAMES.split(";")) for name in names}
 _OFFSET = re.compile(
     r"(UTC|GMT)? ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?( ?[\[(A-Z].*)?"
 )
@@ -108,32 +87,25 @@ class Dates(NamedTuple):
     month_first: Floats
     zone: Floats  # hours by which the time as written is ahead of UTC
 
-    def shown_order(self) -> str | None:
-        """The order that more of the texts can only be read in."""
-        lead = np.isnan(self.month_first).sum() - np.isnan(self.day_first).sum()
-        if lead == 0:
-            return None
-        return "day-first" if lead > 0 else "month-first"
-
 
 @once
-def _dates(cells: Cells) -> Dates:
+def _dates(cells: RawColumn) -> Dates:
     texts = cells.texts
     values = np.zeros((len(texts), 3))
     bare = np.array([_BARE_ISO.fullmatch(text) is not None for text in texts], bool)
     try:
         values[bare, :2] = texts[bare].astype("datetime64[s]").astype(int)[:, None] / _DAY_SECONDS
-    except ValueError:  # such as the 31st of June, which the reading below will single out
+    except ValueError:  # such as the 31st of June, which the slow path below will find
         bare[:] = False
     values[~bare] = np.array([_read_moment(text) for text in texts[~bare]]).reshape(-1, 3)
     return Dates(day_first=values[:, 0], month_first=values[:, 1], zone=values[:, 2])
 
 
-DATE_ORDER = Convention(
-    keyword="dates",
-    shown=lambda cells: _dates(cells).shown_order(),
-    is_ambiguous=lambda cells: cells.differ(*_dates(cells)[:2]),
-)
+class _DateOrder(Convention):
+    keyword, choices = "dates", ("day-first", "month-first")
+
+    def readings(self, cells: RawColumn) -> Sequence[Floats]:
+        return _dates(cells)[:2]
 
 
 class Date(Quantity):
@@ -143,14 +115,14 @@ class Date(Quantity):
     """
 
     kind = "date"
-    convention = DATE_ORDER
+    convention: ClassVar[Convention] = _DateOrder()
 
     def __init__(self, name: str, low: float, high: float, features: dict[str, str]) -> None:
         super().__init__(name, low, high)
         self.features = features
 
     @classmethod
-    def detect(cls, cells: Cells) -> bool:
+    def detect(cls, cells: RawColumn) -> bool:
         if _are_dotted_months(cells.evidence):
             return True
         return (
@@ -160,15 +132,15 @@ class Date(Quantity):
         )
 
     @classmethod
-    def read(cls, cells: Cells) -> Floats:
+    def read(cls, cells: RawColumn) -> Floats:
         return _days_by_row(cells)
 
     @classmethod
-    def learn(cls, cells: Cells, rows: Ints | slice, *, asked: bool) -> Learned:
+    def learn(cls, cells: RawColumn, rows: Ints | slice, *, asked: bool) -> Learned:
         values, local = _with_parts(cells)[rows], _local_days(cells)[rows]
         parts = _varying(values, _PARTS[1:])
         dated = np.unique(np.floor(local[~np.isnan(local)]))
-        if (np.diff(dated) >= _SHORTEST_MONTH).all():  # months fall on a weekday only by chance
+        if (np.diff(dated) >= _SHORTEST_MONTH).all():  # in monthly data, the weekday means nothing
             parts = [part for part in parts if part != "weekday"]
         features = {"day": cells.name}
         for part in parts:
@@ -179,7 +151,7 @@ class Date(Quantity):
         return Learned(column, values, f"adds its {', '.join(parts)}" if parts else "")
 
     @classmethod
-    def learn_as_time(cls, cells: Cells, rows: Ints | slice) -> Learned | None:
+    def learn_as_time(cls, cells: RawColumn, rows: Ints | slice) -> Learned | None:
         # The day lies outside the training range in every split, but the other parts recur.
         column, values, _ = cls.learn(cells, rows, asked=True)
         assert isinstance(column, Date)
@@ -187,7 +159,7 @@ class Date(Quantity):
         remark = f"also gives features: {', '.join(column.features)}"
         return Learned(column, values, remark) if column.features else None
 
-    def parse(self, cells: Cells) -> Array:
+    def parse(self, cells: RawColumn) -> Array:
         return _with_parts(cells)
 
     def is_missing(self, values: Array) -> Bools:
@@ -243,17 +215,15 @@ def _varying(values: Floats, parts: Sequence[str]) -> list[str]:
 
 
 @once
-def _days_by_row(cells: Cells) -> Floats:
-    day_first, month_first, _ = _dates(cells)
-    readings = {"day-first": day_first, "month-first": month_first}
-    return cells.by_row(cells.choose(DATE_ORDER, readings), "date")
+def _days_by_row(cells: RawColumn) -> Floats:
+    return cells.by_row(Date.convention.read(cells), "date")
 
 
-def _local_days(cells: Cells) -> Floats:
+def _local_days(cells: RawColumn) -> Floats:
     return _days_by_row(cells) + _dates(cells).zone[cells.codes] / 24
 
 
-def _with_parts(cells: Cells) -> Floats:
+def _with_parts(cells: RawColumn) -> Floats:
     """Months run from 1, weekdays from Monday as 0, and hours from 0."""
     local = _local_days(cells)
     seconds = np.floor(np.nan_to_num(local) * _DAY_SECONDS + 1e-3).astype(np.int64)
@@ -283,7 +253,7 @@ def _are_dotted_months(texts: Sequence[str] | Array) -> bool:
 
 
 def _read_moment(text: str) -> tuple[float, float, float]:
-    """One row of `Dates`."""
+    """The moment read day first, the moment read month first, and the zone."""
     if _ISO.fullmatch(text) and (iso := _read_iso(text)):
         return iso
     if text[:1].isalpha():
@@ -324,7 +294,7 @@ def _read_iso(text: str) -> tuple[float, float, float] | None:
 
 @lru_cache(maxsize=1 << 14)
 def _read_day(text: str) -> tuple[float, float]:
-    """Day first, and month first."""
+    """The day read day first, and read month first."""
     match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     if match is None:
         return np.nan, np.nan

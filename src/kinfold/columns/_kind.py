@@ -7,7 +7,7 @@ import numpy as np
 
 from kinfold._caveat import Caveat
 from kinfold._types import Array, Bools, Floats, Ints, Params
-from kinfold.columns._cells import Cells, Convention, as_text
+from kinfold.columns._raw_column import Convention, RawColumn, as_text
 
 MISSING, UNSEEN = -1, -2  # the codes of a category that has none of its own
 _FAR = 0.5  # of the training range, beyond either end of it
@@ -104,25 +104,25 @@ class Column:
         self.levels: list[str] = []
 
     @classmethod
-    def detect(cls, cells: Cells) -> bool:
+    def detect(cls, cells: RawColumn) -> bool:
         """Whether most of the cells are of this kind. Parsing reports any that are not."""
         raise NotImplementedError
 
     @classmethod
-    def why_left_out(cls, cells: Cells, rows: Ints | slice) -> str | None:
+    def why_left_out(cls, cells: RawColumn, rows: Ints | slice) -> str | None:
         """The reason, if the column would be useless or misleading. `rows` have a target."""
         raise NotImplementedError
 
     @classmethod
-    def count_missing(cls, cells: Cells, rows: Ints | slice) -> int:
+    def count_missing(cls, cells: RawColumn, rows: Ints | slice) -> int:
         raise NotImplementedError
 
     @classmethod
-    def learn(cls, cells: Cells, rows: Ints | slice, *, asked: bool) -> Learned:
+    def learn(cls, cells: RawColumn, rows: Ints | slice, *, asked: bool) -> Learned:
         """`asked` says that the caller named the kind, and so needs no warning about it."""
         raise NotImplementedError
 
-    def parse(self, cells: Cells) -> Array:
+    def parse(self, cells: RawColumn) -> Array:
         """The values of new cells, with rows along the first axis."""
         raise NotImplementedError
 
@@ -179,30 +179,30 @@ class Quantity(Column):
         self.low, self.high = low, high
 
     @classmethod
-    def read(cls, cells: Cells) -> Floats:
+    def read(cls, cells: RawColumn) -> Floats:
         """One number for each row, NaN where missing."""
         raise NotImplementedError
 
     @classmethod
-    def why_left_out(cls, cells: Cells, rows: Ints | slice) -> str | None:
+    def why_left_out(cls, cells: RawColumn, rows: Ints | slice) -> str | None:
         low, high = span(cls.read(cells))
         return None if low < high else "constant"
 
     @classmethod
-    def count_missing(cls, cells: Cells, rows: Ints | slice) -> int:
+    def count_missing(cls, cells: RawColumn, rows: Ints | slice) -> int:
         return int(np.count_nonzero(np.isnan(cls.read(cells)[rows])))
 
     @classmethod
-    def learn(cls, cells: Cells, rows: Ints | slice, *, asked: bool) -> Learned:
+    def learn(cls, cells: RawColumn, rows: Ints | slice, *, asked: bool) -> Learned:
         values = cls.read(cells)[rows]
         return Learned(cls(cells.name, *span(values)), values)
 
     @classmethod
-    def learn_as_time(cls, cells: Cells, rows: Ints | slice) -> Learned | None:
+    def learn_as_time(cls, cells: RawColumn, rows: Ints | slice) -> Learned | None:
         """What the column that orders the rows still gives as features, if anything."""
         return None
 
-    def parse(self, cells: Cells) -> Array:
+    def parse(self, cells: RawColumn) -> Array:
         return self.read(cells)
 
     def is_missing(self, values: Array) -> Bools:

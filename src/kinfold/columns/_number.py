@@ -6,10 +6,10 @@ import numpy as np
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
-from kinfold._types import Array, Floats, Ints
-from kinfold.columns._cells import MANY_VALUES, Cells, Convention, once
+from kinfold._types import Array, Bools, Floats, Ints
 from kinfold.columns._kind import Learned, Quantity, span
 from kinfold.columns._numerals import Readings, is_number, read_numbers
+from kinfold.columns._raw_column import MANY_VALUES, Convention, RawColumn, once
 
 _LARGEST = 1e150  # distances are sums of squares
 _FARTHEST = 1e100  # training ranges from zero, past which a scaled value cannot be squared
@@ -33,44 +33,42 @@ _CODE_NAME = re.compile(
 )
 
 
-def _shown_mark(cells: Cells) -> str | None:
-    if cells.plain:
-        return None if cells.plain.ambiguous else cells.plain.mark
-    return _readings(cells).shown_mark()
+class _DecimalMark(Convention):
+    keyword, choices = "decimal", (".", ",")
+
+    def readings(self, cells: RawColumn) -> Readings:
+        return _readings(cells)
+
+    def shown(self, cells: RawColumn) -> str | None:
+        if cells.plain:
+            return None if cells.plain.ambiguous else cells.plain.mark
+        return super().shown(cells)
+
+    def ambiguous(self, cells: RawColumn) -> Bools:
+        clear = cells.plain and not cells.plain.ambiguous
+        return np.zeros(0, bool) if clear else super().ambiguous(cells)
+
+    def default(self, cells: RawColumn) -> str | None:
+        """A point, unless there are semicolons, commas, or 1.200 among whole numbers like 950."""
+        if cells.table.separator == ";":
+            return None
+        if cells.plain:
+            return None if cells.plain.mark == "," else "."
+        point, comma = (values[~cells.blank] for values in _readings(cells))
+        whole, grouped = point[point == comma], point[point != comma]
+        smaller = len(whole) and len(grouped) and np.median(whole) > 10 * np.median(grouped)
+        return None if smaller or any("," in text for text in cells.texts) else "."
 
 
-def _is_ambiguous(cells: Cells) -> bool:
-    return cells.plain.ambiguous if cells.plain else cells.differ(*_readings(cells))
-
-
-def _doubts_a_point(cells: Cells) -> bool:
-    """Whether there are semicolons, commas, or points among larger whole numbers: 950, 1.200."""
-    if cells.table.separator == ";":
-        return True
-    if cells.plain:
-        return cells.plain.mark == ","
-    if any("," in text for text in cells.texts):
-        return True
-    point, comma = (values[~cells.blank] for values in _readings(cells))
-    whole, grouped = point[point == comma], point[point != comma]
-    return bool(len(whole) and len(grouped) and np.median(whole) > 10 * np.median(grouped))
-
-
-DECIMAL_MARK = Convention(
-    keyword="decimal",
-    shown=_shown_mark,
-    is_ambiguous=_is_ambiguous,
-    default=".",
-    doubts_default=_doubts_a_point,
-)
+_DECIMAL_MARK = _DecimalMark()
 
 
 class Number(Quantity):
     kind = "number"
-    convention = DECIMAL_MARK
+    convention = _DECIMAL_MARK
 
     @classmethod
-    def detect(cls, cells: Cells) -> bool:
+    def detect(cls, cells: RawColumn) -> bool:
         if cells.typed or cells.plain:
             return True
         if is_zero_padded(cells):
@@ -78,16 +76,16 @@ class Number(Quantity):
         return cells.some(is_number) and cells.mostly(np.fmax(*_readings(cells)))
 
     @classmethod
-    def read(cls, cells: Cells) -> Floats:
+    def read(cls, cells: RawColumn) -> Floats:
         return _values(cells)
 
     @classmethod
-    def why_left_out(cls, cells: Cells, rows: Ints | slice) -> str | None:
+    def why_left_out(cls, cells: RawColumn, rows: Ints | slice) -> str | None:
         # A counter is known by its unbroken run, so rows without a target count too.
         return super().why_left_out(cells, rows) or _why_no_quantity(cells.name, cls.read(cells))
 
     @classmethod
-    def learn(cls, cells: Cells, rows: Ints | slice, *, asked: bool) -> Learned:
+    def learn(cls, cells: RawColumn, rows: Ints | slice, *, asked: bool) -> Learned:
         refuse_huge(cells, cls.read(cells), _LARGEST)
         learned, name = super().learn(cells, rows, asked=asked), cells.name
         if not asked and _may_be_identifier(name, learned.values):
@@ -105,23 +103,22 @@ class Number(Quantity):
             cells.caveats.append(Caveat("leading_zeros", message))
         return learned
 
-    def parse(self, cells: Cells) -> Array:
+    def parse(self, cells: RawColumn) -> Array:
         values = self.read(cells)
         refuse_huge(cells, values, min(_LARGEST, _FARTHEST * ((self.high - self.low) or 1)))
         return values
 
 
 @once
-def _values(cells: Cells) -> Floats:
-    plain, mark = cells.plain, cells.table.conventions.of_column(cells, DECIMAL_MARK)
+def _values(cells: RawColumn) -> Floats:
+    plain, mark = cells.plain, cells.table.conventions.of_column(cells, _DECIMAL_MARK)
     if plain and plain.mark in (None, mark):
         if not cells.table.missing:
             return plain.values
         coded = np.isin(plain.values, np.concatenate(read_numbers(cells.table.missing)))
         return np.where(coded, np.nan, plain.values)
-    point, comma = _readings(cells)
-    values = cells.by_row(cells.choose(DECIMAL_MARK, {".": point, ",": comma}), "number")
-    marked = np.isnan(np.fmax(*cells.numbers)) & ~np.isnan(np.fmax(point, comma))
+    values = cells.by_row(_DECIMAL_MARK.read(cells), "number")
+    marked = np.isnan(np.fmax(*cells.numbers)) & ~np.isnan(np.fmax(*_readings(cells)))
     if marked.any():
         message = (
             f"{cells.quote(cells.first_row(marked))} is read as a number with a footnote, which is "
@@ -132,8 +129,8 @@ def _values(cells: Cells) -> Floats:
 
 
 @once
-def _readings(cells: Cells) -> Readings:
-    """As `Cells.numbers`, but reading `12a` as 12 where the letter looks like a footnote."""
+def _readings(cells: RawColumn) -> Readings:
+    """As `RawColumn.numbers`, but reading `12a` as 12 where the letter looks like a footnote."""
     read = ~np.isnan(np.fmax(*cells.numbers))
     unread = ~read & ~cells.blank
     # Among few numbers, 3a is likelier a stage or a grade.
@@ -146,11 +143,11 @@ def _readings(cells: Cells) -> Readings:
     return Readings(point=point, comma=comma)
 
 
-def is_zero_padded(cells: Cells) -> bool:
+def is_zero_padded(cells: RawColumn) -> bool:
     return all(map(str.isalnum, cells.evidence)) and any(map(_PADDED.fullmatch, cells.evidence))
 
 
-def _is_padded_quantity(cells: Cells) -> bool:
+def _is_padded_quantity(cells: RawColumn) -> bool:
     """Whether digits such as 007 are a quantity. A few of them serve as well as categories."""
     texts = cells.evidence
     if len(texts) <= MANY_VALUES or _ID_NAME.search(cells.name) or _CODE_NAME.search(cells.name):
@@ -181,7 +178,7 @@ def _may_be_identifier(name: str, values: Floats) -> bool:
     if not (counts_up or _ID_NAME.search(name)) or not _are_whole(values):
         return False
     count = len(np.unique(values))
-    # The hours of each day count up too, but start again.
+    # Hours count up too, but have few distinct values, since each day starts again.
     return count > MANY_VALUES and bool(_ID_NAME.search(name) or count >= _NEARLY_ALL * len(values))
 
 
@@ -189,7 +186,7 @@ def _are_whole(values: Floats) -> bool:
     return not any((part > np.floor(part)).any() for part in (values[:MANY_VALUES], values))
 
 
-def refuse_huge(cells: Cells, values: Floats, largest: float) -> None:
+def refuse_huge(cells: RawColumn, values: Floats, largest: float) -> None:
     """Distances and errors are squared, and past `largest` the result would be infinite."""
     huge = np.abs(values) > largest
     if huge.any():

@@ -12,13 +12,13 @@ from kinfold._types import Array, Floats
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _CURRENCY = r"[$€£¥₹]"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])? ?{_CURRENCY}? ?(?P<body>[+-]?[\d.,' ]*\d[.,]?([eE][+-]?\d+)?)"
     rf" ?(?P<minus>-)?(?P<percent>%)? ?{_CURRENCY}?(?(open)\))",
     re.ASCII,
 )
-_LONGEST_DRESSED = 63
-# Letters, and the raised digits that Unicode's normal form would run into the number.
+_LONGEST_FORMATTED = 63
+# Letters, and superscripts, which Unicode's normal form would turn into ordinary digits.
 _IN_NO_NUMBER = re.compile("[a-df-zA-DF-Z¹²³⁰⁴-⁹]")
 _TYPOGRAPHY = str.maketrans({"−": "-", "\u2019": "'"})
 _SWAPPED_MARKS = str.maketrans(",.", ".,")
@@ -30,11 +30,11 @@ _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 
 class PlainNumbers(NamedTuple):
-    """A column's value in each row, where every cell is an undressed number or is missing."""
+    """A column's value in each row, where every cell is a plain number or is missing."""
 
     values: Floats
     mark: str | None  # the decimal mark that they were read with; None if they hold neither
-    ambiguous: bool = False  # each is like 1.234, where the mark may also part thousands
+    ambiguous: bool = False  # every cell is like 1.234, so the mark may separate thousands
 
 
 class Readings(NamedTuple):
@@ -42,13 +42,6 @@ class Readings(NamedTuple):
 
     point: Floats
     comma: Floats
-
-    def shown_mark(self) -> str | None:
-        """The decimal mark that more of the texts can only be read with."""
-        lead = np.isnan(self.comma).sum() - np.isnan(self.point).sum()
-        if lead == 0:
-            return None
-        return "." if lead > 0 else ","
 
 
 def read_numbers(texts: Array | Sequence[str]) -> Readings:
@@ -62,9 +55,9 @@ def is_number(text: str) -> bool:
     return not (isnan(point) and isnan(comma))
 
 
-def shows_mark(undressed: str, mark: str) -> bool:
-    """Whether a number holds `mark` where no separator of thousands could stand."""
-    text = undressed.strip()
+def shows_mark(plain: str, mark: str) -> bool:
+    """Whether `mark` stands in a number where it cannot be a separator of thousands."""
+    text = plain.strip()
     return mark in text and text[-1].isdigit() and not _EITHER_MARK.fullmatch(text)
 
 
@@ -74,22 +67,22 @@ def _read_both_ways(text: str) -> tuple[float, float]:
         if "." not in text:
             return value, value
         return value, float(text.replace(".", "")) if _EITHER_MARK.fullmatch(text) else np.nan
-    if len(text) > _LONGEST_DRESSED or _IN_NO_NUMBER.search(text):
+    if len(text) > _LONGEST_FORMATTED or _IN_NO_NUMBER.search(text):
         return np.nan, np.nan
-    dressed = _DRESSED.fullmatch(normalize("NFKC", text).translate(_TYPOGRAPHY))
-    if dressed is None:
+    formatted = _FORMATTED.fullmatch(normalize("NFKC", text).translate(_TYPOGRAPHY))
+    if formatted is None:
         return np.nan, np.nan
-    return _undress(dressed, "."), _undress(dressed, ",")
+    return _unformat(formatted, "."), _unformat(formatted, ",")
 
 
-def _undress(dressed: re.Match[str], mark: str) -> float:
-    body = dressed["body"]
+def _unformat(formatted: re.Match[str], mark: str) -> float:
+    body = formatted["body"]
     if grouped := _GROUPED[mark].fullmatch(body):
         body = body.replace(grouped[1], "")
     if mark == ",":
         body = body.translate(_SWAPPED_MARKS)
     if not _PLAIN.fullmatch(body):
         return np.nan
-    value = float(body) / 100 if dressed["percent"] else float(body)
-    negative = dressed["open"] or dressed["minus"] or dressed["sign"] == "-"
+    value = float(body) / 100 if formatted["percent"] else float(body)
+    negative = formatted["open"] or formatted["minus"] or formatted["sign"] == "-"
     return -value if negative else value

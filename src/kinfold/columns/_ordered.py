@@ -4,15 +4,15 @@ import numpy as np
 
 from kinfold._types import Array, Floats, Ints
 from kinfold.columns._category import Category, Levels, levels_of
-from kinfold.columns._cells import Cells, as_text, tidy
 from kinfold.columns._kind import Encoder
+from kinfold.columns._raw_column import RawColumn, as_text, tidy
 
 
 class Ordered(Category):
     kind = "ordered"
 
     @classmethod
-    def detect(cls, cells: Cells) -> bool:
+    def detect(cls, cells: RawColumn) -> bool:
         return cells.declared is not None and bool(cells.declared.ordered)
 
     @classmethod
@@ -20,7 +20,7 @@ class Ordered(Category):
         return None
 
     @classmethod
-    def _arrange(cls, cells: Cells, rows: Ints | slice) -> Levels:
+    def _arrange(cls, cells: RawColumn, rows: Ints | slice) -> Levels:
         if cells.declared is None:
             return super()._arrange(cells, rows)
         # With the levels that no training row has, since a new row may.

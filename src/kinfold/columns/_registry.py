@@ -3,12 +3,12 @@
 from kinfold._types import Params
 from kinfold.columns._boolean import Boolean
 from kinfold.columns._category import Category
-from kinfold.columns._cells import Cells
 from kinfold.columns._clock import Clock
 from kinfold.columns._date import Date
 from kinfold.columns._kind import Column
 from kinfold.columns._number import Number
 from kinfold.columns._ordered import Ordered
+from kinfold.columns._raw_column import RawColumn
 
 # A column is of the first kind that detects it, and a category takes anything.
 KINDS: dict[str, type[Column]] = {
@@ -16,7 +16,7 @@ KINDS: dict[str, type[Column]] = {
 }
 
 
-def detect_kind(cells: Cells) -> type[Column]:
+def detect_kind(cells: RawColumn) -> type[Column]:
     return next(kind for kind in KINDS.values() if kind.detect(cells))
 
 

@@ -8,11 +8,11 @@ from kinfold.columns import as_text
 from kinfold.tables._limits import MAX_CELLS, MIN_ROWS
 from kinfold.tables._options import ColumnOptions, ReadOptions
 from kinfold.tables._raw_table import RawTable
-from kinfold.tables._reading import read_table
 from kinfold.tables.schema._dataset import Dataset, make_dataset, read_features
 from kinfold.tables.schema._inspection import Inspection, inspect_table
 from kinfold.tables.schema._new_rows import NewRows
 from kinfold.tables.schema._schema import Schema
+from kinfold.tables.sources._reading import read_table
 
 __all__ = [
     "MAX_CELLS",

@@ -2,34 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from typing import Any
 
 from kinfold._checks import check_option
 from kinfold._errors import InputError, spell
-from kinfold.columns import KINDS, is_number
-from kinfold.tables._raw_table import loosely
+from kinfold.columns import KINDS
 
 TASKS = ("regression", "classification")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Expected:
-    """What is known of a file before it is opened. Its own signs and the options come first."""
-
-    names: Sequence[str] = ()  # of some columns, by which a header is told from a title
-    encoding: str | None = None
-    separator: str | None = None
-
-    @cached_property
-    def wanted(self) -> set[str]:
-        """The names, loosely. A number would be found among the rows as well."""
-        return {loosely(name) for name in self.names if not is_number(name)}
-
-    def may_be_in(self, line: str) -> bool:
-        """A quick test, before a line is cut into cells."""
-        return bool(self.wanted) and max(self.wanted, key=len) in loosely(line)
 
 
 def _listify(options: Any) -> None:

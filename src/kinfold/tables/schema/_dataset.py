@@ -13,12 +13,11 @@ from kinfold.columns import ParsedTable, Targets
 from kinfold.tables._limits import MIN_ROWS
 from kinfold.tables._options import ColumnOptions
 from kinfold.tables._raw_table import RawTable
-from kinfold.tables._reading import read_table
-from kinfold.tables.schema._leaks import leaks
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
 from kinfold.tables.schema._schema import Schema
+from kinfold.tables.schema._screening import leaks, refuse_totals
 from kinfold.tables.schema._target import Target, read_target
-from kinfold.tables.schema._totals import refuse_totals
+from kinfold.tables.sources._reading import read_table
 
 _LEFT_OUT_LISTED = 10
 

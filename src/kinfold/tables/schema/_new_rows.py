@@ -8,11 +8,11 @@ from typing import Any
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError
 from kinfold._types import Array
-from kinfold.columns import Cells, Column, Conventions, ParsedTable, TableContext
-from kinfold.tables._options import Expected, ReadOptions
-from kinfold.tables._raw_table import RawTable
-from kinfold.tables._reading import read_in_chunks
+from kinfold.columns import Column, Conventions, ParsedTable, RawColumn
+from kinfold.tables._options import ReadOptions
+from kinfold.tables._raw_table import Expected, RawTable
 from kinfold.tables.schema._schema import Schema
+from kinfold.tables.sources._reading import read_in_chunks
 
 CHUNK_CELLS = 1_000_000
 
@@ -54,7 +54,7 @@ class NewRows:
 
     def _pieces(
         self, source: Any, conventions: Conventions
-    ) -> Iterator[tuple[RawTable, dict[str, Cells]]]:
+    ) -> Iterator[tuple[RawTable, dict[str, RawColumn]]]:
         """Each with the cells of the model's columns, which `conventions` has then observed."""
         schema = self._schema
         expected = Expected(names=self._names, encoding=schema.encoding, separator=schema.separator)
@@ -68,17 +68,9 @@ class NewRows:
                     f"The model needs the {noun} {', '.join(absent)}, which the table lacks. "
                     f"It has {table.listed_names()}."
                 )
-            context = TableContext(
-                names=table.columns,
-                lines=table.lines,
-                unit=table.unit,
-                separator=table.facts.get("separator"),
-                conventions=conventions,
-                missing=self._options.missing,
-                kinds_known=True,
-            )
+            context = replace(table.context(self._options, conventions), kinds_known=True)
             cells = {
-                wanted: Cells(str(name), table.columns[str(name)], context)
+                wanted: RawColumn(str(name), table.columns[str(name)], context)
                 for wanted, name in found.items()
             }
             for column in schema.columns:
@@ -104,7 +96,7 @@ class NewRows:
             )
         return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
 
-    def _parse(self, column: Column, cells: Cells) -> Array:
+    def _parse(self, column: Column, cells: RawColumn) -> Array:
         values, name = column.parse(cells), column.name
         strange = column.is_strange(values)
         self._n_missing[name] += int(column.is_missing(values).sum())

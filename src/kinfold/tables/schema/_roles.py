@@ -15,13 +15,12 @@ from kinfold.columns import (
     NEVER_A_LABEL,
     NEVER_A_NUMBER,
     Boolean,
-    Cells,
     Conventions,
     Learned,
     Levels,
     Number,
     Quantity,
-    TableContext,
+    RawColumn,
     by_value,
     detect_kind,
     is_zero_padded,
@@ -57,17 +56,11 @@ class TypedTable:
         self.roles = dict.fromkeys(raw.columns, "feature") | _given_roles(raw, target, options)
         self.asked = {raw.require(name, "types"): KINDS[k] for name, k in options.types.items()}
         self.conventions = Conventions(vars(options), usual={})
-        context = TableContext(
-            names=raw.columns,
-            lines=raw.lines,
-            unit=raw.unit,
-            separator=raw.facts.get("separator"),
-            conventions=self.conventions,
-            missing=options.missing,
-            keep_values=options.keep_values,
-            writes_na=cache(self._writes_na),
-        )
-        self.cells = {name: Cells(name, stored, context) for name, stored in raw.columns.items()}
+        context = raw.context(options, self.conventions)
+        context.keep_values, context.writes_na = options.keep_values, cache(self._writes_na)
+        self.cells = {
+            name: RawColumn(name, stored, context) for name, stored in raw.columns.items()
+        }
         self.kinds = {
             name: self.asked.get(name) or detect_kind(cells)
             for name, cells in self.cells.items()
@@ -149,7 +142,7 @@ class TypedTable:
         return ColumnUse(note, learned, splitting=values[rows])
 
 
-def _has_na(cells: Cells) -> bool:
+def _has_na(cells: RawColumn) -> bool:
     if cells.plain is None:
         return "NA" in cells.texts
     return "NA" in cells.texts_of(np.flatnonzero(np.isnan(cells.plain.values))[:_GAPS_SEEN])
@@ -170,7 +163,7 @@ def _given_roles(table: RawTable, target: Any, options: ColumnOptions) -> dict[s
     return roles
 
 
-def _require_every_row(cells: Cells, role: str, absent: Bools, rows: Ints | slice) -> None:
+def _require_every_row(cells: RawColumn, role: str, absent: Bools, rows: Ints | slice) -> None:
     lacking = np.arange(len(absent))[rows][absent[rows]]
     if len(lacking):
         remedy = "Fill it in"

@@ -12,9 +12,9 @@ from kinfold._types import Array, Bools, Floats
 from kinfold.columns import (
     MISSING,
     NEVER_A_CATEGORY,
-    Cells,
     Number,
     Quantity,
+    RawColumn,
     by_value,
     is_zero_padded,
     refuse_huge,
@@ -85,8 +85,8 @@ def _choose_task(table: TypedTable, name: str) -> tuple[str, str]:
     return task, f"the target has {len(distinct):,} distinct numbers"
 
 
-def _refuse_tiny(column: Cells, y: Floats) -> None:
-    """Its squared errors would all round to zero, which would pass for a perfect model."""
+def _refuse_tiny(column: RawColumn, y: Floats) -> None:
+    """A tiny target's squared errors would round to zero, and look like a perfect model's."""
     sizes = np.nan_to_num(np.abs(y))
     if 0 < sizes.max() < 1 / LARGEST_TARGET:
         raise InputError(

@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from kinfold._errors import InputError
-from kinfold.tables._declared import read_arff, read_spss, read_stata
-from kinfold.tables._formats import opened
-from kinfold.tables._frames import from_array, from_frame, is_array, read_parquet
-from kinfold.tables._options import Expected, ReadOptions
-from kinfold.tables._raw_table import RawTable
-from kinfold.tables._request import Request
-from kinfold.tables._text_table import read_text
-from kinfold.tables._workbooks import read_workbook
+from kinfold.tables._options import ReadOptions
+from kinfold.tables._raw_table import Expected, FileReading, RawTable
+from kinfold.tables.sources._declared import read_arff, read_spss, read_stata
+from kinfold.tables.sources._formats import opened
+from kinfold.tables.sources._frames import from_array, from_frame, is_array, read_parquet
+from kinfold.tables.sources._workbooks import read_workbook
+from kinfold.tables.text._file import read_text
 
-_READERS: dict[str, Callable[[Request], Iterator[RawTable]]] = {
+_READERS: dict[str, Callable[[FileReading], Iterator[RawTable]]] = {
     "text": read_text,
     "xlsx": read_workbook,
     "xls": read_workbook,
@@ -66,7 +65,7 @@ def read_in_chunks(
     facts = {"file": path.name}
     try:
         with opened(path, member=options.sheet, chunked=bool(chunk), facts=facts) as file:
-            request = Request(
+            reading = FileReading(
                 file=file,
                 options=options,
                 expected=expected,
@@ -74,6 +73,6 @@ def read_in_chunks(
                 facts=facts,
                 advance=advance,
             )
-            yield from _READERS[file.format](request)
+            yield from _READERS[file.format](reading)
     except _DAMAGE as error:
         raise InputError(f"{path.name} is damaged or cut short: {error}") from None

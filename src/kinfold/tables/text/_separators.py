@@ -1,4 +1,4 @@
-"""Which character parts a text file's cells."""
+"""Which character separates a text file's cells."""
 
 import csv
 import re
@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 from kinfold._errors import InputError, spell
 from kinfold.columns import is_number
-from kinfold.tables._options import Expected
-from kinfold.tables._raw_table import loosely
+from kinfold.tables._raw_table import Expected, loosely
 
 SPACES = " "  # as a separator, any run of spaces and tabs
 COMMENT_MARKS = ("#", "%", "//")
@@ -49,7 +48,7 @@ def choose_separator(lines: Iterable[str], expected: Expected) -> str:
     divided = [line for line in body if any(separator in line for separator in known)]
     present = [separator for separator in known if any(separator in line for line in divided)]
     fits = [_fit(separator, divided, top, expected) for separator in dict.fromkeys([*present, ","])]
-    best = max(  # the first of equals
+    best = max(  # a tie goes to the first
         fits,
         key=lambda fit: (
             fit.names_found,
@@ -110,7 +109,7 @@ def _has_names(line: str, separator: str, width: int, expected: Expected) -> boo
         line = line.replace("\t", " ").strip()
     try:
         [cells] = csv.reader([line], delimiter=separator, skipinitialspace=True)
-    except csv.Error:  # one vast cell
+    except csv.Error:  # a cell past the csv module's limit
         return False
     if line.lstrip().startswith(COMMENT_MARKS):
         could_be_header = width > 1 and len(cells) - width in (0, 1)  # the mark may stand alone
@@ -120,7 +119,7 @@ def _has_names(line: str, separator: str, width: int, expected: Expected) -> boo
 
 
 def _is_spaced(spaced: _Fit, other: _Fit, lines: list[str], usual: str) -> bool:
-    """Text has spaces in it anyway, so they part cells only where nothing else explains a line."""
+    """Spaces are common inside cells, so they separate only if no other character fits."""
     if spaced.width == 1:
         return False
     if spaced.names_found != other.names_found:
@@ -135,7 +134,7 @@ def _is_spaced(spaced: _Fit, other: _Fit, lines: list[str], usual: str) -> bool:
         return fits_header and any(map(_holds_columns, lines[-1].split("\t")))
     with_commas = [word for word in lines[-1].split() if "," in word]
     decimal_commas = other.separator == "," and all(map(_DECIMAL_COMMA.fullmatch, with_commas))
-    # One alone may be the end of a name and the next cell, as in `Room 1,5`.
+    # A single comma between digits may still separate cells, as in `Room 1,5`.
     return (
         decimal_commas and (len(with_commas) > 1 or "," not in lines[0]) and not other.names_found
     )

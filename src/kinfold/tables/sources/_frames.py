@@ -11,33 +11,32 @@ import pandas as pd
 from kinfold._errors import InputError
 from kinfold.columns import BOOLEANS, as_text, is_number, tidy
 from kinfold.tables._limits import check_cells
-from kinfold.tables._raw_table import RawTable, told_apart
-from kinfold.tables._request import Request
+from kinfold.tables._raw_table import FileReading, RawTable, told_apart
 
 _QUANTITIES = ("integer", "floating", "mixed-integer-float", "boolean")
 
 
-def read_parquet(request: Request) -> Iterator[RawTable]:
+def read_parquet(reading: FileReading) -> Iterator[RawTable]:
     if find_spec("pyarrow") is None:
         raise InputError("Reading Parquet needs pyarrow. Install it with: pip install pyarrow")
     from pyarrow import ArrowException, parquet
 
     try:
-        with request.file.open() as stream, parquet.ParquetFile(stream) as file:
+        with reading.file.open() as stream, parquet.ParquetFile(stream) as file:
             n_rows = file.metadata.num_rows
-            check_cells(min(n_rows, request.chunk or n_rows), file.metadata.num_columns)
+            check_cells(min(n_rows, reading.chunk or n_rows), file.metadata.num_columns)
             start = 0
-            in_chunks = request.chunk and n_rows
-            for part in file.iter_batches(request.chunk) if in_chunks else [file.read()]:
-                yield from_frame(part.to_pandas(), request.facts, start)
+            in_chunks = reading.chunk and n_rows
+            for part in file.iter_batches(reading.chunk) if in_chunks else [file.read()]:
+                yield from_frame(part.to_pandas(), reading.facts, start)
                 start += part.num_rows
     except (ArrowException, OSError, KeyError, UnicodeError) as error:
-        raise request.damaged(error) from None
+        raise reading.damaged(error) from None
 
 
 def from_frame(frame: Any, facts: dict[str, str], start: int = 0) -> RawTable:
     """`start` is the position of its first row in the whole table."""
-    is_pandas = isinstance(frame, pd.DataFrame)  # which may repeat a name, as no other frame may
+    is_pandas = isinstance(frame, pd.DataFrame)  # narwhals refuses its repeated names
     if not is_pandas:
         frame = nw.from_native(frame, eager_only=True, pass_through=True)
         if not isinstance(frame, nw.DataFrame):

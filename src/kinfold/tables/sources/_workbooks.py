@@ -13,38 +13,37 @@ from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
 from kinfold._errors import InputError, spell
 from kinfold.columns import TypedNumber, as_text
-from kinfold.tables._layout import Layout
 from kinfold.tables._limits import check_bytes, check_cells
-from kinfold.tables._raw_table import RawTable, Record
-from kinfold.tables._request import Request
+from kinfold.tables._raw_table import FileReading, RawTable, Record
+from kinfold.tables.text._layout import Layout
 
 _BLOCK = 1 << 22
 _CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"')
 
 
-def read_workbook(request: Request) -> Iterator[RawTable]:
+def read_workbook(reading: FileReading) -> Iterator[RawTable]:
     try:
-        _check_size(request)
-        with request.file.open() as stream:
+        _check_size(reading)
+        with reading.file.open() as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        name = request.facts["sheet"] = _sheet_name(book, request)
+        name = reading.facts["sheet"] = _sheet_name(book, reading)
         values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     except PasswordError:
-        raise InputError(f"{request.file.name} has a password. Save it without one.") from None
+        raise InputError(f"{reading.file.name} has a password. Save it without one.") from None
     except (CalamineError, expat.ExpatError) as error:
-        raise request.damaged(error) from None
+        raise reading.damaged(error) from None
     records = (Record(line, list(map(_cell, row))) for line, row in enumerate(values, 1))
-    layout = Layout(records, request)
+    layout = Layout(records, reading)
     rows = chain(layout.first_rows, layout.rows(records))
-    while piece := list(islice(rows, request.chunk)):
+    while piece := list(islice(rows, reading.chunk)):
         cells = np.array([row.cells for row in piece], object)
         columns = [pd.Series(column, dtype=object) for column in cells.T]
         yield layout.table(columns, np.array([row.line for row in piece]))
 
 
-def _sheet_name(book: CalamineWorkbook, request: Request) -> str:
-    names, wanted = book.sheet_names, request.options.sheet
-    if wanted is None or request.facts.get("member", "").endswith(str(wanted)):
+def _sheet_name(book: CalamineWorkbook, reading: FileReading) -> str:
+    names, wanted = book.sheet_names, reading.options.sheet
+    if wanted is None or reading.facts.get("member", "").endswith(str(wanted)):
         # A sheet of one column or one row is a note, if there is anything else.
         sheets = zip(names, map(book.get_sheet_by_name, names), strict=True)
         sizes = {name: min(sheet.height, sheet.width, 2) for name, sheet in sheets}
@@ -52,7 +51,7 @@ def _sheet_name(book: CalamineWorkbook, request: Request) -> str:
     else:
         chosen = [name for name in names if name.casefold() == str(wanted).casefold()]
     if not names:
-        raise request.damaged("it has no sheets")
+        raise reading.damaged("it has no sheets")
     if len(chosen) != 1:
         listed = ", ".join(map(repr, chosen or names))
         raise InputError(f"Choose one of the workbook's sheets with {spell('sheet')}: {listed}.")
@@ -65,19 +64,19 @@ def _cell(value: Any) -> str:
     return TypedNumber(text) if isinstance(value, float) else text
 
 
-def _check_size(request: Request) -> None:
+def _check_size(reading: FileReading) -> None:
     """A sheet is read as a full rectangle, so one far-off cell in a tiny file can fill memory.
 
     An xls sheet cannot reach the limit.
     """
-    check_bytes(request.file.name, request.file.size)
-    if request.file.format == "xls":
+    check_bytes(reading.file.name, reading.file.size)
+    if reading.file.format == "xls":
         return
-    with request.file.open() as stream, zipfile.ZipFile(stream) as archive:
-        check_bytes(request.file.name, sum(member.file_size for member in archive.infolist()))
+    with reading.file.open() as stream, zipfile.ZipFile(stream) as archive:
+        check_bytes(reading.file.name, sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
-            with archive.open(member) as xml:  # it fails if the size above was untrue
-                if request.file.format == "xlsx":
+            with archive.open(member) as xml:  # this fails if the stated size was too small
+                if reading.file.format == "xlsx":
                     _check_xlsx_part(xml)
                 elif member.filename == "content.xml":
                     _OdsExtent().check(xml)

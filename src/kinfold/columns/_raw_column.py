@@ -21,8 +21,8 @@ NEVER_A_CATEGORY = NEVER_A_LABEL | {"na", "n/a", "nan", "null", "<na>", "\\n"}
 NEVER_A_NUMBER = NEVER_A_CATEGORY | {"none", "nat", "n.a.", "-", "--", "\u2013", "\u2014", "."}
 
 _MOSTLY = 0.8  # the share of a column that must fit a kind, for the rest to be typing errors
-_FEW_WORDS, MANY_VALUES = 5, 10  # so few distinct words beside so many values are errors too
-_PROBED = 500  # texts that are tried before all of a long column's are
+_FEW_WORDS, MANY_VALUES = 5, 10  # a few distinct words beside many values are errors too
+_PROBED = 500  # texts that are tried first, so that a long column is parsed only if some fit
 _QUOTED = 80  # characters of a cell that a message shows
 
 T = TypeVar("T")
@@ -45,15 +45,38 @@ class TypedNumber(str):
     """The text of a workbook's numeric cell, to which no decimal mark applies."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Convention:
-    """A choice that a file makes once, such as its decimal mark, and how a column shows it."""
+    """A choice between two readings that a file makes once, such as its decimal mark."""
 
     keyword: str  # of the option that settles it
-    shown: Callable[["Cells"], str | None]
-    is_ambiguous: Callable[["Cells"], bool]  # whether some cell has two readings
-    default: str | None = None
-    doubts_default: Callable[["Cells"], bool] = lambda cells: False
+    choices: tuple[str, str]
+
+    def readings(self, cells: "RawColumn") -> Sequence[Floats]:
+        """The value of each text under each choice; NaN where it has none."""
+        raise NotImplementedError
+
+    def shown(self, cells: "RawColumn") -> str | None:
+        """The choice under which more of the texts can be read."""
+        one, other = (np.isnan(values).sum() for values in self.readings(cells))
+        return None if one == other else self.choices[int(other < one)]
+
+    def default(self, cells: "RawColumn") -> str | None:
+        """The choice to assume if the file shows none. Any one column may rule it out."""
+        return None
+
+    def ambiguous(self, cells: "RawColumn") -> Bools:
+        """Which texts the choice matters for."""
+        one, other = self.readings(cells)
+        return (one != other) & ~np.isnan(np.fmax(one, other)) & ~cells.blank
+
+    def read(self, cells: "RawColumn") -> Floats:
+        """The reading that the file uses. If that is not known and it matters, an error."""
+        chosen = cells.table.conventions.of_column(cells, self)
+        if not chosen and (ambiguous := self.ambiguous(cells)).any():
+            options = " or ".join(spell(self.keyword, choice) for choice in self.choices)
+            cell = cells.quote(cells.first_row(ambiguous))
+            raise InputError(f"{cell} can be read in two ways. Pass {options}.")
+        return self.readings(cells)[self.choices.index(chosen) if chosen else 0]
 
 
 class Conventions:
@@ -67,23 +90,22 @@ class Conventions:
         self._choices: dict[str, set[str]] = {}
         self._defaults: dict[str, str | None] = {}
 
-    def observe(self, cells: "Cells", convention: Convention) -> None:
+    def observe(self, cells: "RawColumn", convention: Convention) -> None:
         """What a column first shows holds for all of it, so a cell that disagrees is reported."""
         keyword = convention.keyword
         if (keyword, cells.name) in self._shown:
             return
-        default = self._defaults.setdefault(keyword, convention.default)
         if shown := convention.shown(cells):
             self._shown[keyword, cells.name] = shown
             self._choices.setdefault(keyword, set()).add(shown)
-        elif default and convention.doubts_default(cells):
-            self._defaults[keyword] = None
+        elif self._defaults.get(keyword, True):
+            self._defaults[keyword] = convention.default(cells)
 
-    def is_settled(self, cells: "Cells", convention: Convention) -> bool:
+    def is_settled(self, cells: "RawColumn", convention: Convention) -> bool:
         """Whether no later part of the file could change how these cells are read."""
         keyword = convention.keyword
         known = self._given.get(keyword) or (keyword, cells.name) in self._shown
-        return bool(known) or not convention.is_ambiguous(cells)
+        return bool(known) or not convention.ambiguous(cells).any()
 
     def of_file(self, keyword: str) -> str | None:
         if given := self._given.get(keyword):
@@ -92,14 +114,14 @@ class Conventions:
             return min(choices) if len(choices) == 1 else None
         return self._usual.get(keyword) or self._defaults.get(keyword)
 
-    def of_column(self, cells: "Cells", convention: Convention) -> str | None:
+    def of_column(self, cells: "RawColumn", convention: Convention) -> str | None:
         self.observe(cells, convention)
         keyword = convention.keyword
         own = self._shown.get((keyword, cells.name))
         return self._given.get(keyword) or own or self.of_file(keyword)
 
 
-@dataclass(kw_only=True)
+@dataclass
 class TableContext:
     """What the columns of one table share."""
 
@@ -114,7 +136,7 @@ class TableContext:
     writes_na: Callable[[], bool] = lambda: False  # whether NA marks gaps among its numbers
 
 
-class Cells:
+class RawColumn:
     """A column's distinct values, and each row's place among them.
 
     A column of plain numbers is answered from `plain`, and its texts are seldom made.
@@ -217,23 +239,6 @@ class Cells:
     def each(self, read: Callable[[str], float]) -> Floats:
         return np.array([read(text) for text in self.texts], float)
 
-    def differ(self, one: Floats, other: Floats) -> bool:
-        """Whether some text has a value in both readings, and not the same one."""
-        return bool(((one != other) & ~np.isnan(one + other) & ~self.blank).any())
-
-    def choose(self, convention: Convention, readings: dict[str, Floats]) -> Floats:
-        """The reading that the file uses. If that is not known and it matters, an error."""
-        if chosen := self.table.conventions.of_column(self, convention):
-            return readings[chosen]
-        one, other = readings.values()
-        differ = (one != other) & ~np.isnan(np.fmax(one, other)) & ~self.blank
-        if differ.any():
-            options = " or ".join(spell(convention.keyword, choice) for choice in readings)
-            raise InputError(
-                f"{self.quote(self.first_row(differ))} can be read in two ways. Pass {options}."
-            )
-        return one
-
     def by_row(self, values: Floats, noun: str) -> Floats:
         """From a value for each text to one for each row. Only a missing cell may have none."""
         stray = np.isnan(values) & ~self.blank
@@ -268,11 +273,11 @@ class Cells:
         return f"{self.place(row)}: {self.text(row)[:_QUOTED]!r}"
 
 
-def once(read: Callable[[Cells], T]) -> Callable[[Cells], T]:
+def once(read: Callable[[RawColumn], T]) -> Callable[[RawColumn], T]:
     """Keep a function's result with the cells, so that detecting and parsing share the work."""
 
     @wraps(read)
-    def remembering(cells: Cells) -> T:
+    def remembering(cells: RawColumn) -> T:
         if read not in cells.remembered:
             cells.remembered[read] = read(cells)
         return cells.remembered[read]

@@ -5,12 +5,12 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from kinfold._errors import InputError, spell
 from kinfold.tables._limits import byte_limit, check_bytes, unpacked_size
+from kinfold.tables._raw_table import DataFile
 
 _HEAD = 1 << 16
 _ARFF = rb"(?i)(\xef\xbb\xbf)?(\s++|%[^\n]*+)*+@relation\s"
@@ -60,16 +60,6 @@ _OTHER_MEMBERS = {
 }
 _TABLE_SUFFIXES = ".csv .tsv .tab .data .dat .xlsx .xls .ods .parquet .arff .dta .sav .zsav"
 _NOTES = re.compile(r"(?i)read.?me|licen[cs]e|\.(md|names|pdf)$")
-
-
-@dataclass(frozen=True, kw_only=True)
-class DataFile:
-    """A file on disk, or the one table in an archive."""
-
-    name: str
-    format: str  # a key of _READ but no archive, or xlsx, ods or text
-    size: int  # once unpacked
-    open: Callable[[], IO[bytes]]
 
 
 @contextmanager

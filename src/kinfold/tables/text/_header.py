@@ -8,10 +8,9 @@ from typing import NamedTuple
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold.columns import NEVER_A_NUMBER, is_clock, is_date, is_number, tidy
-from kinfold.tables._raw_table import Record
-from kinfold.tables._request import Request
-from kinfold.tables._titles import NUMERIC, filled_cells
+from kinfold.tables._raw_table import FileReading, Record
 
+NUMERIC = re.compile(r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
 # What survey tools write under a question.
 _SURVEY_WORDS = re.compile(r'(open-ended )?response|\{"ImportId".*', re.IGNORECASE)
 _UNITS = re.compile(
@@ -22,34 +21,40 @@ _UNITS = re.compile(
     re.IGNORECASE,
 )
 _MOST_EXTRA_LINES = 3
-_FEWEST_ROWS = 5  # that show what a column holds; and, for each of its levels, that it has few
+_FEWEST_ROWS = 5  # to tell what a column holds; also the rows per level of one with few levels
 _MOSTLY = 0.8
 
 
 class Header(NamedTuple):
     names: list[str]  # empty for a column that has none
     titles: list[Record]  # what is left above the header
-    rows: list[Record]  # and below it
+    rows: list[Record]  # what is below it
 
 
-def read_header(titles: list[Record], survey: list[Record], width: int, request: Request) -> Header:
+def read_header(
+    titles: list[Record], survey: list[Record], width: int, reading: FileReading
+) -> Header:
     if not survey:
         raise InputError("The file holds no rows.")
     record, *rows = survey
     names = _aligned(_texts(record), rows, width)
     if titles and _is_upper_line(titles[-1], record, names):
         names = _joined(_texts(titles[-1], len(names)), names, keep_upper=False)
-        request.facts["header lines"] = f"{titles[-1].line} and {record.line}"
+        reading.facts["header lines"] = f"{titles[-1].line} and {record.line}"
         titles = titles[:-1]
-    if request.options.header is None:
+    if reading.options.header is None:
         _refuse_data_as_names(record.line, names, rows)
     skipped: list[Record] = []
-    while len(skipped) < _MOST_EXTRA_LINES and _is_lower_line(names, rows, request):
+    while len(skipped) < _MOST_EXTRA_LINES and _is_lower_line(names, rows, reading):
         skipped.append(rows.pop(0))
         names = _joined(names, _texts(skipped[-1], len(names)), keep_upper=True)
     if skipped:
-        _note_lower_lines(skipped, request)
+        _note_lower_lines(skipped, reading)
     return Header(names, titles, rows)
+
+
+def filled_cells(record: Record) -> int:
+    return len(list(filter(str.strip, record.cells)))
 
 
 def _texts(record: Record, width: int | None = None) -> list[str]:
@@ -58,7 +63,7 @@ def _texts(record: Record, width: int | None = None) -> list[str]:
 
 
 def _aligned(names: list[str], rows: list[Record], width: int) -> list[str]:
-    """R leaves out the name of its row labels, where others end each row with a separator."""
+    """Pad a short header: at the start if R left its row labels unnamed, else at the end."""
     blanks = [""] * (width - len(names))
     ends_filled = any(len(row.cells) == width and row.cells[-1].strip() for row in rows)
     return blanks + names if len(blanks) == 1 and ends_filled else names + blanks
@@ -89,7 +94,7 @@ def _repeats(names: list[str]) -> int:
 
 
 def _spans(upper: list[str], lower: list[str]) -> list[str]:
-    """A merged cell's text is in its first column alone. Here it stands over each of them."""
+    """Repeat a merged cell's text, which only its first column has, over all its columns."""
     spans, last = [], ""
     for above, below in zip(upper, lower, strict=True):
         last = above or (last if below else "")
@@ -98,7 +103,7 @@ def _spans(upper: list[str], lower: list[str]) -> list[str]:
 
 
 def _joined(upper: list[str], lower: list[str], *, keep_upper: bool) -> list[str]:
-    """A name takes from both lines only where one does not tell it apart.
+    """Names from two header lines, which are joined only where one line's would repeat.
 
     `keep_upper` says which line names a column that has a name of its own in each.
     """
@@ -131,14 +136,14 @@ def _is_upper_line(title: Record, header: Record, names: list[str]) -> bool:
     return tells_apart or (fills_a_gap and len(title.cells) == len(names))
 
 
-def _is_lower_line(names: list[str], rows: list[Record], request: Request) -> bool:
+def _is_lower_line(names: list[str], rows: list[Record], reading: FileReading) -> bool:
     """Whether the first of `rows` belongs to the header: units, or names under merged cells."""
-    if len(rows) < 2 or rows[0].line in request.options.keep_lines:
+    if len(rows) < 2 or rows[0].line in reading.options.keep_lines:
         return False
     cells = _texts(rows[0], len(names))
     if _repeats_under_spans(names, cells):
         return True
-    absent = NEVER_A_NUMBER | {code.lower() for code in request.options.missing}
+    absent = NEVER_A_NUMBER | {code.lower() for code in reading.options.missing}
     words = {place: cell for place, cell in enumerate(cells) if cell.lower() not in absent}
     if not words or any(map(_is_quantity, words.values())):
         return False
@@ -156,7 +161,7 @@ def _is_lower_line(names: list[str], rows: list[Record], request: Request) -> bo
         return True
     few_levels = [0 < len(set(cells)) * _FEWEST_ROWS <= len(cells) for cells in below.values()]
     # In rows to predict on, which are read in chunks, such values are reported as unseen.
-    if len(words) > 1 and all(few_levels) and request.chunk is None:
+    if len(words) > 1 and all(few_levels) and reading.chunk is None:
         line = rows[0].line
         raise InputError(
             f"Line {line} looks like a second line of the header: no other row has any of its "
@@ -168,7 +173,7 @@ def _is_lower_line(names: list[str], rows: list[Record], request: Request) -> bo
 
 
 def _repeats_under_spans(upper: list[str], lower: list[str]) -> bool:
-    """As 2023, 2024 does under both Before and After, with nothing under the other names."""
+    """Whether the same names recur under each merged cell: 2023, 2024 under Before and After."""
     pairs = zip(_spans(upper, lower), lower, strict=True)
     runs = [(span, tuple(cell for _, cell in run)) for span, run in groupby(pairs, lambda p: p[0])]
     merged = [cells for span, cells in runs if span and len(cells) > 1]
@@ -185,11 +190,11 @@ def _are_quantities(texts: list[str]) -> bool:
     return bool(texts) and sum(map(_is_quantity, texts)) >= _MOSTLY * len(texts)
 
 
-def _note_lower_lines(records: list[Record], request: Request) -> None:
+def _note_lower_lines(records: list[Record], reading: FileReading) -> None:
     line = records[0].line
-    request.facts["further header lines skipped"] = ", ".join(str(r.line) for r in records)
+    reading.facts["further header lines skipped"] = ", ".join(str(r.line) for r in records)
     example = next(text for text in _texts(records[0]) if text)
-    request.caveats.append(
+    reading.caveats.append(
         Caveat(
             "second_header",
             f"Line {line}, which holds {example[:80]!r}, is taken as part of the header. If it is "
