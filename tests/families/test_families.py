@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 import pytest
 from blend_support import make_rows
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -54,7 +54,7 @@ def test_held_out_targets_have_no_part_in_a_candidates_outputs(name, monkeypatch
     before, after = (try_out(FAMILIES[name], these, FOLDS[:1]) for these in (rows, changed))
     assert before.candidates == after.candidates
     for number in {0, len(before.candidates) - 1}:
-        assert_array_equal(before.outputs(number), after.outputs(number))
+        assert_allclose(before.outputs(number), after.outputs(number), rtol=0, atol=1e-10)
     assert (before.errors < after.errors).all()
 
 

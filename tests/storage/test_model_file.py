@@ -43,7 +43,8 @@ def test_version_1_model_files_still_open(task):
 def assert_gives(model, stored, new):
     for name in ("params", "task", "target", "features", "classes", "positive", "threshold"):
         assert getattr(model, name) == stored[name]
-    assert model.predict(new).tolist() == pytest.approx(stored["predict"], rel=1e-9)
+    wanted = stored["predict"] if model.classes else pytest.approx(stored["predict"], rel=1e-9)
+    assert model.predict(new).tolist() == wanted
     explained, expected = model.explain(new, limit=3), pd.DataFrame(stored["explain"])
     pd.testing.assert_frame_equal(explained, expected, check_dtype=False, rtol=1e-7)
     if "predict_proba" in stored:
