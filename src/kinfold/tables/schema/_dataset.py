@@ -15,8 +15,9 @@ from kinfold.tables._options import ColumnOptions
 from kinfold.tables._raw_table import RawTable
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
 from kinfold.tables.schema._schema import Schema
-from kinfold.tables.schema._screening import leaks, refuse_totals
+from kinfold.tables.schema._screening import leaks
 from kinfold.tables.schema._target import Target, read_target
+from kinfold.tables.schema._totals import refuse_totals
 from kinfold.tables.sources._reading import read_table
 
 _LEFT_OUT_LISTED = 10

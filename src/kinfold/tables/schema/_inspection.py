@@ -15,8 +15,9 @@ from kinfold.tables._options import ColumnOptions
 from kinfold.tables._raw_table import RawTable
 from kinfold.tables.schema._dataset import caveats_of, parsed_table, rows_with_target, target_use
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
-from kinfold.tables.schema._screening import leaks, refuse_totals
+from kinfold.tables.schema._screening import leaks
 from kinfold.tables.schema._target import read_target
+from kinfold.tables.schema._totals import refuse_totals
 
 _FIRST_VALUES = 3
 

@@ -1,25 +1,18 @@
-"""Columns that give the target away, and rows of totals."""
+"""Columns that give the target away."""
 
-import re
 from collections.abc import Iterator
-from math import isclose, isnan, sqrt
+from math import sqrt
 
 import numpy as np
 
 from kinfold._caveat import Caveat
-from kinfold._errors import InputError, spell
+from kinfold._errors import spell
 from kinfold._types import Array, Floats, Ints
-from kinfold.columns import Encoders, Number, ParsedTable, RawColumn, Targets, is_number
-from kinfold.tables.schema._roles import TypedTable
+from kinfold.columns import Encoders, Number, ParsedTable, Targets
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 50_000
 _ROWS_PER_LEVEL = 5  # with fewer, a column could tell the target by chance
 _UNEXPLAINED = 0.02
-_CLOSING_ROWS, _FEWEST_ADDED = 4, 3
-_OUTWEIGHED = 19  # rows just above a total, of which none is as large
-_TOTAL = re.compile(
-    r"(grand |sub-? ?)?totals?( \(.*\))?:?|sum:?|summe:?|gesamt:?|average:?|mean:?", re.IGNORECASE
-)
 
 
 def leaks(table: ParsedTable, targets: Targets) -> Iterator[Caveat]:
@@ -115,57 +108,3 @@ def _summands(table: ParsedTable, y: Floats) -> list[str]:
     if np.var(target - inputs @ weights) > 1e-6:
         return []
     return [name for name, w in zip(numeric, weights, strict=True) if abs(w) > 1e-3]
-
-
-def refuse_totals(table: TypedTable) -> None:
-    raw = table.raw
-    rows = range(max(_FEWEST_ADDED, len(raw.lines) - _CLOSING_ROWS), len(raw.lines))
-    if raw.unit != "line" or not rows:
-        return
-    closing = {name: column.texts_of(slice(rows[0], None)) for name, column in table.cells.items()}
-    summing = {
-        name: _rows_that_add_up(table.cells[name], rows)
-        for name, cells in closing.items()
-        if table.cells[name].plain or any(map(is_number, cells))
-    }
-    for row in rows:
-        filled = {name: text for name, cells in closing.items() if (text := cells[row - rows[0]])}
-        labels = [name for name, text in filled.items() if _is_label(table.cells[name], text)]
-        sums = [name for name, found in summing.items() if row in found]
-        line = int(raw.lines[row])
-        adds_up = len(sums) >= 2 or len(sums) == len(filled) == 1
-        if (labels or adds_up) and line not in table.options.keep_lines:
-            raise InputError(
-                f"{table.cells[(labels + sums)[0]].place(row)}: this looks like a row of totals. "
-                f"Pass {spell('skip_lines', line)} to leave it out, "
-                f"or {spell('keep_lines', line)} if it is an ordinary row."
-            )
-
-
-def _is_label(column: RawColumn, text: str) -> bool:
-    return bool(_TOTAL.fullmatch(text)) and column.counts[column.texts == text].sum() == 1
-
-
-@np.errstate(over="ignore", invalid="ignore")  # a cell may be too large, which is reported later
-def _rows_that_add_up(column: RawColumn, rows: range) -> set[int]:
-    if column.plain:
-        readings = [column.plain.values]
-    else:
-        readings = [values[column.codes] for values in column.numbers]
-    found = set()
-    for values in readings:
-        above = values[: rows[0]]
-        total = float(above[~np.isnan(above)].sum())
-        for row, value in zip(rows, values[rows[0] :].tolist(), strict=True):
-            if isclose(total, value, rel_tol=1e-4, abs_tol=1e-8) and _outweighs(values, row):
-                found.add(row)
-            if not isnan(value):
-                total += value
-    return found
-
-
-def _outweighs(values: Floats, row: int) -> bool:
-    above = np.abs(np.nan_to_num(values[:row]))
-    return bool(
-        abs(values[row]) > above[-_OUTWEIGHED:].max() and np.count_nonzero(above) >= _FEWEST_ADDED
-    )
