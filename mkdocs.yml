@@ -1,5 +1,5 @@
 # pip install -e ".[docs]" && mkdocs serve
-# docs/hooks.py makes the home page and the menu from the README, and fills in the API reference.
+# docs/hooks.py makes the home page and the menu from the README, and expands the API reference.
 site_name: Kinfold
 site_description: Tune a model and tell the truth about how good it is.
 use_directory_urls: false

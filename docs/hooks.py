@@ -1,24 +1,12 @@
 """MkDocs hooks, so that no page and no public name is listed twice."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
 
 from mkdocs.structure.files import File
 
-import kinfold
-
 README = Path(__file__).parents[1] / "README.md"
-PLACEHOLDER = "<!-- public names -->"
-# The reference's sections, by the package that defines a name.
-SECTIONS = {
-    "search": "Searches and cross-validation",
-    "inference": "Evaluation and comparison",
-    "estimators": "Estimators",
-    "families": "Estimators",
-    "report": "Plots",
-}
-OTHER = "From a table to a model"
+REFERENCE_ENTRY = re.compile(r"^- \[`(\w+)`\]\(\.\./src/(.+?)\.py\).*", re.MULTILINE)
 
 
 def on_config(config):
@@ -34,13 +22,6 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, **_):
-    return markdown.replace(PLACEHOLDER, _reference()) if PLACEHOLDER in markdown else markdown
-
-
-def _reference():
-    entries = defaultdict(list)
-    for name in kinfold.__all__:
-        module = getattr(kinfold, name).__module__
-        entries[SECTIONS.get(module.split(".")[1], OTHER)].append(f"::: {module}.{name}")
-    titles = dict.fromkeys([*SECTIONS.values(), OTHER])
-    return "\n\n".join(block for title in titles for block in (f"## {title}", *entries[title]))
+    """The reference's entries become whole docstrings, and links out of the site plain text."""
+    markdown = REFERENCE_ENTRY.sub(lambda m: f"::: {m[2].replace('/', '.')}.{m[1]}\n", markdown)
+    return re.sub(r"\[([^]]+)\]\(\.\./([^)#]+)[^)]*\)", r"\1 (`\2`)", markdown)

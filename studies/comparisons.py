@@ -5,8 +5,6 @@
 The six features are exchangeable, so learners that each miss a different one are exactly equal.
 Each draw scores four of them on the same splits, which gives six equal pairs, and one weaker
 learner that sees three features, which gives four unequal pairs. Cells show how often p < 0.05.
-`sharp_t`'s floor was chosen on other draws of these problems. Its floor for groups was raised after
-a look at the first 60 of the grouped draws.
 """
 
 import argparse

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+import runpy
 from importlib import import_module
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def test_every_name_flag_interval_and_warning_is_documented():
     codes = re.findall(r'Caveat\(\s*"(\w+)"', source)
     flags = [flag.name for flag in FLAGS.values()]
     for names, text in (
-        (kinfold.__all__, "".join(PAGES.values())),
+        (kinfold.__all__, "".join(text for name, text in PAGES.items() if name != "reference.md")),
         (codes, PAGES["warnings.md"]),
         (INTERVALS, PAGES["intervals.md"]),
         (flags, PAGES["command.md"]),
@@ -62,6 +63,17 @@ def test_help_gives_parameters_results_and_an_example(name):
     else:
         assert headings & {"Parameters", "Attributes"}
     assert not re.search(r"\w\.md\b", inspect.getdoc(thing))
+
+
+def test_the_reference_is_up_to_date():
+    page = runpy.run_path(ROOT / "docs/make_reference.py")["page"]()
+    assert PAGES["reference.md"] == page, "Run: python docs/make_reference.py"
+
+
+def test_links_out_of_the_docs_lead_somewhere():
+    """The site's build checks the others."""
+    paths = re.findall(r"\]\(\.\./([^)#]+)", "".join(PAGES.values()))
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 def test_ci_runs_the_readmes_test_command():
