@@ -48,10 +48,10 @@ def test_a_stored_state_encodes_as_the_fitted_one():
     schema, table, _ = read_features(FRAME)
     assert {column.kind for column in schema.columns} == set(KINDS)
     encoders, X = fit(table)
-    description, arrays = encoders.to_state()
+    description = encoders.to_state()
     state, description = json.loads(json.dumps([schema.to_state(), description], allow_nan=False))
     loaded = Schema.from_state(state)
-    restored = Encoders.from_state(loaded.columns, description, arrays)
+    restored = Encoders.from_state(loaded.columns, description)
     assert (loaded, restored.features) == (schema, encoders.features)
     assert_array_equal(restored.encode(parse(loaded, FRAME)), X)
 
@@ -115,9 +115,9 @@ def test_a_released_schema_reads_its_training_rows_as_it_did(name):
     with zipfile.ZipFile(RELEASED / f"{name}.kinfold") as archive:
         old = json.loads(archive.read("model.json"))["schema"]
         stored = np.load(io.BytesIO(archive.read("features.npy")))
-    state, description, arrays = migrate_schema(old, stored)
+    state, description = migrate_schema(old, stored)
     schema = Schema.from_state(state)
-    encoders = Encoders.from_state(schema.columns, description, arrays)
+    encoders = Encoders.from_state(schema.columns, description)
     assert [(f.name, f.kind) for f in encoders.features] == [
         (f["name"], f["kind"]) for f in old["features"]
     ]

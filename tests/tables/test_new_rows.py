@@ -14,8 +14,8 @@ DAY_FIRST, POINTS, COMMAS = ["25/03/2023", "26/04/2023"], ["1.5", "2500.25"], ["
 
 
 @pytest.fixture(params=[30, 10**6], ids=["chunks", "whole"])
-def _chunk_sizes(reading, monkeypatch):
-    monkeypatch.setattr(_new_rows, "CHUNK_CELLS", reading.param)
+def _chunk_sizes(request, monkeypatch):
+    monkeypatch.setattr(_new_rows, "CHUNK_CELLS", request.param)
 
 
 @pytest.mark.usefixtures("_chunk_sizes")
