@@ -114,7 +114,7 @@ def test_on_a_full_disk_the_result_is_printed_and_the_path_is_named(monkeypatch)
     assert "95% interval" in result.stdout
     assert "Saved" not in result.stdout
     assert "results: No space left on device" in result.stderr
-    monkeypatch.setattr("kinfold.model.write_predictions", full)
+    monkeypatch.setattr("kinfold.model._predictions._added_columns", full)
     assert "p.csv: No space" in run("predict model people.csv --out p.csv", code=2).stderr
 
 

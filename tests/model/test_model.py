@@ -65,5 +65,5 @@ def test_explaining_among_many_ties_takes_bounded_memory():
     tracemalloc.stop()
     assert len(listed) == 2000
     assert peak < 40e6  # in full, the lists alone take 48 MB
-    nearest = whole.groupby("row").head(5).reset_index(drop=True)
+    nearest = whole.groupby("row").head(5)
     assert model.explain(frame[:2], limit=5).equals(nearest)

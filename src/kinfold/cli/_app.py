@@ -2,15 +2,13 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import typer
 
 import kinfold
-from kinfold._atomic import replacing
 from kinfold._checks import check_level
 from kinfold._errors import InputError
 from kinfold._flags import INTERVAL, OUT, READING, TARGET, TRAINING, TUNING
@@ -110,7 +108,12 @@ def _run_job(job: Callable[[], Any], out: Path | None, json: bool) -> None:
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.kinfold file.")],
     data: Table,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the CSV here.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write .csv, .tsv, .xlsx or .parquet.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="P", help="Predict the positive class from here.")
+    ] = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
     interval: Annotated[
         float | None, typer.Option(metavar=INTERVAL.metavar, help=INTERVAL.help)
@@ -120,7 +123,7 @@ def predict(
     ] = False,
     **flags: Any,
 ) -> None:
-    """Predict for new rows. Writes CSV: the input's columns, then `prediction`."""
+    """Predict for new rows. Writes the input's columns, then `prediction`."""
     with running():
         from kinfold.model import Extras, write_predictions
         from kinfold.storage import MODEL_FILE
@@ -131,20 +134,9 @@ def predict(
             raise InputError(f"--out {out} would overwrite an input. Choose another name.")
         loaded, options = kinfold.load(model), ReadOptions(**as_options(flags))
         level = None if interval is None else check_level(interval, "interval")
-        extras = Extras(proba=proba, explain=explain, interval=level)
-        with _opened(out) as file:
-            caveats = write_predictions(loaded, data, file, options=options, extras=extras)
-        for caveat in caveats:
+        extras = Extras(proba=proba, explain=explain, interval=level, threshold=threshold)
+        for caveat in write_predictions(loaded, data, out, options=options, extras=extras):
             tell(f"Warning: {caveat}")
-
-
-@contextmanager
-def _opened(out: Path | None) -> Iterator[TextIO]:
-    if out is None:
-        yield sys.stdout
-    else:
-        with replacing(out) as [draft], draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
 
 
 app.command()(inspect)

@@ -2,7 +2,8 @@
 
 from kinfold.model._auto import AutoClassifier, AutoRegressor
 from kinfold.model._model import Model, labels_of, load
-from kinfold.model._prediction_csv import Extras, write_frame, write_predictions
+from kinfold.model._predictions import Extras, write_predictions
+from kinfold.model._writers import write_frame
 
 __all__ = [
     "AutoClassifier",

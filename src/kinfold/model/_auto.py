@@ -21,7 +21,7 @@ from kinfold.blend import Prediction, Recipe, check_threshold, fit_blend, fit_sp
 from kinfold.columns import ParsedTable, Targets
 from kinfold.estimators import as_table, check_row_weights, column_positions
 from kinfold.inference import FitsItsSplits, FittedSplits, Setup, number_groups
-from kinfold.model._model import Model
+from kinfold.model._model import Model, index_of
 from kinfold.runtime import Progress, current_executor, running
 from kinfold.scoring import Splits, default_positive
 from kinfold.tables import read_features
@@ -244,7 +244,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         """
         prediction = self._predict(X)
         ranges = self.model_._ranges(prediction, check_level(level))
-        return pd.DataFrame(ranges, columns=["low", "high"])
+        return pd.DataFrame(ranges, index_of(X), ["low", "high"])
 
     def _read_target(self, y: Array, kept: Ints) -> tuple[Array, list[Any]]:
         return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), []

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from kinfold._atomic import replacing
-from kinfold._checks import check_count, check_level, make_options
-from kinfold._errors import InputError, in_callers_terms
+from kinfold._checks import check_between, check_count, check_level, make_options
+from kinfold._errors import InputError, in_callers_terms, spell
 from kinfold._types import Array, Floats, Ints, Params
 from kinfold.blend import Blend, Prediction
 from kinfold.storage import MODEL_FILE, read_model_file, write_model_file
@@ -21,8 +22,9 @@ class Model:
     """A fitted model that reads tables as its training table was read.
 
     `kinfold.train`, `kinfold.tune`, `kinfold.load` and the Auto estimators make one. Its methods
-    take a path, or a pandas or Polars frame, whose columns are matched by name. Unseen categories
-    and values far outside the training range raise a `UserWarning`.
+    take a path, a pandas or Polars frame, a list of dicts, or one row as a dict or a Series.
+    Columns are matched by name, and every frame that they return has a pandas input's index.
+    Unseen categories and values far outside the training range raise a `UserWarning`.
 
     Attributes
     ----------
@@ -63,12 +65,14 @@ class Model:
     def __repr__(self) -> str:
         return f"<kinfold.Model for {self.task} of {self.target!r}: {self.params}>"
 
-    def predict(self, table: Any, **options: Any) -> Any:
+    def predict(self, table: Any, *, threshold: float | None = None, **options: Any) -> Any:
         """Predict for each row.
 
         Parameters
         ----------
-        table : path, or pandas or Polars frame
+        table : path, pandas or Polars frame, list of dicts, dict or Series
+        threshold : float, optional
+            With two classes, predict `positive` from this probability, and not from the model's.
         **options
             How to read a file, as in `kinfold.tune`: `sheet`, `encoding` and the rest.
 
@@ -77,7 +81,7 @@ class Model:
         ndarray of shape (n_rows,)
             Numbers, or labels as the training table had them.
         """
-        return labels_of(self._blend.predict(self._read(table, options)).values, self.classes)
+        return self._labels(self._blend.predict(self._read(table, options)), threshold)
 
     def predict_proba(self, table: Any, **options: Any) -> pd.DataFrame:
         """Give each class's probability.
@@ -93,7 +97,7 @@ class Model:
             One column for each class, named after it.
         """
         probabilities = self._probabilities(self._blend.predict(self._read(table, options)))
-        return pd.DataFrame(probabilities, columns=self.classes)
+        return pd.DataFrame(probabilities, index_of(table), self.classes)
 
     def predict_interval(self, table: Any, level: float = 0.9, **options: Any) -> pd.DataFrame:
         """Give each row a range that its true value should lie in. For numbers, from `train`.
@@ -112,7 +116,7 @@ class Model:
         """
         check_level(level)
         ranges = self._ranges(self._blend.predict(self._read(table, options)), level)
-        return pd.DataFrame(ranges, columns=["low", "high"])
+        return pd.DataFrame(ranges, index_of(table), ["low", "high"])
 
     def explain(self, table: Any, *, limit: int | None = None, **options: Any) -> pd.DataFrame:
         """List the training rows behind each prediction, nearest first.
@@ -134,7 +138,8 @@ class Model:
         """
         if limit is not None:
             check_count("limit", limit)
-        return self._explain(self._read(table, options), limit)[0]
+        listed, index = self._explain(self._read(table, options), limit)[0], index_of(table)
+        return listed.set_axis(listed["row"].to_numpy() if index is None else index[listed["row"]])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `kinfold.load` opens. It holds the training rows.
@@ -154,6 +159,17 @@ class Model:
         for caveat in reader.caveats():
             warnings.warn(str(caveat), stacklevel=3)
         return X
+
+    def _labels(self, prediction: Prediction, threshold: float | None) -> Array:
+        if threshold is None:
+            return labels_of(prediction.values, self.classes)
+        if self._blend.decision is None:
+            raise InputError(
+                f"{spell('threshold')} decides between two classes, for a model from `train`. "
+                "This model has no threshold."
+            )
+        moved = replace(self._blend.decision, threshold=check_between("threshold", threshold, 0, 1))
+        return labels_of(moved(prediction.outputs), self.classes)
 
     def _probabilities(self, prediction: Prediction) -> Floats:
         if not self.classes:
@@ -187,6 +203,13 @@ class Model:
             "weight": found.weights,
         }
         return pd.DataFrame(listed), found.counts
+
+
+def index_of(table: Any) -> pd.Index | None:
+    """A pandas frame's, or the name of a Series, which is one row."""
+    if isinstance(table, pd.Series):
+        return None if table.name is None else pd.Index([table.name])
+    return table.index if isinstance(table, pd.DataFrame) else None
 
 
 def labels_of(y: Array, classes: list[Any]) -> Array:

@@ -14,6 +14,7 @@ from kinfold.tables._raw_table import Expected, FileReading, RawTable
 from kinfold.tables.sources._declared import read_arff, read_spss, read_stata
 from kinfold.tables.sources._formats import opened
 from kinfold.tables.sources._frames import from_array, from_frame, is_array, read_parquet
+from kinfold.tables.sources._records import from_records, is_records
 from kinfold.tables.sources._workbooks import read_workbook
 from kinfold.tables.text._file import read_text
 
@@ -52,6 +53,9 @@ def read_in_chunks(
     advance: Callable[[float], None] = lambda share: None,
 ) -> Iterator[RawTable]:
     """In pieces of about `chunk` rows, where the format allows it."""
+    if is_records(source):
+        yield from_records(source)
+        return
     if not isinstance(source, str | os.PathLike):
         yield (
             from_array(source) if is_array(source) else from_frame(source, {"format": "data frame"})
