@@ -23,9 +23,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
-from kinfold.estimators import TableCoder
-from kinfold.families import FAMILIES, Recipe, TrainingRows, fit_blend
+from kinfold.blend import Recipe, fit_blend
+from kinfold.columns import Targets
+from kinfold.families import FAMILIES
 from kinfold.runtime import Progress
+from kinfold.tables import read_features
 
 LEVEL = 0.9
 
@@ -34,43 +36,53 @@ def folds_of(n_rows):
     return list(KFold(5, shuffle=True, random_state=0).split(np.arange(n_rows)))
 
 
-def as_rows(X, y):
-    """As the Auto estimators read a frame."""
-    coder, classify = TableCoder.fit(X), y.dtype.kind not in "iuf"
-    target = pd.factorize(y, sort=True)[0] if classify else y.to_numpy(float)
-    categorical = np.isin(np.arange(X.shape[1]), coder.categorical)
-    n_classes = int(target.max()) + 1 if classify else 0
-    return TrainingRows(coder.transform(X), categorical, target, n_classes)
+def as_targets(y):
+    if y.dtype.kind in "iuf":
+        return Targets(y.to_numpy(float), 0)
+    places, classes = pd.factorize(y, sort=True)
+    return Targets(places, len(classes))
 
 
-def run_blend(rows):
-    outputs = {name: np.zeros_like(rows.ideal) for name in ("auto", *FAMILIES)}
-    ranges, seconds = np.zeros((len(rows), 2)), []
-    for train, test in folds_of(len(rows)):
+def fit(X, targets, rows):
+    """As the Auto estimators do, but with the families that earn no share fitted too."""
+    table = read_features(X)[1]
+    recipe = Recipe(fit_unshared=True)
+    return table, fit_blend(table.take(rows), targets.take(rows), recipe, Progress())
+
+
+def run_blend(X, targets):
+    outputs = {name: np.zeros_like(targets.ideal) for name in ("auto", *FAMILIES)}
+    ranges, seconds = np.zeros((len(X), 2)), []
+    for train, test in folds_of(len(X)):
         started = time.process_time()
-        blend = fit_blend(rows.take(train), Recipe(fit_unshared=True), Progress())
+        table, blend = fit(X, targets, train)
         seconds.append(time.process_time() - started)
         assert not blend.failures, blend.failures
-        for name, model in {"auto": blend, **blend.members}.items():
-            outputs[name][test] = model.outputs(rows.X[test])
+        features = blend.encoders.encode(table.take(test))
+        prediction = blend.predict(features)
+        outputs["auto"][test] = prediction.outputs
+        for name, family in blend.members.items():
+            outputs[name][test] = family.outputs(features)
         if blend.ranges:
-            ranges[test] = np.column_stack(blend.predict_range(rows.X[test], LEVEL))
+            ranges[test] = blend.range_of(prediction, LEVEL)
     return {"outputs": outputs, "ranges": ranges, "seconds": seconds}
 
 
-def run_flaml(X, rows, seconds):
+def run_flaml(X, targets, seconds):
     from flaml import AutoML
 
-    task = "classification" if rows.n_classes else "regression"
-    outputs = np.zeros_like(rows.ideal)
-    AutoML(n_jobs=1, verbose=0).fit(X, rows.y, task=task, max_iter=2)  # its imports are not timed
-    for (train, test), budget in zip(folds_of(len(rows)), seconds, strict=True):
-        model = AutoML(metric="log_loss" if rows.n_classes else "rmse", n_jobs=1, verbose=0, seed=0)
+    task = "classification" if targets.n_classes else "regression"
+    outputs = np.zeros_like(targets.ideal)
+    AutoML(n_jobs=1, verbose=0).fit(X, targets.y, task=task, max_iter=2)  # imports are not timed
+    for (train, test), budget in zip(folds_of(len(X)), seconds, strict=True):
+        model = AutoML(
+            metric="log_loss" if targets.n_classes else "rmse", n_jobs=1, verbose=0, seed=0
+        )
         # FLAML reads the wall clock, on which a busy machine would cheat it.
         with mock.patch("time.time", time.process_time):
-            model.fit(X.iloc[train], rows.y[train], task=task, time_budget=budget)
-        if rows.n_classes:
-            outputs[np.ix_(test, np.unique(rows.y[train]))] = model.predict_proba(X.iloc[test])
+            model.fit(X.iloc[train], targets.y[train], task=task, time_budget=budget)
+        if targets.n_classes:
+            outputs[np.ix_(test, np.unique(targets.y[train]))] = model.predict_proba(X.iloc[test])
         else:
             outputs[test, 0] = model.predict(X.iloc[test])
     assert np.isfinite(outputs).all(), "FLAML fitted nothing in its time"
@@ -148,25 +160,25 @@ def main():
     for table in arguments.tables or sorted(path.stem for path in arguments.folder.glob("*.csv")):
         path = arguments.folder / f"{table}.csv"
         X, y = accuracy.read(path, 0)
-        rows = as_rows(X, y)
+        targets = as_targets(y)
         ours, theirs = (
             arguments.resume and arguments.resume / f"{table}-{name}" for name in ("auto", "flaml")
         )
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            fit_blend(rows.take(np.arange(0, len(rows), len(rows) // 60)), Recipe(), Progress())
-            found = kept(ours, run_blend, rows)  # with the kernels loaded by the line above
+            fit(X, targets, np.arange(0, len(X), len(X) // 60))
+            found = kept(ours, run_blend, X, targets)  # with the kernels loaded by the line above
             outputs = dict(found["outputs"])
             if not arguments.no_flaml:
-                outputs["flaml"] = kept(theirs, run_flaml, X, rows, found["seconds"])
-        own = {name: np.sqrt(rows.loss(predicted)) for name, predicted in outputs.items()}
+                outputs["flaml"] = kept(theirs, run_flaml, X, targets, found["seconds"])
+        own = {name: np.sqrt(targets.loss(predicted)) for name, predicted in outputs.items()}
         own["catboost"] = accuracy.result("catboost", path, peers)["error"]
         unit = accuracy.result("boosting", path, peers)["error"]
         errors[table] = {name: error / unit for name, error in own.items()} | {
             "over best family": own["auto"] / min(own[name] for name in FAMILIES),
             "seconds": np.mean(found["seconds"]),
         }
-        if not rows.n_classes:
-            ranges[table] = range_figures(found, rows.y)
+        if not targets.n_classes:
+            ranges[table] = range_figures(found, targets.y)
     accuracy.show("Error over histogram boosting's", pd.DataFrame(errors).T)
     if ranges:
         frame = pd.DataFrame(ranges).T

@@ -26,7 +26,8 @@ from scipy.signal import lfilter
 from sklearn.model_selection import LeaveOneOut
 
 import kinfold
-from kinfold.inference import ShuffledFolds, _bootstrap
+from kinfold.inference import ShuffledFolds
+from kinfold.inference.intervals import _scores
 from kinfold.scoring import scoring_for
 
 FRESH_ROWS = 4000
@@ -177,7 +178,7 @@ def main():
     parser.add_argument("--store")
     arguments = parser.parse_args()
     # The automatic intervals use only the draws' spread, for which this many are enough.
-    _bootstrap.DRAWS = 200
+    _scores.DRAWS = 200
     known = cases(arguments.tables)
     warnings.simplefilter("ignore")
     print(

@@ -17,15 +17,28 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
+REFRESH = runpy.run_path(ROOT / "docs/refresh.py")
+OUTDATED = "Run: python docs/refresh.py"
 
 
-@pytest.mark.parametrize("name", sorted(name for name in PAGES if "```python" in PAGES[name]))
-def test_examples_run(name, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[name], re.DOTALL)), {})
-    assert capsys.readouterr().out
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name == "README.md" else pytest.mark.slow)
+        for name in sorted(PAGES)
+        if "```python" in PAGES[name]
+    ],
+)
+def test_examples_run_and_print_what_is_shown(name):
+    assert REFRESH["with_outputs"](PAGES[name]) == PAGES[name], OUTDATED
 
 
+def test_an_outdated_output_is_replaced():
+    page = "```python\nx = 2\n```\nSo:\n```python\nprint(x * 3)\n```\n\n```text\n{}\n```\n"
+    assert REFRESH["with_outputs"](page.format(5)) == page.format(6)
+
+
+@pytest.mark.slow
 def test_docstring_examples_hold():
     modules = sorted({getattr(kinfold, name).__module__ for name in kinfold.__all__})
     results = [doctest.testmod(import_module(module)) for module in modules]
@@ -66,14 +79,21 @@ def test_help_gives_parameters_results_and_an_example(name):
 
 
 def test_the_reference_is_up_to_date():
-    page = runpy.run_path(ROOT / "docs/make_reference.py")["page"]()
-    assert PAGES["reference.md"] == page, "Run: python docs/make_reference.py"
+    assert PAGES["reference.md"] == REFRESH["reference"](), OUTDATED
 
 
 def test_links_out_of_the_docs_lead_somewhere():
     """The site's build checks the others."""
     paths = re.findall(r"\]\(\.\./([^)#]+)", "".join(PAGES.values()))
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("folder", ["benchmarks", "studies"])
+def test_what_the_scripts_import_from_kinfold_exists(folder):
+    source = "\n".join(path.read_text("utf-8") for path in ROOT.glob(f"{folder}/*.py"))
+    imports = re.findall(r"^ *(from kinfold\S* import (?:\([^)]+\)|.+))", source, re.MULTILINE)
+    assert imports
+    exec("\n".join(imports), {})
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -1,11 +1,6 @@
-import json
-import shutil
 import subprocess
 import sys
-import warnings
-from functools import partial
 from io import StringIO
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 from support import people
 
 import kinfold
+from kinfold import _source
 from kinfold._errors import InputError
 from kinfold.blend import _splits
 from kinfold.families import FAMILIES
@@ -209,30 +205,21 @@ def test_a_killed_job_continues_and_threads_change_nothing(tmp_path, monkeypatch
 
 
 def test_parts_of_a_changed_procedure_are_computed_again(tmp_path, monkeypatch):
-    kinfold.train(houses(), "price", checkpoint=tmp_path, **LINEAR)
+    stale = kinfold.train(houses(), "price", checkpoint=tmp_path, **LINEAR)
     monkeypatch.setattr("kinfold.families._linear._ALPHAS", [1e3])
-    monkeypatch.setattr(_splits, "source_digest", lambda *_: "after an edit")
+    monkeypatch.setitem(_source._FILES, "families/_linear.py", "edited")
     afresh = kinfold.train(houses(), "price", **LINEAR)
     with pytest.warns(UserWarning, match="computed again"):
         resumed = kinfold.train(houses(), "price", checkpoint=tmp_path, **LINEAR)
-    assert resumed.estimate == afresh.estimate
+    assert resumed.estimate == afresh.estimate != stale.estimate
 
 
-@pytest.mark.parametrize(
-    ("job", "options"), [("train", {"model": "linear"}), ("tune", {"k": [3, 9], "repeats": 1})]
-)
-def test_a_released_checkpoint_opens(job, options, tmp_path):
-    release = Path(__file__).parents[1] / "fixtures" / "release-2bfa043"
-    folder = shutil.copytree(release / f"{job}-checkpoint", tmp_path / "c")
-    run = partial(getattr(kinfold, job), release / "training.csv", "price", folds=2, **options)
-    with warnings.catch_warnings(record=True, action="always") as notices:
-        resumed = run(drop=["sold", "tier"], checkpoint=folder)
-    assert resumed.estimate == run(drop=["sold", "tier"]).estimate
-    if job == "tune":
-        stored = json.loads((release / "results.json").read_text("utf-8"))
-        assert resumed.estimate == pytest.approx(stored["tune-checkpoint"]["estimate"])
-    else:
-        assert any("computed again" in str(notice.message) for notice in notices)
+def test_copies_of_rows_are_warned_of_even_with_gaps():
+    frame = people(80).drop(columns="joined")
+    for copies, expected in ((0, False), (20, True)):
+        table = pd.concat([frame, frame[:copies]], ignore_index=True)
+        found = kinfold.train(table, "size", **LINEAR).warnings
+        assert ("duplicate_rows" in [caveat.code for caveat in found]) == expected
 
 
 def test_groups_are_scored_once_each_and_permuted():

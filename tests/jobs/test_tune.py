@@ -18,6 +18,7 @@ from support import people
 
 import kinfold
 from kinfold._errors import InputError
+from kinfold.columns import Encoders
 from kinfold.jobs import _tune, terminal_lines
 from kinfold.jobs._search_space import for_model, make_search
 from kinfold.jobs._tune import edge_warnings
@@ -146,7 +147,8 @@ def test_each_search_gives_what_that_search_gives_when_fitted_split_by_split(
     result = kinfold.tune(frame, "height", search=search, scoring="mae", **QUICK)
     assert type(made[0]) is kind
 
-    X, y, errors = result.job.data.X, frame["height"].to_numpy(), []
+    table = result.job.data.table
+    X, y, errors = Encoders.plain(table).encode(table), frame["height"].to_numpy(), []
     for _, tested in result.evaluation.predictions.groupby("split")["row"]:
         train = np.setdiff1d(np.arange(60), tested)
         predicted = clone(made[0]).fit(X[train], y[train]).predict(X[tested])
@@ -165,7 +167,7 @@ def fraud():
 
 @pytest.mark.parametrize("asked", [None, "legit", "fraud", "FRAUD"])
 def test_f1_names_its_class_and_warns_of_the_common_one(asked, tmp_path):
-    frame, label = fraud(), (asked or "legit").lower()
+    frame, label = fraud(), (asked or "fraud").lower()
     result = kinfold.tune(frame, "kind", scoring="f1", positive=asked, k=[3, 5], **QUICK)
     scores = [
         f1_score(frame["kind"][part["row"]] == label, part["prediction"] == int(label == "legit"))

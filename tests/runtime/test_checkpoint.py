@@ -274,6 +274,9 @@ def test_a_released_commands_folder_opens_and_gives_todays_result(command, tmp_p
     with warnings.catch_warnings(record=True, action="always") as told:
         resumed = job(checkpoint=folder)
     assert_allclose(resumed.estimate, job().estimate, rtol=1e-9)
+    if command == "tune":
+        stored = json.loads((release / "results.json").read_text("utf-8"))
+        assert resumed.estimate == pytest.approx(stored["tune-checkpoint"]["estimate"])
     assert contents(folder).items() >= before.items()
     recomputed = len(contents(folder)) > len(before)
     assert recomputed or command == "tune"

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from kinfold._types import Array, Floats, Params
 from kinfold.columns._kind import Column, Encoder, Targets
@@ -35,6 +36,11 @@ class ParsedTable:
 
     def values(self, name: str) -> Array:
         return self._arrays[name]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The values side by side, in numbered columns. A date, for one, takes several."""
+        blocks = [pd.DataFrame(array.reshape(len(self), -1)) for array in self._arrays.values()]
+        return pd.concat(blocks, axis=1, ignore_index=True)
 
     def with_values(self, name: str, values: Array) -> "ParsedTable":
         return ParsedTable(self.columns, list((self._arrays | {name: values}).values()))

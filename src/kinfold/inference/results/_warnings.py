@@ -144,6 +144,8 @@ def no_better_than_constant(criterion: Criterion) -> Iterator[Caveat]:
 def _row_identities(problem: Problem) -> Ints | None:
     """Equal numbers for rows with equal features and targets."""
     X = problem.X
+    if hasattr(X, "to_frame"):  # the parsed table of `train`
+        X = X.to_frame()
     if sparse.issparse(X):
         X = X @ np.random.default_rng(0).random((X.shape[1], 2))
     try:
