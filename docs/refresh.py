@@ -1,7 +1,11 @@
-"""Rewrite what the manual takes from the code: python docs/refresh.py"""
+"""Rewrite what the manual takes from the code: python docs/refresh.py [reference]
+
+That is the API reference, and then the examples' outputs, unless only the reference is asked for.
+"""
 
 import inspect
 import re
+import sys
 from contextlib import chdir, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -55,7 +59,7 @@ def with_outputs(page):
 
 if __name__ == "__main__":
     (DOCS / "reference.md").write_text(reference(), "utf-8")
-    for path in DOCS.glob("*.md"):
+    for path in [] if "reference" in sys.argv else DOCS.glob("*.md"):
         page = path.read_text("utf-8")
         if any(shown for *_, shown in EXAMPLE.findall(page)):
             path.write_text(with_outputs(page), "utf-8")

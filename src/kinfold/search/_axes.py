@@ -13,7 +13,7 @@ _TAIL = 1e-3  # where a grid on an unbounded distribution ends
 
 
 @dataclass(frozen=True)
-class Choices:
+class ValueList:
     """Listed values. Numbers have an order; anything else is a category."""
 
     values: list[Any]
@@ -22,7 +22,7 @@ class Choices:
     def draw(self, rng: np.random.RandomState) -> Any:
         return self.values[rng.randint(len(self.values))]
 
-    def narrow(self, good: list[Any], tried: list[Any]) -> "Choices":
+    def narrow(self, good: list[Any], tried: list[Any]) -> "ValueList":
         if self.ordered:
             low, high = _bracket(good, tried)
             return replace(self, values=[value for value in self.values if low <= value <= high])
@@ -77,7 +77,7 @@ class Window:
         return int(self.distribution.ppf(np.clip(quantile, self.low + inset, self.high - inset)))
 
 
-Axis: TypeAlias = Choices | Window
+Axis: TypeAlias = ValueList | Window
 
 
 def make_axis(name: str, values: Any) -> Axis:
@@ -88,7 +88,7 @@ def make_axis(name: str, values: Any) -> Axis:
             f"The values of {name} are {values!r}. Give a non-empty list, or a SciPy distribution."
         )
     ordered = all(isinstance(value, Real) and not isinstance(value, bool) for value in listed)
-    return Choices(sorted(listed) if ordered else listed, ordered)
+    return ValueList(sorted(listed) if ordered else listed, ordered)
 
 
 def _bracket(good: list[Any], tried: list[Any]) -> tuple[float, float]:
