@@ -5,13 +5,14 @@ goes by the job's size alone, and so a result never depends on what is in the ca
 """
 
 import logging
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from numba import config, njit
 from numba.core import event
 from numba.extending import register_jitable
+
+from kinfold._kernel_cache import KernelCache
 
 _SMALL_ROWS = 1000
 _SMALL_WORK = 1 << 26  # about half a second
@@ -56,10 +57,10 @@ event.register("numba:compile", _FirstCompilation())
 def compiled(function: Any, **options: Any) -> Any:
     if config.DISABLE_JIT:
         return function
+    # Kernels that one factory makes need names of their own, on disk and for the linker.
+    function.__qualname__ += "".join(f"_{c.cell_contents}" for c in function.__closure__ or ())
     dispatcher = njit(nogil=True, **_OPTIONS, **options)(function)
-    # On a read-only install with no writable home, each process compiles for itself.
-    with suppress(RuntimeError):
-        dispatcher.enable_caching()
+    dispatcher._cache = KernelCache(function)
     return dispatcher
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from importlib import import_module
 from pathlib import Path
+from types import CodeType
 
 _ROOT = Path(__file__).parent
 # Read at import, since an upgrade may replace the files while this process runs the old code.
@@ -21,3 +22,15 @@ def source_digest(*packages: str) -> str:
     # The version stands in where an application is bundled without its source.
     version = import_module("kinfold").__version__
     return hashlib.sha256(repr((version, sorted(chosen))).encode()).hexdigest()[:32]
+
+
+def module_digest(module: str) -> str:
+    """Of one module, such as "kinfold.neighbors._lanes"."""
+    file = module.removeprefix("kinfold.").replace(".", "/") + ".py"
+    return _FILES.get(file) or source_digest()
+
+
+def names_read(code: CodeType) -> set[str]:
+    """The globals and attributes that a function's code, and any code inside it, refers to."""
+    inner = (names_read(part) for part in code.co_consts if isinstance(part, CodeType))
+    return set(code.co_names).union(*inner)

@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 
 import kinfold
 from kinfold._flags import READING, SEARCHES, TRAINING, TUNING
+from kinfold.cli import _app
 from kinfold.cli._app import app
 from kinfold.jobs import TrainOptions, TuneOptions
 from kinfold.runtime import Progress, _progress, _session
@@ -266,3 +267,11 @@ def test_a_training_split_with_one_class_is_explained_in_flags():
         error = run(f"{command} people.csv --target size --time day --folds 3", code=2).stderr
         assert "all have the class 'short'" in error
         assert "--time" in error
+
+
+def test_a_star_is_not_expanded_to_file_names_on_windows(monkeypatch):
+    given = {}
+    monkeypatch.setattr(_app, "app", lambda **settings: given.update(settings))
+    monkeypatch.setattr(sys, "stdout", io.StringIO())
+    _app.main()
+    assert given == {"windows_expand_args": False}

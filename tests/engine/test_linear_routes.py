@@ -168,3 +168,20 @@ def test_the_logistic_path_reaches_the_optimum(kind, n_classes, settings):
     assert (found.route_, "were fitted" in found.route_reason_) == ("warm path", False)
     scores = [search.cv_results_["mean_test_score"] for search in (found, expected)]
     assert_allclose(*scores, atol=1e-6)
+
+
+def test_class_weights_go_to_the_labels_that_scikit_learn_gives_them_to():
+    X, _, labels = table()
+    model = LogisticRegression(class_weight={0: 1, 1: 5}, solver="newton-cholesky", tol=1e-12)
+    y, settings = np.where(labels, "1", "0"), {"cv": 2, "scoring": "neg_log_loss"}
+    found = kinfold.GridSearchCV(model, {"C": [1, 9]}, to_optimum=True, **settings).fit(X, y)
+    expected = ms.GridSearchCV(model, {"C": [1, 9]}, **settings).fit(X, y)
+    assert found.route_ == "warm path"
+    assert_allclose(found.best_score_, expected.best_score_, atol=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["svd", "cholesky"])
+def test_features_so_small_that_a_solver_ignores_them(solver):
+    X, y = awkward("plain")
+    model = Ridge(solver=solver)
+    compare(model, model, {"alpha": [1e-40, 1e-34, 1]}, X * 1e-18, y, scoring="r2")

@@ -1,5 +1,6 @@
 """Ensembles, sized steps and wrappers: fewer fits, and the scores of separate ones."""
 
+import lightgbm
 import naive
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from support import assert_same_scores, compare, table
 from xgboost import XGBRegressor
 
 import kinfold
+from kinfold.engine.routes import _ensembles
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid")
 SIZES = {"n_estimators": [2, 4]}
@@ -69,14 +71,34 @@ def test_random_search_and_halving_share_too(name, settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"min_split_gain": 10}, {"min_child_samples": 1000}, {"objective": "poisson"}],
-    ids=["plain", "runs out of splits", "never splits", "not a plain sum"],
+    [
+        {},
+        {"min_split_gain": 10},
+        {"min_child_samples": 1000},
+        {"objective": "poisson"},
+        {"reg_alpha": 8, "colsample_bytree": 0.3},
+    ],
+    ids=["plain", "runs out of splits", "never splits", "not a plain sum", "drops some rounds"],
 )
 def test_lightgbm_gives_each_size_its_own_trees(settings):
     X, y, _ = table()
     model = LGBMRegressor(verbose=-1, min_child_samples=3).set_params(**settings)
     search = compare(model, model, {"n_estimators": [40, 1, 7, 25, 7]}, X, y + 20, cv=2)
     assert search.route_ == "shared fit"
+
+
+def test_every_lightgbm_alias_of_a_setting_that_matters_is_fitted_separately():
+    aliases = lightgbm.basic._ConfigAliases.get
+    names = aliases("num_iterations", "early_stopping_round", "boosting", "objective")
+    for name in names - LGBMRegressor().get_params().keys():
+        search = kinfold.GridSearchCV(LGBMRegressor(**{name: 3}), SIZES)
+        assert str(search.plan(*table()[:2])).startswith("fit per candidate"), name
+
+
+def test_a_model_that_ran_other_rounds_than_asked_is_fitted_separately(monkeypatch):
+    monkeypatch.setattr(_ensembles, "_LIGHTGBM_SETTINGS", "max_iter verbose")
+    model = LGBMRegressor(max_iter=20, verbose=-1)
+    assert compare(model, model, SIZES, *table()[:2], cv=2).route_ == "shared fit"
 
 
 class Doubled(ExtraTreesRegressor):
@@ -90,6 +112,7 @@ class Doubled(ExtraTreesRegressor):
         (LGBMRegressor(boosting_type="dart", verbose=-1), SIZES, "under dart"),
         (XGBRegressor(booster="dart", n_jobs=1), SIZES, "under dart"),
         (LGBMRegressor(num_iterations=3, verbose=-1), SIZES, "with this num_iterations"),
+        (LGBMRegressor(max_iter=20, verbose=-1), SIZES, "with this max_iter"),
         (Doubled(random_state=0), SIZES, "subclass"),
         (ExtraTreesRegressor(random_state=np.random.RandomState(0)), SIZES, "integer random_state"),
         (ExtraTreesRegressor(2, random_state=0), {"max_depth": [1, 2]}, "differ in n_estimators"),

@@ -158,4 +158,4 @@ def main() -> None:
         sys.stdout.reconfigure(
             encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
         )
-    app()
+    app(windows_expand_args=False)  # or `--missing "*"` would become a list of files

@@ -5,6 +5,8 @@ from sklearn.linear_model import Lasso
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from kinfold import _kernel_cache
+from kinfold._errors import SetupError
 from kinfold.estimators import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -39,3 +41,8 @@ def compile_kernels() -> None:
     GridSearchCV(Lasso(), {"alpha": [0.1, 1]}, to_optimum=True).fit(X, y)
     LearnedKNeighborsRegressor(random_state=0).fit(X, y).predict(X)
     LearnedKNeighborsClassifier(random_state=0).fit(X, labels).predict_proba(X)
+    if _kernel_cache.unsaved:
+        raise SetupError(
+            f"The compiled kernels could not be saved: {_kernel_cache.unsaved[0]}. Set "
+            "NUMBA_CACHE_DIR to a writable folder with room, now and when Kinfold runs."
+        )

@@ -28,7 +28,7 @@ from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
 from kinfold._errors import InputError
-from kinfold._source import source_digest
+from kinfold._source import names_read, source_digest
 
 # These say how to run, and change no result.
 _IGNORED = {"n_jobs", "verbose", "pre_dispatch"}
@@ -187,7 +187,7 @@ def _function_parts(function: Any) -> list[Any]:
         return [_name(function), _kinfolds_code(), _closure(function)]
     if package in _LIBRARIES or (installed and "<" not in function.__qualname__):
         return [_name(function)]
-    names = [] if installed else sorted(_names_read(function.__code__))
+    names = [] if installed else sorted(names_read(function.__code__))
     return [
         function.__code__,
         function.__defaults__,
@@ -199,11 +199,6 @@ def _function_parts(function: Any) -> list[Any]:
 
 def _closure(function: FunctionType) -> list[Any]:
     return [cell.cell_contents for cell in function.__closure__ or ()]
-
-
-def _names_read(code: CodeType) -> set[str]:
-    inner = (_names_read(part) for part in code.co_consts if isinstance(part, CodeType))
-    return set(code.co_names).union(*inner)
 
 
 def _require_seed(value: Any) -> None:

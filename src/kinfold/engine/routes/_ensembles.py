@@ -1,5 +1,6 @@
 """Forests and boosting: the first members of the largest ensemble are the smaller ensembles."""
 
+from collections.abc import Sequence
 from copy import copy
 from functools import cache
 from itertools import accumulate, pairwise
@@ -9,7 +10,7 @@ from typing import Any
 from sklearn import ensemble
 from sklearn.base import is_classifier
 
-from kinfold._types import Data, Estimator
+from kinfold._types import Data, Estimator, Params
 from kinfold.engine._job import Demands, ScoringJob
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route, Template
 from kinfold.engine._steps import imported
@@ -32,27 +33,32 @@ _HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoos
 # Histogram boosting sets rows aside above the first, and samples its bins above the second.
 _STOPS_EARLY_ABOVE, _SAMPLES_ABOVE = 10_000, 200_000
 
-# Settings under which a member does not depend on how many follow it. Others must be left alone.
-_KNOWN = frozenset(
-    """
+# Settings under which a member does not depend on how many follow it. Each library has its own
+# list, since one's name can be another's alias: to LightGBM, `max_iter` means `n_estimators`.
+_SKLEARN_SETTINGS = """
     alpha bootstrap categorical_features ccp_alpha class_weight criterion early_stopping estimator
     interaction_cst l2_regularization learning_rate loss max_bins max_depth max_features max_iter
     max_leaf_nodes max_samples min_impurity_decrease min_samples_leaf min_samples_split
     min_weight_fraction_leaf monotonic_cst n_estimators n_iter_no_change n_jobs oob_score quantile
     random_state scoring subsample tol validation_fraction verbose warm_start
-
-    bagging_fraction bagging_freq boosting_type cat_l2 cat_smooth colsample_bytree deterministic
-    extra_trees feature_fraction force_col_wise force_row_wise importance_type is_unbalance
-    lambda_l1 lambda_l2 max_bin max_cat_threshold max_cat_to_onehot metric min_child_samples
-    min_child_weight min_data_in_leaf min_data_per_group min_split_gain num_leaves num_threads
-    objective path_smooth reg_alpha reg_lambda scale_pos_weight subsample_for_bin subsample_freq
-    verbosity
-
-    base_score booster colsample_bylevel colsample_bynode enable_categorical eval_metric
-    feature_types gamma grow_policy interaction_constraints max_delta_step max_leaves missing
-    monotone_constraints num_parallel_tree tree_method
-    """.split()  # noqa: SIM905
-)
+"""
+_LIGHTGBM_SETTINGS = """
+    alpha bagging_fraction bagging_freq boosting_type cat_l2 cat_smooth class_weight
+    colsample_bynode colsample_bytree deterministic extra_trees feature_fraction force_col_wise
+    force_row_wise importance_type interaction_constraints is_unbalance lambda_l1 lambda_l2
+    learning_rate max_bin max_cat_threshold max_cat_to_onehot max_delta_step max_depth max_leaves
+    metric min_child_samples min_child_weight min_data_in_leaf min_data_per_group min_split_gain
+    monotone_constraints n_estimators n_jobs num_leaves num_threads objective path_smooth
+    random_state reg_alpha reg_lambda scale_pos_weight subsample subsample_for_bin subsample_freq
+    verbose verbosity
+"""
+_XGBOOST_SETTINGS = """
+    alpha base_score booster colsample_bylevel colsample_bynode colsample_bytree enable_categorical
+    eval_metric feature_types gamma grow_policy importance_type interaction_constraints
+    learning_rate max_bin max_cat_threshold max_cat_to_onehot max_delta_step max_depth max_leaves
+    min_child_weight missing monotone_constraints n_estimators n_jobs num_parallel_tree objective
+    random_state reg_alpha reg_lambda scale_pos_weight subsample tree_method verbosity
+"""
 _KNOWN_FIT_PARAMS = {"sample_weight", "categorical_feature"}
 
 
@@ -101,7 +107,7 @@ class EnsembleRoute(Route):
 
     def _objection_to(self, template: Template) -> Refusal | None:
         model = template.model
-        if unknown := template.unknown_settings(_KNOWN):
+        if unknown := template.unknown_settings(_known_settings(model)):
             return unknown
         if unknown_params := set(template.steps[-1].fit_params) - _KNOWN_FIT_PARAMS:
             return Refusal(f"the fit parameter {min(unknown_params)} may stop or steer the fit")
@@ -134,12 +140,41 @@ def _xgboost() -> tuple[type, ...]:
     return imported("xgboost", "XGBClassifier", "XGBRegressor")
 
 
+def _known_settings(model: Estimator) -> list[str]:
+    if type(model) in _lightgbm():
+        return _LIGHTGBM_SETTINGS.split()
+    return (_XGBOOST_SETTINGS if type(model) in _xgboost() else _SKLEARN_SETTINGS).split()
+
+
 def _prefixes(model: Estimator) -> Prefixes:
     if type(model) in _HISTOGRAM:
-        return Prefixes("max_iter", _by_stages)
+        return Prefixes("max_iter", _fit_histogram, _by_stages)
     if type(model) in _LISTED:
-        return Prefixes("n_estimators", _by_first_members)
-    return Prefixes("n_estimators", _by_lightgbm if type(model) in _lightgbm() else _by_xgboost)
+        return Prefixes("n_estimators", _fit_listed, _by_first_members)
+    if type(model) in _lightgbm():
+        return Prefixes("n_estimators", _fit_lightgbm, _by_lightgbm)
+    return Prefixes("n_estimators", _fit_xgboost, _by_xgboost)
+
+
+def _fit_listed(model: Estimator, X: Data, y: Data, params: Params) -> Sequence[int]:
+    n_members = len(model.fit(X, y, **params).estimators_)  # it may have stopped early
+    return [min(size, n_members) for size in range(1, model.n_estimators + 1)]
+
+
+def _fit_histogram(model: Estimator, X: Data, y: Data, params: Params) -> Sequence[int]:
+    n_members = model.fit(X, y, **params).n_iter_
+    return [min(size, n_members) for size in range(1, model.max_iter + 1)]
+
+
+def _fit_lightgbm(model: Estimator, X: Data, y: Data, params: Params) -> Sequence[int]:
+    """A round that finds no split adds no tree, and yet a later round may add one."""
+    members: list[int] = []
+    model.fit(X, y, **params, callbacks=[lambda at: members.append(at.model.current_iteration())])
+    return members
+
+
+def _fit_xgboost(model: Estimator, X: Data, y: Data, params: Params) -> Sequence[int]:
+    return range(1, model.fit(X, y, **params).get_booster().num_boosted_rounds() + 1)
 
 
 def _by_first_members(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
@@ -154,10 +189,9 @@ def _by_first_members(model: Estimator, method: str, X: Data, sizes: list[int]) 
 
 
 def _by_stages(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
-    reached = [min(size, model.n_iter_) for size in sizes]  # it may have stopped early
     stages = enumerate(getattr(model, f"staged_{method}")(X), start=1)
-    answers = {size: answer.copy() for size, answer in stages if size in reached}
-    return [answers[size] for size in reached]
+    answers = {size: answer.copy() for size, answer in stages if size in sizes}
+    return [answers[size] for size in sizes]
 
 
 def _by_lightgbm(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:

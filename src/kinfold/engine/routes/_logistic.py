@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from kinfold._threads import blocks
 from kinfold._types import Floats
-from kinfold.engine._route import Candidate, Refusal
+from kinfold.engine._route import INVALID, Candidate, Refusal
 from kinfold.engine.routes.linear import LinearRoute, Solution, TrainingSets, descend, is_number
 
 _TOLERANCE = 1e-6  # a last step moves no training row's margin by more
@@ -53,8 +53,11 @@ class LogisticRoute(LinearRoute):
             return Refusal("liblinear penalises the intercept too")
         class_weight, encoded = candidate.setting("class_weight"), self.problem.encoded
         if isinstance(class_weight, dict) and encoded is not None:
-            labels = enumerate(encoded[0].tolist())
-            class_weight = {number: class_weight.get(label, 1) for number, label in labels}
+            try:  # scikit-learn has its own rules for which label a key means
+                factors = compute_class_weight(class_weight, classes=encoded[0], y=encoded[0])
+            except (ValueError, TypeError):
+                return INVALID
+            class_weight = dict(enumerate(factors))
         return _LogisticPenalty(alpha * ratio, alpha * (1 - ratio), class_weight)
 
     @staticmethod

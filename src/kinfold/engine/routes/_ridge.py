@@ -12,6 +12,7 @@ from kinfold.engine.routes.linear import LinearRoute, Solution, TrainingSets, is
 _EPS = np.finfo(np.float64).eps
 _TOLERANCE = 1e-10  # of a prediction, in standard deviations of the target
 _LEAST_CUTOFF = 1e-7  # below this fraction of the largest, a singular value is lost in the sums
+_DROPPED = 2e-15  # scikit-learn's SVD solver ignores singular values below half of this
 
 
 class _RidgePenalty(NamedTuple):
@@ -67,6 +68,9 @@ class RidgeRoute(LinearRoute):
         noise = _dot(sums.sizes, np.abs(coefficients)) + sums.target_sizes[..., None]
         errors = 4 * _EPS * noise * _dot(reach * exposure, 1 / np.abs(stiffness))
         errors += _dot(reach, np.abs(step))
+        faint = eigenvalues < _DROPPED**2
+        if faint.any():
+            errors += _dot(reach * faint, np.abs(_times(directions.swapaxes(1, 2), coefficients)))
         # The real model rounds too, if its features or targets lie far from 0.
         errors += _EPS * (_dot(np.abs(sums.origins), np.abs(coefficients)) + np.abs(intercepts))
 

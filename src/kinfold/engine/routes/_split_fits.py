@@ -1,7 +1,7 @@
 """Fit and score candidates on one split."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from kinfold._types import Data, Estimator, Ints
+from kinfold._types import Data, Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTask
 from kinfold.engine._steps import Step, reassemble
 from kinfold.engine.routes._preprocessing import Preprocessor, Stage
@@ -33,7 +33,9 @@ class Prefixes(NamedTuple):
     """How a model that is fitted at one size answers for smaller ones."""
 
     parameter: str
-    # (fitted model, method's name, X, sizes) to what each size would return
+    # Fits (model, X, y, fit parameters), and returns how many members it had after each round.
+    fit: Callable[[Estimator, Data, Data, Params], Sequence[int]]
+    # (fitted model, method's name, X, counts) to what the first so many members would return
     answer: Callable[[Estimator, str, Data, list[int]], list[Any]]
 
 
@@ -97,7 +99,7 @@ class SplitFitter:
         try:
             fitted = _fit(fits, preprocessor)
         except Exception as error:
-            if len(fits) > 1:  # a smaller model may yet succeed
+            if len(fits) > 1:  # separate fits may yet succeed
                 return [self._run_bundle([fit], task, preprocessor)[0] for fit in fits]
             self._fail(outcomes[0], error, "fit")
         seconds = time.perf_counter() - started - (preprocessor.seconds - preprocessed)
@@ -173,19 +175,25 @@ class SplitFitter:
 def _fit(fits: list[PlannedFit], preprocessor: Preprocessor) -> list[_Fitted]:
     """One fit, as each candidate of a bundle sees it."""
     first, sizes = fits[0], [fit.size for fit in fits]
-    stage, prefixes = preprocessor.apply(first.steps[:-1]), first.prefixes
-    model = clone(first.steps[-1].estimator)
-    if prefixes is not None:
-        model.set_params(**{prefixes.parameter: max(sizes)})
+    stage, model = preprocessor.apply(first.steps[:-1]), clone(first.steps[-1].estimator)
+    if first.prefixes is not None:
+        model.set_params(**{first.prefixes.parameter: max(sizes)})
+    prefixes = first.prefixes if len(fits) > 1 else None
     X, y, params = preprocessor.fit_arguments(first.steps[-1], stage)
-    with first.task.around_fit(model, X, y, params) if first.task else nullcontext():
-        model.fit(X, *(() if y is None else (y,)), **params)
+    if prefixes is None:
+        with first.task.around_fit(model, X, y, params) if first.task else nullcontext():
+            model.fit(X, *(() if y is None else (y,)), **params)
+    else:
+        members = prefixes.fit(model, X, y, params)
+        if len(members) != max(sizes):
+            raise RuntimeError(f"{prefixes.parameter} did not set the number of rounds.")
+        counts = [members[size - 1] for size in sizes]
 
     @cache
     def answers(side: Side, method: str) -> list[Any]:
         if prefixes is None:
             return [stage.restore(getattr(model, method)(stage.rows(side)))]
-        found = prefixes.answer(model, method, stage.rows(side), sizes)
+        found = prefixes.answer(model, method, stage.rows(side), counts)
         return [stage.restore(each) for each in found]
 
     def answer(place: int, side: Side, method: str) -> Any:
