@@ -6,7 +6,7 @@ import pandas as pd
 from kinfold.blend import Recipe, fit_blend
 from kinfold.columns import Encoders, Targets
 from kinfold.families import Rows
-from kinfold.runtime import Progress
+from kinfold.runtime import Progress, current_executor
 from kinfold.tables import read_features
 
 
@@ -29,4 +29,6 @@ def make_rows(n_classes, n=150, seed=0):
 
 
 def blend_of(table, targets, **settings):
-    return fit_blend(table, targets, Recipe(**{"n_folds": 2} | settings), Progress())
+    return fit_blend(
+        table, targets, Recipe(**{"n_folds": 2} | settings), current_executor(1), Progress()
+    )

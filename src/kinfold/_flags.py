@@ -155,6 +155,9 @@ BLEND = [
     Flag("model", str, _MODEL, f"One of {_any_of(MODELS)} (default auto).", "NAME"),
     Flag("threshold", float, _MODEL, "Predict the positive class from this probability.", "P"),
     Flag("miss_cost", float, _MODEL, "The false alarms that one missed case is worth.", "RATIO"),
+    Flag(
+        "keep_rows", bool, _MODEL, "Always store the training rows, or never. By default, if used."
+    ),
 ]
 ESTIMATE = [
     Flag("scoring", str, _SCORE, "; ".join(map(_any_of, SCORINGS.values())) + ".", "NAME"),
@@ -163,7 +166,7 @@ ESTIMATE = [
         "folds",
         str,
         _SCORE,
-        "For tune, 10, or loo: each row or group. For train, 10 up to 1,000 rows, then 5.",
+        "For tune, 10, or loo: each row or group. For train, 4 to 6, by the rows.",
         "N",
         read=lambda text: text if text == "loo" else int(text),
         example="5 or --folds loo",

@@ -45,11 +45,14 @@ def train(
         has under 20% of the rows, the one that serves balanced accuracy.
     miss_cost : float, optional
         In place of `threshold`: how many false alarms one missed case is worth.
+    keep_rows : "auto" or bool, default="auto"
+        By default the model file holds the training rows only if the model predicts from them. True
+        always stores them, and False uses only the families that need none.
     scoring : str, optional
         The metric of `estimate`, named as in `tune`. By default "rmse" or "accuracy", and with a
         rare class "balanced_accuracy". The last two also set the default threshold.
     folds : int, optional
-        Outer folds: 10 up to 1,000 rows, and 5 above.
+        Outer folds: 6 up to 1,000 rows, then 5, and 4 from 50,000.
     repeats : int, default=1
         Of the outer folds.
     task, group, time, drop, types, keep_values, level, test_size, seed : optional

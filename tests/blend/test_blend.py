@@ -12,7 +12,7 @@ from kinfold._errors import InputError
 from kinfold.blend import Blend
 from kinfold.blend._fit import fit_shares
 from kinfold.blend._probabilities import decide, fit_calibration
-from kinfold.blend._ranges import fit_ranges
+from kinfold.blend._ranges import Doubts, fit_ranges
 from kinfold.columns import UNSEEN, Number, Targets
 from kinfold.families import FAMILIES
 
@@ -59,18 +59,34 @@ def test_shares_beat_every_mixture_on_a_grid_and_drop_the_useless():
     assert loss(shares.values()) <= min(map(loss, grid))
 
 
-def test_ranges_cover_at_every_size_of_prediction_and_refuse_what_they_cannot_know():
+def test_ranges_cover_at_every_size_and_on_each_side_and_refuse_what_they_cannot_know():
     rng = np.random.default_rng(0)
-    predicted, none = rng.uniform(1, 10, 22_000), np.zeros(22_000)
-    actual = predicted * (1 + rng.normal(0, 0.1, 22_000))
-    ranges = fit_ranges(predicted[:2000], none[:2000], actual[:2000])
-    covered = (np.abs(actual - predicted) <= ranges.scales(predicted, none) * ranges.reach(0.9)[1])[
-        2000:
-    ]
-    for quarter in np.array_split(covered[np.argsort(predicted[2000:])], 4):
+    predicted = rng.uniform(1, 10, 28_000)
+    actual = predicted * rng.lognormal(-0.125, 0.5, 28_000)
+
+    def no_doubts(n):
+        return Doubts(np.zeros(n), np.zeros((n, 0), bool))
+
+    ranges = fit_ranges(predicted[:8000], no_doubts(8000), Targets(actual[:8000], 0))
+    predicted, actual = predicted[8000:], actual[8000:]
+    low, high = np.outer(ranges.reach(0.9), ranges.scales(predicted, no_doubts(20_000))) + predicted
+    assert 0.03 < np.mean(actual < low) < 0.07
+    assert 0.03 < np.mean(actual > high) < 0.07
+    for quarter in np.array_split(((low <= actual) & (actual <= high))[np.argsort(predicted)], 4):
         assert 0.87 < quarter.mean() < 0.93
-    with pytest.raises(InputError, match=r"2,000 held-out errors serve levels up to 0\.9995"):
-        ranges.reach(0.9999)
+    with pytest.raises(InputError, match=r"8,000 held-out errors serve levels up to 0\.9998"):
+        ranges.reach(0.99999)
+
+
+def test_ranges_cover_by_weight():
+    rng = np.random.default_rng(0)
+    wide = rng.random(4000) < 0.2
+    tested = Targets(rng.normal(0, np.where(wide, 5, 1)), 0, np.where(wide, 4.0, 0.25))
+    doubts, zeros = Doubts(np.zeros(4000), np.zeros((4000, 0), bool)), np.zeros(4000)
+    ranges = fit_ranges(zeros, doubts, tested)
+    low, high = ranges.scales(zeros, doubts)[0] * ranges.reach(0.9)
+    covered = (low <= tested.y) & (tested.y <= high)
+    assert np.average(covered, weights=tested.weights) == pytest.approx(0.9, abs=0.005)
 
 
 def test_calibration_undoes_overconfidence():
@@ -111,10 +127,11 @@ def test_without_openmp_boosting_says_what_to_install_and_the_rest_go_on(monkeyp
             raise OSError("libomp.dylib not found")
         return real_import(name, *arguments)
 
+    blend_of_all = blend_of(*make_table(0))
     monkeypatch.setattr(builtins, "__import__", no_openmp)
     blend = blend_of(*make_table(0))
     assert "brew install libomp" in blend.failures["boosting"]
-    assert set(blend.losses) == set(FAMILIES) - {"boosting"}
+    assert set(blend.losses) == set(blend_of_all.losses) - {"boosting"}
     with pytest.raises(InputError, match="libgomp1"):
         blend_of(*make_table(0), model="boosting")
 

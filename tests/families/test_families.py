@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 import pytest
 from blend_support import make_rows
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -12,16 +12,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from kinfold.columns import UNSEEN, Targets
-from kinfold.families import FAMILIES, SCALERS, FitSettings, Preparation, Rows, TrialSplit
-from kinfold.runtime import Progress
-from kinfold.scoring import Fold
+from kinfold.families import FAMILIES, SCALERS, FitSettings, Preparation, Rows, TableSize
 
-FOLDS = [Fold(np.arange(100), np.arange(100, 150)), Fold(np.arange(50, 150), np.arange(50))]
+TRIED = [name for name, family in FAMILIES.items() if not family.holds_out]
 
 
-def try_out(family, rows, folds=FOLDS):
-    splits = [TrialSplit(fold, rows.take(fold.train), rows.take(fold.test)) for fold in folds]
-    return family.try_out(rows, splits, FitSettings(), Progress())
+def try_out(family, rows):
+    """Trains on the first 90 rows, and tests on two sets of 30."""
+    candidates = family.candidates(TableSize(len(rows), 3, rows.targets.n_classes))
+    training, *tests = (rows.take(part) for part in np.split(np.arange(150), [90, 120]))
+    return training, tests, candidates, family.try_out(training, tests, candidates, FitSettings())
 
 
 def with_targets(rows, **changes):
@@ -29,33 +29,30 @@ def with_targets(rows, **changes):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-@pytest.mark.parametrize("name", FAMILIES)
-def test_a_trial_is_a_fit_for_each_split_that_never_sees_the_held_out_rows(name, n_classes):
+@pytest.mark.parametrize("name", TRIED)
+def test_a_trial_gives_what_a_fit_of_each_candidate_gives(name, n_classes):
     weights = np.random.default_rng(0).uniform(0.5, 2, 150)
     rows, family = with_targets(make_rows(n_classes), weights=weights), FAMILIES[name]
-    trial = try_out(family, rows)
-    best = int(trial.errors.sum(axis=1).argmin())
-    outputs = np.split(trial.outputs(best), 2)
-    for fold, found, error in zip(FOLDS, outputs, trial.errors[best], strict=True):
-        alone = family.fit(rows.take(fold.train), trial.candidates[best], FitSettings())
-        tested = rows.take(fold.test)
+    training, tests, candidates, trial = try_out(family, rows)
+    best = int(np.nanargmin([tests[1].targets.loss(found) for found in trial.outputs[1]]))
+    for number in {0, best}:
+        alone = family.fit(training, candidates[number], FitSettings())
         # scikit-learn's logistic regression stops short of the optimum, which the trial reaches.
-        assert_allclose(found, alone.outputs(tested.X), atol=2e-3 if "C" in alone.params else 1e-9)
-        misses = ((found - tested.targets.ideal) ** 2).sum(axis=1)
-        assert error == pytest.approx(misses @ tested.targets.weights, rel=1e-9)
+        tolerance = 2e-3 if "C" in alone.params else 1e-9
+        assert_allclose(trial.outputs[1][number], alone.outputs(tests[1].X), atol=tolerance)
+    # Boosting's last candidate has more rounds than the trial grew.
+    for params in (candidates[best], candidates[-1]) if (saved := trial.save()) else ():
+        resumed = family.resume(saved, training, params, FitSettings())
+        afresh = family.fit(training, params, FitSettings())
+        assert_array_equal(resumed.outputs(rows.X), afresh.outputs(rows.X))
 
 
-@pytest.mark.parametrize("name", FAMILIES)
-def test_held_out_targets_have_no_part_in_a_candidates_outputs(name, monkeypatch):
-    monkeypatch.setattr("kinfold.families._boosting._MOST_ROUNDS", 1)  # so the settings are fixed
-    monkeypatch.setattr("kinfold.families._boosting._FEWEST_ROUNDS", 1)
+@pytest.mark.parametrize("name", TRIED)
+def test_one_tests_targets_have_no_part_in_anothers_outputs(name):
     rows = make_rows(0)
-    changed = with_targets(rows, y=np.where(np.arange(150) < 100, rows.targets.y, 50.0))
-    before, after = (try_out(FAMILIES[name], these, FOLDS[:1]) for these in (rows, changed))
-    assert before.candidates == after.candidates
-    for number in {0, len(before.candidates) - 1}:
-        assert_allclose(before.outputs(number), after.outputs(number), rtol=0, atol=1e-10)
-    assert (before.errors < after.errors).all()
+    changed = with_targets(rows, y=np.where(np.arange(150) < 120, rows.targets.y, -rows.targets.y))
+    before, after = (try_out(FAMILIES[name], these)[-1] for these in (rows, changed))
+    assert_array_equal(before.outputs[0], after.outputs[0])
 
 
 @pytest.mark.parametrize("scaling", [*SCALERS, "none"])
@@ -82,23 +79,36 @@ def test_the_linear_model_is_scikit_learns_even_with_a_class_absent(classes):
     assert_allclose(outputs.sum(axis=1), 1)
 
 
-def test_boosting_keeps_the_digits_of_a_large_target():
+def boosted(rows):
+    params = {"num_leaves": 8, "learning_rate": 0.2, "n_rounds": 60}
+    return FAMILIES["boosting"].fit(rows, params, FitSettings()).outputs(rows.X)
+
+
+def test_boosting_keeps_the_digits_of_a_large_target_and_of_a_tiny_feature():
     rows = make_rows(0)
-    trial = try_out(FAMILIES["boosting"], with_targets(rows, y=rows.targets.y + 1e10))
-    assert trial.errors.sum(axis=1).min() / 100 < 0.5 * rows.targets.y.var()
+    usual = boosted(rows)
+    assert_allclose(boosted(with_targets(rows, y=rows.targets.y + 1e10)) - 1e10, usual, atol=1e-3)
+    assert_allclose(boosted(replace(rows, X=rows.X * [2.0**-140, 2.0**400, 1])), usual)
+
+
+def test_boosting_splits_on_levels_of_few_rows():
+    codes = np.repeat(np.arange(12), 8)
+    targets = Targets(np.random.default_rng(0).normal(size=12)[codes], 0)
+    rows = Rows(codes[:, None].astype(float), np.ones(1, bool), targets)
+    assert targets.loss(boosted(rows)) < 0.02 * targets.y.var()
 
 
 @pytest.mark.parametrize(("n_columns", "expected"), [(3, 1), (700, 2)])
 def test_boosting_takes_more_threads_only_for_a_table_that_repays_them(
     monkeypatch, n_columns, expected
 ):
-    asked, train = [], lightgbm.train
+    asked, start = [], lightgbm.Booster
 
     def on_one_thread(options, *arguments):
         asked.append(options["num_threads"])
-        return train(options | {"num_threads": 1}, *arguments)
+        return start(options | {"num_threads": 1}, *arguments)
 
-    monkeypatch.setattr(lightgbm, "train", on_one_thread)
+    monkeypatch.setattr(lightgbm, "Booster", on_one_thread)
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, 3, (300, n_columns)).astype(float), rng.normal(size=300)
     params = {"num_leaves": 4, "learning_rate": 0.1, "n_rounds": 2}

@@ -1,26 +1,36 @@
 """The whole procedure that finds a model: tune each family, weigh them, calibrate, and refit.
 
-`_fit` runs it and gives a `Blend`, with `_ranges` for numbers and `_probabilities` for classes.
-`_splits` runs it for all the splits of a cross-validation, and measures `_importance` there.
+_plan     what is asked, and the candidates and folds that follow from the table's size
+_folds    each split's inner folds, laid out so that splits share fits
+_guard    bounds wild values and fills first-seen blanks, between the encoders and the families
+_target   a numeric target in logs, or without its trend
+_trials   one fit's held-out outputs, and the choice that a split makes by them
+_fit      one split's `Blend`, with `_ranges` for numbers and `_probabilities` for classes
+_splits   all of that for every split and for all the rows, with `_importance`
 """
 
-from kinfold.blend._blend import Blend, Prediction, failure_caveat
-from kinfold.blend._fit import Recipe, fit_blend
+from kinfold.blend._blend import Blend, Member, Prediction, failure_caveat
+from kinfold.blend._folds import default_folds, make_splitter
 from kinfold.blend._importance import importance_frame, loss_title
+from kinfold.blend._plan import Recipe, check_keep_rows
 from kinfold.blend._probabilities import RARE, check_threshold
-from kinfold.blend._splits import RANGE_LEVEL, SplitRecord, fit_splits
+from kinfold.blend._splits import RANGE_LEVEL, SplitRecord, fit_blend, fit_splits
 
 __all__ = [
     "RANGE_LEVEL",
     "RARE",
     "Blend",
+    "Member",
     "Prediction",
     "Recipe",
     "SplitRecord",
+    "check_keep_rows",
     "check_threshold",
+    "default_folds",
     "failure_caveat",
     "fit_blend",
     "fit_splits",
     "importance_frame",
     "loss_title",
+    "make_splitter",
 ]

@@ -1,6 +1,6 @@
 """A fitted blend of families: its predictions and explanations, and its saved form."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -8,10 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kinfold._caveat import Caveat
+from kinfold._errors import InputError, spell
 from kinfold._threads import blocks
 from kinfold._types import Array, Floats, Params
+from kinfold.blend._guard import Guard
 from kinfold.blend._probabilities import Calibration, Decision
-from kinfold.blend._ranges import Ranges
+from kinfold.blend._ranges import Doubts, Ranges
+from kinfold.blend._target import Transform
 from kinfold.columns import Column, Encoders, Targets
 from kinfold.estimators import Influences
 from kinfold.families import FAMILIES, Family, Knn, Preparation, Rows
@@ -37,8 +40,44 @@ class Prediction(NamedTuple):
 
     values: Array  # numbers, or places among the classes
     outputs: Floats  # the numbers as one column, or the probabilities
-    scales: Floats | None  # of the errors to expect, from which `Ranges` makes a range
     by_family: dict[str, Floats]
+    disagreement: Floats
+    X: Floats  # as it was given
+
+
+@dataclass(frozen=True)
+class Member:
+    """A fitted family, and the way back from the form in which it was given a numeric target."""
+
+    family: Family
+    transform: Transform | None = None
+
+    @property
+    def params(self) -> Params:
+        form = self.transform.describe() if self.transform else []
+        return self.family.params | ({"target": ", ".join(form)} if form else {})
+
+    def outputs(self, X: Floats) -> Floats:
+        outputs = self.family.outputs(X)
+        return self.transform.back(outputs, X) if self.transform else outputs
+
+    def describe(self) -> str:
+        form = self.transform.describe() if self.transform else []
+        return ", ".join([self.family.describe(), *form])
+
+    def to_state(self) -> Params:
+        return {
+            "params": self.family.params,
+            "target": self.transform and self.transform.to_state(),
+            "fitted": self.family.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, kind: type[Family], state: Params, rows: Rows | None) -> Self:
+        transform = state["target"] and Transform.from_state(state["target"])
+        if transform and rows:
+            rows = transform.forth(rows)
+        return cls(kind.from_state(state["params"], state["fitted"], rows), transform)
 
 
 def failure_caveat(name: str, reason: str, where: str = "") -> Caveat:
@@ -53,8 +92,11 @@ class Blend:
     """Its methods take features as `encoders` makes them."""
 
     encoders: Encoders
-    rows: Rows
-    members: dict[str, Family]
+    guard: Guard | None = None
+    n_classes: int
+    rows: Rows | None  # past the guard. None once loaded from a file that does not hold them
+    keep_rows: bool = False  # whether a file is to hold them even if no family needs them
+    members: dict[str, Member]
     shares: dict[str, float]  # of the families that earned one; they add up to 1
     losses: dict[str, float] = field(default_factory=dict)  # each family's held-out squared error
     failures: dict[str, str] = field(default_factory=dict)  # why any other was left out
@@ -63,8 +105,9 @@ class Blend:
     decision: Decision | None = None
 
     @property
-    def n_classes(self) -> int:
-        return self.rows.targets.n_classes
+    def stores_rows(self) -> bool:
+        """Whether its model file holds the training rows."""
+        return self.keep_rows or any(FAMILIES[name].needs_rows for name in self.shares)
 
     @property
     def is_bare(self) -> bool:
@@ -90,33 +133,51 @@ class Blend:
     def caveats(self) -> Iterator[Caveat]:
         return (failure_caveat(name, reason) for name, reason in self.failures.items())
 
+    def outputs_of(self, names: Iterable[str], X: Floats) -> dict[str, Floats]:
+        parts = [self._guarded(X[part]) for part in blocks(len(X), _CELLS_AT_ONCE // X.shape[1])]
+        return {name: np.vstack([self.members[name].outputs(p) for p in parts]) for name in names}
+
+    def _guarded(self, X: Floats) -> Floats:
+        return self.guard(X) if self.guard else X
+
     def predict(self, X: Floats) -> Prediction:
-        parts = [X[block] for block in blocks(len(X), _CELLS_AT_ONCE // X.shape[1])]
-        by_family = {
-            name: np.vstack([self.members[name].outputs(part) for part in parts])
-            for name in self.shares
-        }
+        by_family = self.outputs_of(self.shares, X)
         outputs, disagreement = mix(by_family, self.shares)
         if not self.n_classes:
-            scales = self.ranges.scales(outputs[:, 0], disagreement) if self.ranges else None
-            return Prediction(outputs[:, 0], outputs, scales, by_family)
-        if self.calibration is None:
+            values: Array = outputs[:, 0]
+        elif self.calibration is None:
             [only] = self.members.values()
-            return Prediction(only.likeliest(X, outputs), outputs, None, by_family)
-        outputs = self.calibration(outputs)
-        classes = self.decision(outputs) if self.decision else outputs.argmax(axis=1)
-        return Prediction(classes, outputs, None, by_family)
+            values = only.family.likeliest(self._guarded(X), outputs)
+        else:
+            outputs = self.calibration(outputs)
+            values = self.decision(outputs) if self.decision else outputs.argmax(axis=1)
+        return Prediction(values, outputs, by_family, disagreement, X)
 
     def range_of(self, prediction: Prediction, level: float) -> Floats:
         """As (rows, 2): the low and the high end."""
         assert self.ranges is not None
-        assert prediction.scales is not None
-        return prediction.outputs + np.outer(prediction.scales, self.ranges.reach(level))
+        X, guard = prediction.X, self.guard
+        unknown = guard.is_unknown(X) if guard else np.zeros(X.shape, bool)
+        routine = guard.routine if guard else np.zeros(X.shape[1], bool)
+        doubts = Doubts(prediction.disagreement, unknown[:, routine])
+        reaches = np.outer(self.ranges.scales(prediction.values, doubts), self.ranges.reach(level))
+        # The held-out errors cannot tell what other unknown cells cost. Trying values in them can.
+        strange = unknown & ~routine
+        rows = np.flatnonzero(strange.any(axis=1))
+        if guard and len(rows):
+            tried = [self.predict(np.where(strange[rows], d, X[rows])).values for d in guard.donors]
+            ends = np.quantile(tried, [(1 - level) / 2, (1 + level) / 2], axis=0).T
+            further = np.maximum(0, (ends - prediction.outputs[rows]) * [-1, 1])
+            reaches[rows] = np.hypot(reaches[rows], further) * [-1, 1]
+        transforms = [self.members[name].transform for name in self.shares]
+        floor = 0 if all(each and each.never_negative for each in transforms) else -np.inf
+        return np.maximum(prediction.outputs + reaches, floor)
 
     def influences(self, X: Floats, limit: int | None) -> Influences:
-        """By the k-NN family with the largest share, as parts of the whole prediction."""
+        """By the family of rows with the largest share, as parts of the whole prediction."""
+        X = self._guarded(X)
         for name, share in self.shares.items():
-            if found := self.members[name].influences(X, limit):
+            if found := self.members[name].family.influences(X, limit):
                 return found._replace(weights=share * found.weights)
         found = self._similar.influences(X, limit)
         return found._replace(weights=np.zeros_like(found.weights))
@@ -124,21 +185,27 @@ class Blend:
     @cached_property
     def _similar(self) -> Knn:
         """Where no family predicts from rows, the nearest rows are still worth seeing."""
-        rows = self.rows
+        if (rows := self.rows) is None:
+            raise InputError(
+                "This model's file holds no training rows, so it cannot list any. To keep them, "
+                f"train with {spell('keep_rows', True)}."
+            )
         params = {"metric": "manhattan", "n_neighbors": min(_N_SIMILAR, len(rows))}
         return Knn(params, Preparation.fit(rows.X, rows.categorical), rows)
 
-    def to_state(self) -> Params:
+    def to_state(self, *, with_rows: bool = False) -> Params:
         """Without the families that earned no share. The keys are the model file's."""
-        members = {name: self.members[name] for name in self.shares}
-        targets = self.rows.targets
+        rows = self.rows if with_rows or self.stores_rows else None
         return {
             "encoders": self.encoders.to_state(),
+            "guard": self.guard and self.guard.to_state(),
             "n_classes": self.n_classes,
-            "rows": {"features": self.rows.X, "target": targets.y, "weights": targets.weights},
+            "rows": rows
+            and {"features": rows.X, "target": rows.targets.y, "weights": rows.targets.weights},
+            "keep_rows": self.keep_rows,
             "families": {
-                name: {"share": self.shares[name], "params": m.params, "fitted": m.to_state()}
-                for name, m in members.items()
+                name: {"share": share} | self.members[name].to_state()
+                for name, share in self.shares.items()
             },
             "losses": self.losses,
             "failures": self.failures,
@@ -149,14 +216,19 @@ class Blend:
 
     @classmethod
     def from_state(cls, state: Params, columns: list[Column]) -> Self:
-        encoders, saved = Encoders.from_state(columns, state["encoders"]), state["rows"]
-        targets = Targets(saved["target"], state["n_classes"], saved["weights"])
-        rows, families = Rows(saved["features"], encoders.categorical, targets), state["families"]
+        encoders, rows = Encoders.from_state(columns, state["encoders"]), None
+        if saved := state["rows"]:
+            targets = Targets(saved["target"], state["n_classes"], saved["weights"])
+            rows = Rows(saved["features"], encoders.categorical, targets)
+        families = state["families"]
         return cls(
             encoders=encoders,
+            guard=state["guard"] and Guard.from_state(state["guard"]),
+            n_classes=state["n_classes"],
             rows=rows,
+            keep_rows=state["keep_rows"],
             members={
-                name: FAMILIES[name].from_state(member["params"], member["fitted"], rows)
+                name: Member.from_state(FAMILIES[name], member, rows)
                 for name, member in families.items()
             },
             shares={name: member["share"] for name, member in families.items()},

@@ -1,88 +1,101 @@
-"""One fit of the blend: try each family on the same splits, weigh them, calibrate, and refit.
+"""One split's blend: fit the chosen candidates, weigh them, and calibrate.
 
-All that follows the trials is learnt from the families' held-out outputs, and never from outputs
-for their own training rows.
+The shares, the ranges and the calibration are learnt from the families' held-out outputs, and
+never from outputs for their own training rows.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import nnls
 
 from kinfold._errors import InputError
-from kinfold._types import Floats, Params
-from kinfold.blend._blend import Blend, mix
+from kinfold._types import Floats
+from kinfold.blend._blend import Blend, Member, mix
+from kinfold.blend._plan import Recipe
 from kinfold.blend._probabilities import decide, fit_calibration
-from kinfold.blend._ranges import fit_ranges
-from kinfold.columns import Encoders, ParsedTable, Targets
-from kinfold.families import FAMILIES, Family, FitSettings, Rows, TrialSplit
-from kinfold.inference import ForwardFolds, ShuffledFolds
-from kinfold.runtime import Progress
+from kinfold.blend._ranges import Doubts, fit_ranges
+from kinfold.blend._trials import Choice, Training, choose, surviving, with_factor
+from kinfold.columns import Targets
+from kinfold.families import FAMILIES, FitSettings
 from kinfold.scoring import Fold
 
 _LEAST_SHARE = 0.05
-_MANY_ROWS = 10_000  # from which three folds judge as well as five
-_REFITTING = 0.2  # of a family's time
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recipe(FitSettings):
-    model: str = "auto"  # or one family's name
-    n_folds: int | None = None
-    positive: int | None = None  # of two classes
-    threshold: float | str = "auto"
-    miss_cost: float | None = None
-    fit_unshared: bool = False  # fit the families that earn no share too, so as to score them
-
-    @property
-    def families(self) -> dict[str, type[Family]]:
-        return FAMILIES if self.model == "auto" else {self.model: FAMILIES[self.model]}
-
-
-def fit_blend(table: ParsedTable, targets: Targets, recipe: Recipe, progress: Progress) -> Blend:
-    encoders, X = Encoders.fit(table, targets)
-    rows, folds = Rows(X, encoders.categorical, targets), _inner_folds(targets, recipe)
-    splits = [_encoded(table, targets, fold) for fold in folds]
-    tested = targets.take(np.concatenate([fold.test for fold in folds]))
-    errors: dict[str, Exception] = {}
-    chosen: dict[str, Params] = {}
+def assemble(
+    training: Training,
+    inner: list[Fold],
+    choices: dict[str, Choice],
+    failures: dict[str, str],
+    recipe: Recipe,
+    settings: FitSettings,
+    *,
+    fit_unshared: bool,
+) -> Blend:
+    """`inner` are by place among the training rows. `fit_unshared` lets all be scored."""
+    tested_rows = np.concatenate([fold.test for fold in inner])
+    tested, failures = training.rows.targets.take(tested_rows), dict(failures)
+    members: dict[str, Member] = {}
     held_out: dict[str, Floats] = {}
-    effort = sum(family.effort for family in recipe.families.values())
-    for name, family in recipe.families.items():
-        with _surviving(name, errors):
-            part = progress.part((1 - _REFITTING) * family.effort / effort)
-            trial = family.try_out(rows, splits, recipe, part)
-            best = int(trial.errors.sum(axis=1).argmin())
-            outputs = trial.outputs(best)
-            if not np.isfinite(outputs).all():
-                raise ArithmeticError("its predictions are not finite")
-            chosen[name], held_out[name] = trial.candidates[best], outputs
+    for name, choice in choices.items():
+        if choice.held_out is not None:
+            held_out[name] = choice.held_out
+            continue
+        with surviving(name, failures):
+            member = _fit_member(name, choice, training, settings)
+            outputs = member.family.held_out(inner)
+            if member.transform:
+                outputs = member.transform.back(outputs, training.rows.X[tested_rows])
+            choice = choose(choice.form, [choice.params], [outputs[None]], tested)
+            assert choice.held_out is not None
+            members[name] = replace(member, transform=with_factor(member.transform, choice))
+            held_out[name] = choice.held_out
 
-    members: dict[str, Family] = {}
-    while True:  # once, unless a family fails on all the rows after it ran on the splits
-        held_out = {name: outputs for name, outputs in held_out.items() if name not in errors}
+    while True:  # once, unless a family fails on all the rows after it ran on the inner folds
+        held_out = {name: outputs for name, outputs in held_out.items() if name not in failures}
         if not held_out:
-            raise next(iter(errors.values()))
+            reasons = " ".join(f"{name!r}: {reason}" for name, reason in failures.items())
+            raise InputError(f"No family could be fitted. {reasons}")
         shares = fit_shares(held_out, tested)
-        wanted = held_out if recipe.fit_unshared else shares
-        for name in [name for name in wanted if name not in members]:
-            with _surviving(name, errors):
-                members[name] = FAMILIES[name].fit(rows, chosen[name], recipe)
+        for name in [
+            name for name in (held_out if fit_unshared else shares) if name not in members
+        ]:
+            with surviving(name, failures):
+                members[name] = _fit_member(name, choices[name], training, settings)
         if shares.keys() <= members.keys():
             break
-    progress.advance(_REFITTING)
+
     blend = Blend(
-        encoders=encoders,
-        rows=rows,
+        encoders=training.encoders,
+        guard=training.guard,
+        n_classes=tested.n_classes,
+        rows=training.rows,
+        keep_rows=recipe.keep_rows is True,
         members=members,
         shares=shares,
         losses={name: tested.loss(outputs) for name, outputs in held_out.items()},
-        failures={name: _reason(error) for name, error in errors.items()},
+        failures=failures,
     )
-    return _finished(blend, tested, held_out, recipe)
+    outputs, disagreement = mix(held_out, shares)
+    if not tested.n_classes:
+        unknown = training.guard.is_unknown(training.encoded[tested_rows])
+        doubts = Doubts(disagreement, unknown[:, training.guard.routine])
+        return replace(blend, ranges=fit_ranges(outputs[:, 0], doubts, tested))
+    frequencies, decision = training.rows.targets.mean_output, None
+    if recipe.positive is not None:
+        decision = decide(frequencies, recipe.positive, recipe.threshold, recipe.miss_cost)
+    calibration = fit_calibration(outputs, tested, frequencies)
+    return replace(blend, calibration=calibration, decision=decision)
+
+
+def _fit_member(name: str, choice: Choice, training: Training, settings: FitSettings) -> Member:
+    (transform, rows), kind = training.in_form(choice.form), FAMILIES[name]
+    if choice.saved is None:
+        family = kind.fit(rows, choice.params, settings)
+    else:
+        family = kind.resume(choice.saved, rows, choice.params, settings)
+    return Member(family, with_factor(transform, choice))
 
 
 def fit_shares(held_out: dict[str, Floats], tested: Targets) -> dict[str, float]:
@@ -102,45 +115,3 @@ def fit_shares(held_out: dict[str, Floats], tested: Targets) -> dict[str, float]
         if shares[ranked[-1]] >= _LEAST_SHARE:
             return {name: shares[name] for name in ranked}
         del misses[ranked[-1]]
-
-
-def _inner_folds(targets: Targets, recipe: Recipe) -> list[Fold]:
-    y = targets.y
-    n_folds = recipe.n_folds or (5 if len(y) < _MANY_ROWS else 3)
-    splitter: Any = ForwardFolds(n_folds)
-    if targets.time is None:
-        splitter = ShuffledFolds(n_folds, stratify=targets.n_classes > 0, seed=recipe.seed)
-    units = targets.groups if targets.time is None else targets.time
-    return [Fold(train, test) for train, test in splitter.split(y, y, units)]
-
-
-def _encoded(table: ParsedTable, targets: Targets, fold: Fold) -> TrialSplit:
-    known, tested = targets.take(fold.train), targets.take(fold.test)
-    encoders, X = Encoders.fit(table.take(fold.train), known)
-    held_out = Rows(encoders.encode(table.take(fold.test)), encoders.categorical, tested)
-    return TrialSplit(fold, Rows(X, encoders.categorical, known), held_out)
-
-
-def _finished(blend: Blend, tested: Targets, held_out: dict[str, Floats], recipe: Recipe) -> Blend:
-    """With ranges for numbers, and for classes a calibration and a decision."""
-    outputs, disagreement = mix(held_out, blend.shares)
-    if not tested.n_classes:
-        return replace(blend, ranges=fit_ranges(outputs[:, 0], disagreement, tested.y))
-    frequencies, decision = blend.rows.targets.mean_output, None
-    if recipe.positive is not None:
-        decision = decide(frequencies, recipe.positive, recipe.threshold, recipe.miss_cost)
-    calibration = fit_calibration(outputs, tested, frequencies)
-    return replace(blend, calibration=calibration, decision=decision)
-
-
-@contextmanager
-def _surviving(name: str, errors: dict[str, Exception]) -> Iterator[None]:
-    """One family's failure, of whatever kind, is recorded and does not stop the others."""
-    try:
-        yield
-    except Exception as error:
-        errors[name] = error
-
-
-def _reason(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

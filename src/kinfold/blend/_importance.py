@@ -10,7 +10,6 @@ from kinfold._types import Floats
 from kinfold.blend._blend import Blend
 from kinfold.families import Rows
 from kinfold.inference import corrected_t
-from kinfold.runtime import Progress
 
 _FEWEST_ROWS, _MOST_SHUFFLES = 40, 5
 _CELLS_AT_ONCE = 1_000_000
@@ -27,7 +26,6 @@ def loss_rises(
     *,
     n_predictions: int,
     rng: np.random.Generator,
-    progress: Progress,
 ) -> Floats:
     """For each of the named columns, whose features are shuffled together.
 
@@ -38,13 +36,14 @@ def loss_rises(
     sample = tested.take(rng.permutation(len(tested))[:per_column])
     n_shuffles = min(per_column // len(sample), _MOST_SHUFFLES)
     copies = np.tile(np.arange(len(sample)), n_shuffles)
-    X, y = sample.X[copies], sample.targets.y[copies]
+    X, targets = sample.X[copies], sample.targets.take(copies)
     intact = blend.predict(sample.X).outputs[copies]
 
     def loss(outputs: Floats) -> float:
         if blend.n_classes:
-            return -np.log(outputs[np.arange(len(y)), y].clip(1e-15)).mean()
-        return np.sqrt(np.mean((outputs[:, 0] - y) ** 2))
+            logs = np.log(outputs[np.arange(len(X)), targets.y].clip(1e-15))
+            return -np.average(logs, weights=targets.weights)
+        return np.sqrt(targets.loss(outputs))
 
     rises = []
     for block in blocks(len(columns), _CELLS_AT_ONCE // X.size):
@@ -58,7 +57,6 @@ def loss_rises(
         if changed.any():
             outputs[changed] = blend.predict(shuffled[changed]).outputs
         rises += [loss(found) - loss(intact) for found in outputs]
-        progress.advance(len(shuffled) / len(columns))
     return np.array(rises)
 
 

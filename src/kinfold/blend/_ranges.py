@@ -1,34 +1,45 @@
 """A range for each predicted number, from errors on rows that the model had not seen.
 
 Errors are divided by a local scale, and the range reaches as far as the wanted fraction of those
-ratios: the normalised conformal interval. The scale follows the size of the prediction and how
-much the blend's families disagree. It has too few parameters to memorise the errors.
+ratios: the normalised conformal interval. The scale follows the size of the prediction, how much
+the blend's families disagree, and which cells are unknown. It has too few parameters to memorise
+the errors. Where those are lopsided, so is the range.
 """
 
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.linear_model import GammaRegressor
 
 from kinfold._errors import InputError
-from kinfold._types import Floats, Params
+from kinfold._types import Bools, Floats, Params
+from kinfold.columns import Targets
 
 _ROWS_PER_KNOT, _MOST_KNOTS = 100, 6
 _PENALTY = 8.0  # as many rows' worth of belief that the scale is the same everywhere
+_EVEN_SIDES = 100  # likewise, that errors reach as far up as down
 _FLOOR = 0.1  # of the typical error; below it, neither errors nor disagreement tell more
+
+
+class Doubts(NamedTuple):
+    """Signs that some predictions are less sure than others."""
+
+    disagreement: Floats
+    unknown: Bools  # as (rows, features in which that is routine): a blank or a rare level
 
 
 @dataclass(frozen=True)
 class Ranges:
     knots: Floats  # predictions, between which the log of the scale is linear
-    slopes: Floats  # for each knot, then for the log of the disagreement
+    slopes: Floats  # for each knot, then for the log of the disagreement, then for each unknown
     typical_error: float
+    sides: Floats  # what the scale is multiplied by, below and above the prediction
     ratios: Floats  # of the held-out errors to their scales, in rising order
 
-    def scales(self, predicted: Floats, disagreement: Floats) -> Floats:
-        return self.typical_error * np.exp(self._terms(predicted, disagreement) @ self.slopes)
+    def scales(self, predicted: Floats, doubts: Doubts) -> Floats:
+        return self.typical_error * np.exp(self._terms(predicted, doubts) @ self.slopes)
 
     def covers(self, level: float) -> bool:
         """Whether there were enough held-out errors to tell how far this level reaches."""
@@ -42,35 +53,59 @@ class Ranges:
                 f"Ranges at {level * 100:.10g}% take more training rows. This model's {n_errors:,} "
                 f"held-out errors serve levels up to {int(n_errors / (n_errors + 1) * 1e4) / 1e4}."
             )
-        return self.ratios[self._rank(level) - 1] * np.array([-1, 1])
+        return self.ratios[self._rank(level) - 1] * self.sides * [-1, 1]
 
     def to_state(self) -> Params:
         return {
             "knots": self.knots,
             "slopes": self.slopes,
             "typical_error": self.typical_error,
+            "sides": self.sides,
             "ratios": self.ratios,
         }
 
     @classmethod
     def from_state(cls, state: Params) -> Self:
-        return cls(state["knots"], state["slopes"], state["typical_error"], state["ratios"])
+        return cls(*(state[key] for key in ("knots", "slopes", "typical_error", "sides", "ratios")))
 
     def _rank(self, level: float) -> int:
         return max(1, ceil(round((len(self.ratios) + 1) * level, 9)))
 
-    def _terms(self, predicted: Floats, disagreement: Floats) -> Floats:
+    def _terms(self, predicted: Floats, doubts: Doubts) -> Floats:
         tents = [np.interp(predicted, self.knots, peak) for peak in np.eye(len(self.knots))]
-        return np.column_stack([*tents, np.log(disagreement / self.typical_error + _FLOOR)])
+        disagreement = np.log(doubts.disagreement / self.typical_error + _FLOOR)
+        return np.column_stack([*tents, disagreement, doubts.unknown])
 
 
-def fit_ranges(predicted: Floats, disagreement: Floats, actual: Floats) -> Ranges:
-    errors = np.abs(actual - predicted)
+def fit_ranges(predicted: Floats, doubts: Doubts, tested: Targets) -> Ranges:
+    errors, weights = tested.y - predicted, tested.weights
     n_knots = int(np.clip(len(errors) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
     knots = np.unique(np.quantile(predicted, np.linspace(0.02, 0.98, n_knots)))
-    typical = float(errors.mean()) or 1.0
-    ranges = Ranges(knots, np.zeros(len(knots) + 1), typical, ratios=np.empty(0))
+    typical = float(np.average(np.abs(errors), weights=weights)) or 1.0
+    ranges = Ranges(knots, np.empty(0), typical, np.ones(2), np.empty(0))
     scale = GammaRegressor(alpha=_PENALTY / len(errors), solver="newton-cholesky")
-    scale.fit(ranges._terms(predicted, disagreement), errors / typical + _FLOOR)
+    scale.fit(ranges._terms(predicted, doubts), np.abs(errors) / typical + _FLOOR, weights)
     ranges = replace(ranges, slopes=scale.coef_)
-    return replace(ranges, ratios=np.sort(errors / ranges.scales(predicted, disagreement)))
+    ratios = errors / ranges.scales(predicted, doubts)
+    sides = _sides(_evenly_weighted(ratios, weights))
+    ratios = np.abs(ratios) / sides[(ratios > 0).astype(int)]
+    return replace(ranges, sides=sides, ratios=_evenly_weighted(ratios, weights))
+
+
+def _sides(ratios: Floats) -> Floats:
+    """In proportion to how far the signed ratios reach, down and up."""
+    reaches = np.maximum(0, np.quantile(ratios, [0.05, 0.95]) * [-1, 1])
+    if not reaches.any():
+        return np.ones(2)
+    trust = min(1 - _FLOOR, len(ratios) / (len(ratios) + _EVEN_SIDES))
+    return trust * reaches / reaches.mean() + 1 - trust
+
+
+def _evenly_weighted(values: Floats, weights: Floats | None) -> Floats:
+    """In rising order. Weighted values become as many unweighted ones as they are worth."""
+    order = np.argsort(values)
+    if weights is None:
+        return values[order]
+    count = max(1, round(weights.sum() ** 2 / (weights @ weights)))
+    reached = np.cumsum(weights[order]) / weights.sum()
+    return values[order][np.searchsorted(reached, (np.arange(count) + 0.5) / count)]

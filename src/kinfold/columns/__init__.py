@@ -10,14 +10,18 @@ from kinfold.columns._clock import is_clock
 from kinfold.columns._date import DOTTED_MONTH, is_date
 from kinfold.columns._encoders import Encoders, ParsedTable
 from kinfold.columns._kind import (
+    FAR,
+    LATER,
     MISSING,
     UNSEEN,
+    WILD,
     Column,
     Feature,
     Learned,
     Quantity,
     Targets,
     distinct_texts,
+    usual_span,
 )
 from kinfold.columns._number import Number, is_zero_padded, refuse_huge
 from kinfold.columns._numerals import PlainNumbers, is_number, shows_mark
@@ -38,12 +42,15 @@ from kinfold.columns._registry import KINDS, column_from_state, detect_kind
 __all__ = [
     "BOOLEANS",
     "DOTTED_MONTH",
+    "FAR",
     "KINDS",
+    "LATER",
     "MISSING",
     "NEVER_A_CATEGORY",
     "NEVER_A_LABEL",
     "NEVER_A_NUMBER",
     "UNSEEN",
+    "WILD",
     "Boolean",
     "Column",
     "Conventions",
@@ -73,4 +80,5 @@ __all__ = [
     "refuse_huge",
     "shows_mark",
     "tidy",
+    "usual_span",
 ]

@@ -12,7 +12,7 @@ import numpy as np
 
 from kinfold._types import Array, Bools, Floats, Ints, Params
 from kinfold.columns._clock import CLOCK, read_clock
-from kinfold.columns._kind import Encoder, Feature, Learned, Quantity, Targets, span
+from kinfold.columns._kind import LATER, Encoder, Feature, Learned, Quantity, Targets, span
 from kinfold.columns._numerals import is_number
 from kinfold.columns._raw_column import Convention, RawColumn, once
 
@@ -150,15 +150,6 @@ class Date(Quantity):
         column = cls(cells.name, *span(values[:, 0]), features)
         return Learned(column, values, f"adds its {', '.join(parts)}" if parts else "")
 
-    @classmethod
-    def learn_as_time(cls, cells: RawColumn, rows: Ints | slice) -> Learned | None:
-        # The day lies outside the training range in every split, but the other parts recur.
-        column, values, _ = cls.learn(cells, rows, asked=True)
-        assert isinstance(column, Date)
-        del column.features["day"]
-        remark = f"also gives features: {', '.join(column.features)}"
-        return Learned(column, values, remark) if column.features else None
-
     def parse(self, cells: RawColumn) -> Array:
         return _with_parts(cells)
 
@@ -166,14 +157,18 @@ class Date(Quantity):
         return np.isnan(values[:, 0])
 
     def is_strange(self, values: Array) -> Bools:
-        return super().is_strange(values[:, 0]) & ("day" in self.features)
+        return self._is_far(values[:, 0], above=LATER) & ("day" in self.features)
+
+    @property
+    def _advice(self) -> str:
+        return "The model knows nothing of that time."
 
     def show(self, value: Any) -> str:
         moment = str(np.datetime64(round(np.ravel(value)[0] * _DAY_SECONDS), "s"))
         return moment.removesuffix("T00:00:00").replace("T", " ")
 
     def plain_encoder(self) -> Encoder:
-        return _PartsEncoder(self, ["day"] if "day" in self.features else [])
+        return _PartsEncoder(self, [] if self.is_time else ["day"])
 
     def fit_encoder(self, values: Array, targets: Targets) -> tuple[Encoder, Floats]:
         varying = ["day", *_varying(values, _PARTS[1:])]
@@ -189,7 +184,9 @@ class Date(Quantity):
     @classmethod
     def from_state(cls, state: Params) -> Self:
         features = {part: state["features"][part] for part in _PARTS if part in state["features"]}
-        return cls(state["name"], float(state["low"]), float(state["high"]), features)
+        column = cls(state["name"], float(state["low"]), float(state["high"]), features)
+        column.is_time = state["is_time"]
+        return column
 
 
 class _PartsEncoder(Encoder):

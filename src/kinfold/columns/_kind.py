@@ -10,7 +10,11 @@ from kinfold._types import Array, Bools, Floats, Ints, Params
 from kinfold.columns._raw_column import Convention, RawColumn, as_text
 
 MISSING, UNSEEN = -1, -2  # the codes of a category that has none of its own
-_FAR = 0.5  # of the training range, beyond either end of it
+# Beyond an end of the training range, as multiples of that range:
+FAR = 0.5  # from here a value is remarked on, and has no further pull
+LATER = 3.0  # the same, for a time after the last
+WILD = 10.0  # from here it is taken for a mistake
+_WILD_ROWS = 0.05  # the most, at one end
 _FEW_ROWS = 4
 
 
@@ -173,6 +177,7 @@ class Quantity(Column):
     """A column of one number for each row. `low` and `high` are its range in training."""
 
     can_be_time: ClassVar[bool] = True  # whether it may order the rows for forward splits
+    is_time = False  # whether it does, so that later values are to be expected
 
     def __init__(self, name: str, low: float, high: float) -> None:
         super().__init__(name)
@@ -195,12 +200,14 @@ class Quantity(Column):
     @classmethod
     def learn(cls, cells: RawColumn, rows: Ints | slice, *, asked: bool) -> Learned:
         values = cls.read(cells)[rows]
-        return Learned(cls(cells.name, *span(values)), values)
+        return Learned(cls(cells.name, *usual_span(values)), values)
 
     @classmethod
-    def learn_as_time(cls, cells: RawColumn, rows: Ints | slice) -> Learned | None:
-        """What the column that orders the rows still gives as features, if anything."""
-        return None
+    def learn_as_time(cls, cells: RawColumn, rows: Ints | slice) -> Learned:
+        learned = cls.learn(cells, rows, asked=True)
+        assert isinstance(learned.column, Quantity)
+        learned.column.is_time = True
+        return learned
 
     def parse(self, cells: RawColumn) -> Array:
         return self.read(cells)
@@ -209,34 +216,78 @@ class Quantity(Column):
         return np.isnan(values)
 
     def is_strange(self, values: Array) -> Bools:
+        if self.is_time:
+            return self._is_far(values, above=LATER)
         outside = (values < self.low) | (values > self.high)
         # Other units can put a whole column just past one end of a wide range.
         if len(values) > _FEW_ROWS and outside.mean() > 0.5:
             return outside
-        margin = _FAR * (self.high - self.low)
-        return (values < self.low - margin) | (values > self.high + margin)
+        return self._is_far(values, above=FAR)
+
+    def _is_far(self, values: Floats, above: float) -> Bools:
+        width = self.high - self.low
+        return (values < self.low - FAR * width) | (values > self.high + above * width)
 
     def strange_caveat(self, how_many: str, example: str) -> Caveat:
         return Caveat(
             "out_of_range",
             f"In {how_many}, {self.name!r} is far outside the training range of "
-            f"{self.show(self.low)} to {self.show(self.high)}, such as {example}. Check its units.",
+            f"{self.show(self.low)} to {self.show(self.high)}, such as {example}. {self._advice}",
         )
+
+    @property
+    def _advice(self) -> str:
+        return "The model knows nothing of that time." if self.is_time else "Check its units."
+
+    def plain_encoder(self) -> Encoder:
+        """A time would lie outside the training range in every split of a k-NN."""
+        encoder = Encoder(self)
+        encoder.features = [] if self.is_time else encoder.features
+        return encoder
+
+    def fit_encoder(self, values: Array, targets: Targets) -> tuple[Encoder, Floats]:
+        return (encoder := Encoder(self)), encoder.encode(values)
+
+    def restore_encoder(self, state: Params) -> Encoder:
+        return Encoder(self)
 
     def show(self, value: Any) -> str:
         return as_text(float(f"{value:.10g}"))
 
     def to_state(self) -> Params:
-        return super().to_state() | {"low": self.low, "high": self.high}
+        return super().to_state() | {"low": self.low, "high": self.high, "is_time": self.is_time}
 
     @classmethod
     def from_state(cls, state: Params) -> Self:
-        return cls(state["name"], float(state["low"]), float(state["high"]))
+        column = cls(state["name"], float(state["low"]), float(state["high"]))
+        column.is_time = state["is_time"]
+        return column
 
 
 def span(values: Floats) -> tuple[float, float]:
     """The lowest and the highest, past any NaN."""
     return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+
+
+def usual_span(values: Floats) -> tuple[float, float]:
+    """As `span`, but without a few wild values that lie far apart from all the others."""
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return np.nan, np.nan
+    return -_highest_usual(-values), _highest_usual(values)
+
+
+def _highest_usual(values: Floats) -> float:
+    n_wild = max(1, int(_WILD_ROWS * len(values)))
+    if len(values) < 10:
+        return float(values.max())
+    parted = np.partition(values, [n_wild, len(values) - 1 - n_wild])
+    bottom, top = parted[n_wild], np.unique(parted[-1 - n_wild :])
+    # Many different values past a gap are a second population, and no mistakes.
+    top = top[-3 - len(values) // 500 :]
+    widths = top[:-1] - bottom
+    gaps = np.flatnonzero((widths > 0) & (np.diff(top) > WILD * widths))
+    return float(top[gaps[0] if len(gaps) else -1])
 
 
 def distinct_texts(items: Any, what: str) -> list[str]:

@@ -7,7 +7,7 @@ Choosing among the candidates, and among the families, is left to `blend`.
 from importlib import import_module
 
 from kinfold._flags import FAMILY_NAMES
-from kinfold.families._family import Family, FitSettings, Rows, Trial, TrialSplit
+from kinfold.families._family import Family, FitSettings, Rows, TableSize, Trial
 from kinfold.families._knn import Knn, default_ks, default_sigmas, knn_estimator, knn_grids
 from kinfold.families._preparation import SCALERS, Preparation
 
@@ -24,8 +24,8 @@ __all__ = [
     "Knn",
     "Preparation",
     "Rows",
+    "TableSize",
     "Trial",
-    "TrialSplit",
     "default_ks",
     "default_sigmas",
     "knn_estimator",

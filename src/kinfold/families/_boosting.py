@@ -1,32 +1,27 @@
 """Gradient boosting by LightGBM, whose models have a stable text form.
 
-All the splits' models grow in step, and stop together when their mean loss no longer falls. So one
-fit for each split scores every number of trees, and grows few that are not wanted.
+The candidates differ in their number of rounds, so one fit predicts for them all. It stops growing
+for a set of test rows once their error no longer falls.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from math import sqrt
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from kinfold._errors import SetupError
 from kinfold._threads import thread_count
-from kinfold._types import Bools, Floats, Params
+from kinfold._types import Array, Bools, Floats, Params
 from kinfold.columns import MISSING
-from kinfold.families._family import (
-    Family,
-    FitSettings,
-    Rows,
-    Trial,
-    TrialSplit,
-    trial_of,
-)
-from kinfold.runtime import Progress
+from kinfold.families._family import Family, FitSettings, Rows, TableSize, Trial
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1000, 60
 _MOST_TREES = 3000  # with several classes, a round grows one for each
+_STEP = 1.2  # from one candidate's rounds to the next one's
 _PATIENCE = 20  # rounds without a gain
 _SOON = 150  # trees. A model that stops before is fitting noise, and smaller trees may suit
 _SMALL_TREE = 4  # leaves
@@ -39,6 +34,7 @@ _FIXED = {
     "bagging_fraction": 0.8,
     "bagging_freq": 1,
     "min_data_per_group": 10,
+    "cat_smooth": 1,  # also the fewest rows of a level that can be split on
     "max_cat_to_onehot": 8,
     "deterministic": True,
     "force_col_wise": True,
@@ -63,6 +59,7 @@ class _Units(NamedTuple):
     """How features and targets are given to LightGBM, and its predictions taken back."""
 
     categorical: Bools
+    factors: Floats  # powers of two, since LightGBM takes a feature below 1e-35 for 0
     n_classes: int
     # LightGBM holds targets in float32, which would lose the digits of large ones.
     centre: float
@@ -72,30 +69,26 @@ class _Units(NamedTuple):
     def fit(cls, rows: Rows) -> Self:
         y, n_classes = rows.targets.y, rows.targets.n_classes
         scale = (0.0, 1.0) if n_classes else (float(y.mean()), float(y.std()) or 1.0)
-        return cls(rows.categorical, n_classes, *scale)
+        exponents = np.frexp(np.fmax.reduce(np.abs(rows.X), initial=0))[1]
+        return cls(rows.categorical, 2.0 ** -exponents.clip(-1000), n_classes, *scale)
 
     def features(self, X: Floats) -> Floats:
         """A missing category becomes one of its own, and an unseen one a missing value."""
-        return np.where(self.categorical, np.where(X >= MISSING, X - MISSING, np.nan), X)
+        codes = np.where(X >= MISSING, X - MISSING, np.nan)
+        return np.where(self.categorical, codes, X * self.factors)
 
-    def dataset(self, rows: Rows, like: Any = None) -> Any:
-        return _lightgbm().Dataset(
-            self.features(rows.X),
-            label=(rows.targets.y - self.centre) / self.spread,
-            weight=rows.targets.weights,
-            reference=like,
-            categorical_feature=np.flatnonzero(self.categorical).tolist(),
-        )
-
-    def outputs(self, predicted: Floats) -> Floats:
+    def outputs(self, sums: Floats) -> Floats:
+        """From the sums of the trees' leaves."""
         if self.n_classes == 2:
-            return np.column_stack([1 - predicted, predicted])
-        return self.centre + self.spread * predicted.reshape(len(predicted), -1)
+            return expit(np.column_stack([-sums, sums]))
+        if self.n_classes:
+            return softmax(sums, axis=1)
+        return self.centre + self.spread * sums[:, None]
 
 
 @dataclass
 class Boosting(Family):
-    title, effort = "gradient boosting", 4.0
+    title = "gradient boosting"
 
     params: Params
     units: _Units
@@ -103,43 +96,66 @@ class Boosting(Family):
     threads: int | None = None
 
     @classmethod
+    def candidates(cls, size: TableSize) -> list[Params]:
+        n_trees = _trees_per_round(size.n_classes)
+        most = np.clip(_MOST_TREES // n_trees, _FEWEST_ROUNDS, _MOST_ROUNDS)
+        counts = np.unique(np.ceil(most / _STEP ** np.arange(np.log(most / 3) / np.log(_STEP))))
+        rate = 0.2 if size.n_classes > 2 else 0.08
+        return [
+            {"num_leaves": leaves, "learning_rate": rate, "n_rounds": int(count)}
+            for leaves in (int(np.clip(0.27 * sqrt(size.n_rows), 8, 127)), _SMALL_TREE)
+            for count in counts
+        ]
+
+    @classmethod
     def try_out(
-        cls, rows: Rows, splits: Sequence[TrialSplit], settings: FitSettings, progress: Progress
+        cls, rows: Rows, tests: Sequence[Rows], candidates: list[Params], settings: FitSettings
     ) -> Trial:
-        n_classes = rows.targets.n_classes
-        usual = {
-            "num_leaves": int(np.clip(0.27 * sqrt(len(rows)), 8, 127)),
-            "learning_rate": 0.2 if n_classes > 2 else 0.08,
-        }
-        found = [_grow(usual, splits, settings, progress)]
-        if found[0][0]["n_rounds"] * _trees_per_round(n_classes) < _SOON:
-            found.append(_grow(usual | {"num_leaves": _SMALL_TREE}, splits, settings, Progress()))
-        return trial_of(splits, found)
+        n_outputs = max(1, rows.targets.n_classes)
+        outputs = [np.full((len(candidates), len(test), n_outputs), np.nan) for test in tests]
+        growths, wanting = [], list(range(len(tests)))
+        for _, group in groupby(enumerate(candidates), key=lambda pair: pair[1]["num_leaves"]):
+            numbers, alike = zip(*group, strict=True)
+            growth = _Growth(rows, alike[0], settings)
+            watches = {i: _Watch(tests[i], growth.units) for i in wanting}
+            for number, params in zip(numbers, alike, strict=True):
+                for i, watch in watches.items():
+                    outputs[i][number] = watch.outputs_at(params["n_rounds"], growth)
+            growths.append(growth)
+            n_trees = _trees_per_round(rows.targets.n_classes)
+            if not (wanting := [i for i in wanting if watches[i].best * n_trees < _SOON]):
+                break
+        return Trial(outputs, lambda: {"growths": [growth.to_state() for growth in growths]})
 
     @classmethod
     def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:
-        units, options = _Units.fit(rows), _options(rows, params, settings)
-        booster = _lightgbm().train(options, units.dataset(rows), params["n_rounds"])
-        return cls(params, units, booster, settings.threads)
+        growth = _Growth(rows, params, settings)
+        growth.reach(params["n_rounds"])
+        return cls(params, growth.units, growth.booster.free_dataset(), settings.threads)
+
+    @classmethod
+    def resume(cls, saved: Params, rows: Rows, params: Params, settings: FitSettings) -> Self:
+        for growth in saved["growths"]:
+            kept = growth["kept"]
+            if growth["num_leaves"] == params["num_leaves"] and params["n_rounds"] < len(kept):
+                text = _text(_booster(growth["text"]), kept[params["n_rounds"]])
+                return cls(params, _Units.fit(rows), _booster(text), settings.threads)
+        return cls.fit(rows, params, settings)
 
     def outputs(self, X: Floats) -> Floats:
-        predicted = self.booster.predict(
-            self.units.features(X),
-            num_iteration=self.params["n_rounds"],
-            num_threads=_useful_threads(X, thread_count(self.threads)),
-        )
-        return self.units.outputs(predicted)
+        threads = _useful_threads(X, thread_count(self.threads))
+        sums = self.booster.predict(self.units.features(X), raw_score=True, num_threads=threads)
+        return self.units.outputs(sums)
 
     def describe(self) -> str:
         n_trees, leaves = self.booster.num_trees(), self.params["num_leaves"]
         return f"{n_trees:,} tree{'' if n_trees == 1 else 's'} of up to {leaves} leaves"
 
     def to_state(self) -> Params:
-        # What follows the trees records the training run, down to its number of threads.
-        trees, end, _ = self.booster.model_to_string().partition("end of trees\n")
         return {
-            "text": np.frombuffer((trees + end).encode(), np.uint8),
+            "text": _text(self.booster),
             "categorical": self.units.categorical,
+            "factors": self.units.factors,
             "n_classes": self.units.n_classes,
             "centre": self.units.centre,
             "spread": self.units.spread,
@@ -147,44 +163,70 @@ class Boosting(Family):
 
     @classmethod
     def from_state(cls, params: Params, state: Params, rows: Rows | None) -> Self:
-        units = _Units(state["categorical"], state["n_classes"], state["centre"], state["spread"])
-        return cls(params, units, _lightgbm().Booster(model_str=state["text"].tobytes().decode()))
+        keys = ("categorical", "factors", "n_classes", "centre", "spread")
+        return cls(params, _Units(*(state[key] for key in keys)), _booster(state["text"]))
 
 
-def _grow(
-    params: Params, splits: Sequence[TrialSplit], settings: FitSettings, progress: Progress
-) -> tuple[Params, list[Floats]]:
-    """The settings with their best number of rounds, and each split's held-out outputs at it."""
-    models = [_start(params, split, settings) for split in splits]
-    n_trees = _trees_per_round(models[0].units.n_classes)
-    most = int(np.clip(_MOST_TREES // n_trees, _FEWEST_ROUNDS, _MOST_ROUNDS))
-    # Each split's loss is in its own units, and grows with its held-out rows.
-    weights = [
-        model.units.spread**2 * split.held_out.targets.total_weight
-        for model, split in zip(models, splits, strict=True)
-    ]
-    losses: list[float] = []
-    best = 0
-    while len(losses) < min(most, best + 1 + _PATIENCE):
-        for model in models:
-            model.booster.update()
-        losses.append(np.dot(weights, [model.booster.eval_valid()[0][2] for model in models]))
-        best = len(losses) - 1 if losses[-1] < losses[best] else best
-        progress.advance(1 / most)
-    progress.advance(1 - len(losses) / most)
-    for model in models:
-        model.params = params | {"n_rounds": best + 1}
-    outputs = [model.outputs(split.held_out.X) for model, split in zip(models, splits, strict=True)]
-    return models[0].params, outputs
+class _Growth:
+    """One model, grown as far as it is asked for."""
+
+    def __init__(self, rows: Rows, params: Params, settings: FitSettings) -> None:
+        self.units = units = _Units.fit(rows)
+        self._options = _options(rows, params, settings)
+        dataset = _lightgbm().Dataset(
+            units.features(rows.X),
+            label=(rows.targets.y - units.centre) / units.spread,
+            weight=rows.targets.weights,
+            categorical_feature=np.flatnonzero(rows.categorical).tolist(),
+            params=self._options,
+        )
+        self.booster = _lightgbm().Booster(self._options, dataset)
+        self._kept = [0]  # after each number of rounds. LightGBM drops one that finds no split
+
+    def reach(self, n_rounds: int) -> None:
+        while len(self._kept) <= n_rounds:
+            self.booster.update()
+            self._kept.append(self.booster.current_iteration())
+
+    def sums(self, features: Floats, after: int, up_to: int) -> Floats | float:
+        """Of the trees from some rounds."""
+        self.reach(up_to)
+        start, stop = self._kept[after], self._kept[up_to]
+        if start == stop:
+            return 0.0
+        threads = self._options["num_threads"]
+        return self.booster.predict(features, start, stop - start, True, num_threads=threads)
+
+    def to_state(self) -> Params:
+        leaves = self._options["num_leaves"]
+        return {"num_leaves": leaves, "kept": self._kept, "text": _text(self.booster)}
 
 
-def _start(params: Params, split: TrialSplit, settings: FitSettings) -> Boosting:
-    """A model with no trees yet, which scores the held-out rows as it grows."""
-    units = _Units.fit(split.training)
-    training = units.dataset(split.training)
-    booster = _lightgbm().Booster(_options(split.training, params, settings), training)
-    booster.add_valid(units.dataset(split.held_out, like=training), "held out")
-    return Boosting(params, units, booster, settings.threads)
+class _Watch:
+    """One set of test rows, predicted as a model grows until their error has stopped falling."""
+
+    def __init__(self, test: Rows, units: _Units) -> None:
+        self._targets, self._features = test.targets, units.features(test.X)
+        self._sums: Any = 0.0
+        self._least, self._done, self.best = np.inf, 0, 0
+
+    def outputs_at(self, n_rounds: int, growth: _Growth) -> Floats:
+        if self._done <= self.best + max(_PATIENCE, (_STEP - 1) * self.best):
+            self._sums = self._sums + growth.sums(self._features, self._done, n_rounds)
+            self._outputs, self._done = growth.units.outputs(self._sums), n_rounds
+            if (loss := self._targets.loss(self._outputs)) < self._least:
+                self._least, self.best = loss, n_rounds
+        return self._outputs
+
+
+def _text(booster: Any, n_kept: int | None = None) -> Array:
+    # What follows the trees records the training run, down to its number of threads.
+    trees, end, _ = booster.model_to_string(n_kept).partition("end of trees\n")
+    return np.frombuffer((trees + end).encode(), np.uint8)
+
+
+def _booster(text: Array) -> Any:
+    return _lightgbm().Booster(model_str=text.tobytes().decode())
 
 
 def _trees_per_round(n_classes: int) -> int:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from kinfold.engine import Engine
 from kinfold.estimators import Influences
 from kinfold.families._preparation import Preparation
 from kinfold.runtime import Progress
-from kinfold.scoring import Fold, Problem, Scoring, Splits, make_criteria
+from kinfold.scoring import Fold, Problem, Scoring, Splits
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,12 @@ class Rows:
         return Rows(self.X[rows], self.categorical, self.targets.take(rows))
 
 
-class TrialSplit(NamedTuple):
-    """Both sides are encoded by encoders that saw only `training`."""
+class TableSize(NamedTuple):
+    """All that a family's candidates may depend on, so that every split tries the same ones."""
 
-    fold: Fold  # the two sides' places among all the rows
-    training: Rows
-    held_out: Rows
-
-
-class Trial(NamedTuple):
-    """How a family's candidates did on some splits."""
-
-    candidates: list[Params]  # of those that tie, the first is to win
-    errors: Floats  # as (candidates, splits): the sum of the held-out rows' squared errors
-    # From a candidate's number to its held-out outputs, split after split. They are made when
-    # asked for, since all the candidates' might not fit in memory.
-    outputs: Callable[[int], Floats]
+    n_rows: int
+    n_columns: int
+    n_classes: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,25 +45,52 @@ class FitSettings:
     threads: int = 1
 
 
+class Trial(NamedTuple):
+    """What one fit says of a family's candidates."""
+
+    # For each set of test rows, as (candidates, rows, outputs). NaN for one that was not tried.
+    outputs: list[Floats]
+    save: Callable[[], Params | None] = lambda: None  # gives what `Family.resume` can use
+
+
 class Family(ABC):
     """An instance is a fitted model. Its *outputs* are one column of numbers, or probabilities."""
 
     title: ClassVar[str]
-    effort: ClassVar[float]  # its rough part of a fit's time, for the progress bar
     needs_rows: ClassVar[bool] = False  # whether it predicts from the training rows
+    holds_out: ClassVar[bool] = False  # whether `held_out` takes the place of trials
 
     params: Params
 
     @classmethod
-    @abstractmethod
+    def candidates(cls, size: TableSize) -> list[Params]:
+        """Of those that tie, the first wins."""
+        return [{}]
+
+    @classmethod
     def try_out(
-        cls, rows: Rows, splits: Sequence[TrialSplit], settings: FitSettings, progress: Progress
+        cls, rows: Rows, tests: Sequence[Rows], candidates: list[Params], settings: FitSettings
     ) -> Trial:
-        """Score candidates that suit `rows`, each fitted to the training side of every split."""
+        """Fit to `rows`, and predict `tests`. No test's outputs may depend on another's targets.
+
+        A family with several candidates overrides this, so that they share the one fit.
+        """
+        [params] = candidates
+        model = cls.fit(rows, params, settings)
+        return Trial([model.outputs(test.X)[None] for test in tests], model.to_state)
 
     @classmethod
     @abstractmethod
     def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self: ...
+
+    @classmethod
+    def resume(cls, saved: Params, rows: Rows, params: Params, settings: FitSettings) -> Self:
+        """The model that `fit` gives, from what a trial on the same rows saved."""
+        return cls.from_state(params, saved, rows)
+
+    def held_out(self, folds: Sequence[Fold]) -> Floats:
+        """The outputs for each fold's test rows from its training rows, fold after fold."""
+        raise NotImplementedError
 
     @abstractmethod
     def outputs(self, X: Floats) -> Floats: ...
@@ -100,63 +117,24 @@ class Family(ABC):
         return None
 
 
-def trial_of(splits: Sequence[TrialSplit], found: Sequence[tuple[Params, list[Floats]]]) -> Trial:
-    """From a few candidates, each with its outputs for every split."""
-    tested = [split.held_out.targets for split in splits]
-    errors = [
-        [t.loss(part) * t.total_weight for t, part in zip(tested, parts, strict=True)]
-        for _, parts in found
-    ]
-    return Trial(
-        [params for params, _ in found], np.array(errors), lambda i: np.vstack(found[i][1])
-    )
-
-
 def trial_by_engine(
-    estimator: Estimator,
-    candidates: list[Params],
-    splits: Sequence[TrialSplit],
-    *,
-    threads: int,
-    progress: Progress,
+    estimator: Estimator, rows: Rows, tests: Sequence[Rows], candidates: list[Params], threads: int
 ) -> Trial:
     """For a model whose candidates share their work on one of the engine's routes."""
-    n_classes = splits[0].training.targets.n_classes
-    metric = "neg_brier_score" if n_classes else "neg_mean_squared_error"
-    method = "predict_proba" if n_classes else "predict"
-    [criterion] = make_criteria(estimator, metric)
-
-    def on_engine(split: TrialSplit) -> tuple[Engine, Splits, Scoring]:
-        training, held_out = split.training, split.held_out
-        preparation = Preparation.fit(training.X, training.categorical)
-        both = [training.targets, held_out.targets]
-        weights = {}
-        if training.targets.weights is not None:
-            weights = {"sample_weight": np.concatenate([side.weights for side in both])}
-        X = preparation.transform(np.vstack([training.X, held_out.X]))
-        problem = Problem(X, np.concatenate([side.y for side in both]), weights)
-        fold = Fold(np.arange(len(training)), np.arange(len(training), len(X)))
-        scoring = Scoring((replace(criterion, params=weights),), False, "raise")
-        return Engine(estimator, problem, threads, to_optimum=True), Splits([fold]), scoring
-
-    def errors(split: TrialSplit) -> Floats:
-        engine, folds, scoring = on_engine(split)
-        [table] = engine.score(candidates, [folds], scoring, progress.part(1 / len(splits)))
-        # scikit-learn's Brier score for two classes counts only one of them.
-        counted = 2 if n_classes and len(np.unique(engine.problem.y)) == 2 else 1
-        return -counted * table.test[criterion.name][:, 0] * split.held_out.targets.total_weight
-
-    def outputs(split: TrialSplit, number: int) -> Floats:
-        engine, folds, scoring = on_engine(split)
-        keeping = replace(scoring, keep=(method,))
-        [table] = engine.score([candidates[number]], [folds], keeping, Progress())
-        return as_outputs(table.responses()[method], np.unique(engine.problem.y), n_classes)
-
-    return Trial(
-        candidates,
-        np.column_stack([errors(split) for split in splits]),
-        lambda number: np.vstack([outputs(split, number) for split in splits]),
-    )
+    targets, preparation = rows.targets, Preparation.fit(rows.X, rows.categorical)
+    X = preparation.transform(np.vstack([rows.X, *(test.X for test in tests)]))
+    # The engine wants a target for every row, and is not shown those of the tests.
+    padding = np.arange(len(X)).clip(max=len(rows) - 1)
+    weights = {} if targets.weights is None else {"sample_weight": targets.weights[padding]}
+    engine = Engine(estimator, Problem(X, targets.y[padding], weights), threads, to_optimum=True)
+    method = "predict_proba" if targets.n_classes else "predict"
+    splits = Splits([Fold(np.arange(len(rows)), np.arange(len(rows), len(X)))])
+    scoring = Scoring((), False, "raise", keep=(method,))
+    [table] = engine.score(candidates, [splits], scoring, Progress())
+    classes = np.unique(targets.y)
+    responses = (table.responses(number)[method] for number in range(len(candidates)))
+    outputs = np.stack([as_outputs(found, classes, targets.n_classes) for found in responses])
+    return Trial(np.split(outputs, np.cumsum([len(test) for test in tests])[:-1], axis=1))
 
 
 def estimator_outputs(model: Estimator, X: Floats, n_classes: int) -> Floats:

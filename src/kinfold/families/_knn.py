@@ -20,13 +20,12 @@ from kinfold.families._family import (
     Family,
     FitSettings,
     Rows,
+    TableSize,
     Trial,
-    TrialSplit,
     estimator_outputs,
     trial_by_engine,
 )
 from kinfold.families._preparation import Preparation
-from kinfold.runtime import Progress
 from kinfold.search import grid_candidates
 
 _N_KS = 28
@@ -52,6 +51,10 @@ def default_sigmas(rows: Rows, scaling: str) -> list[float]:
     typical = unit * sqrt(rows.X.shape[1])
     if scaling == "none":
         typical = sqrt(np.where(rows.categorical, 1, np.nanvar(rows.X, axis=0)).sum()) or 1.0
+    return _fractions_of(typical)
+
+
+def _fractions_of(typical: float) -> list[float]:
     return [float(f"{typical * fraction:.2g}") for fraction in (0.1, 0.2, 0.4, 0.8)]
 
 
@@ -81,7 +84,7 @@ def knn_grids(
 
 @dataclass
 class Knn(Family):
-    title, effort, needs_rows = "plain k-NN", 1.0, True
+    title, needs_rows = "plain k-NN", True
 
     params: Params
     preparation: Preparation
@@ -89,21 +92,26 @@ class Knn(Family):
     threads: int | None = None
 
     @classmethod
+    def candidates(cls, size: TableSize) -> list[Params]:
+        sigmas = _fractions_of(sqrt(size.n_columns))[1:3]
+        ks = default_ks(size.n_rows, _LARGEST_K_IN_BLEND)
+        return grid_candidates(knn_grids(ks=ks[::-2] + ks[: 1 - len(ks) % 2], sigmas=sigmas))
+
+    @classmethod
     def try_out(
-        cls, rows: Rows, splits: Sequence[TrialSplit], settings: FitSettings, progress: Progress
+        cls, rows: Rows, tests: Sequence[Rows], candidates: list[Params], settings: FitSettings
     ) -> Trial:
-        largest = min(_LARGEST_K_IN_BLEND, *(len(split.training) for split in splits))
-        grids = knn_grids(
-            ks=default_ks(len(rows), largest)[::-2],
-            sigmas=default_sigmas(rows, "standard")[1:3],
-        )
-        return trial_by_engine(
-            knn_estimator(rows.targets.n_classes),
-            grid_candidates(grids),
-            splits,
-            threads=settings.threads,
-            progress=progress,
-        )
+        possible = np.array([params["n_neighbors"] <= len(rows) for params in candidates])
+        # The last has one neighbour, and stands in for those with more than there are rows.
+        tried = [
+            params if ok else candidates[-1]
+            for params, ok in zip(candidates, possible, strict=True)
+        ]
+        estimator = knn_estimator(rows.targets.n_classes)
+        trial = trial_by_engine(estimator, rows, tests, tried, settings.threads)
+        for outputs in trial.outputs:
+            outputs[~possible] = np.nan
+        return trial
 
     @classmethod
     def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:

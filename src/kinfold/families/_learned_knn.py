@@ -1,6 +1,5 @@
 """k-NN with a learned distance. It tunes itself, so it has one candidate."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,16 +14,7 @@ from kinfold.estimators import (
     dump_learned,
     restore_learned,
 )
-from kinfold.families._family import (
-    Family,
-    FitSettings,
-    Rows,
-    Trial,
-    TrialSplit,
-    estimator_outputs,
-    trial_of,
-)
-from kinfold.runtime import Progress
+from kinfold.families._family import Family, FitSettings, Rows, estimator_outputs
 
 _EXPLAINED_AT_ONCE = 2000
 
@@ -35,21 +25,11 @@ def _kind(n_classes: int) -> Estimator:
 
 @dataclass
 class LearnedKnn(Family):
-    title, effort, needs_rows = "learned k-NN", 5.0, True
+    title, needs_rows = "learned k-NN", True
 
     params: Params
     estimator: Estimator
     n_classes: int
-
-    @classmethod
-    def try_out(
-        cls, rows: Rows, splits: Sequence[TrialSplit], settings: FitSettings, progress: Progress
-    ) -> Trial:
-        outputs = []
-        for _, training, held_out in splits:
-            outputs.append(cls.fit(training, {}, settings).outputs(held_out.X))
-            progress.advance(1 / len(splits))
-        return trial_of(splits, [({}, outputs)])
 
     @classmethod
     def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:

@@ -9,9 +9,8 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from kinfold._types import Estimator, Floats, Params
-from kinfold.families._family import Family, FitSettings, Rows, Trial, TrialSplit, trial_by_engine
+from kinfold.families._family import Family, FitSettings, Rows, TableSize, Trial, trial_by_engine
 from kinfold.families._preparation import Preparation
-from kinfold.runtime import Progress
 
 _ALPHAS = np.logspace(5, -2, 15).tolist()  # the strongest penalty first, so that it wins a tie
 _CS = np.logspace(-3, 1, 5).tolist()
@@ -29,7 +28,7 @@ def _as_arguments(params: Params) -> Params:
 
 @dataclass
 class Linear(Family):
-    title, effort = "linear model", 0.5
+    title = "linear model"
 
     params: Params
     preparation: Preparation
@@ -37,16 +36,15 @@ class Linear(Family):
     offsets: Floats  # a class that training lacked has −∞
 
     @classmethod
+    def candidates(cls, size: TableSize) -> list[Params]:
+        return [{"C": C} for C in _CS] if size.n_classes else [{"alpha": a} for a in _ALPHAS]
+
+    @classmethod
     def try_out(
-        cls, rows: Rows, splits: Sequence[TrialSplit], settings: FitSettings, progress: Progress
+        cls, rows: Rows, tests: Sequence[Rows], candidates: list[Params], settings: FitSettings
     ) -> Trial:
-        n_classes = rows.targets.n_classes
-        candidates = [{"C": C} for C in _CS] if n_classes else [{"alpha": a} for a in _ALPHAS]
         arguments = [_as_arguments(params) for params in candidates]
-        trial = trial_by_engine(
-            _estimator(n_classes), arguments, splits, threads=1, progress=progress
-        )
-        return trial._replace(candidates=candidates)
+        return trial_by_engine(_estimator(rows.targets.n_classes), rows, tests, arguments, 1)
 
     @classmethod
     def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:

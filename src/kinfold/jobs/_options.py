@@ -8,7 +8,7 @@ from kinfold._checks import check_between, check_count, check_level, check_optio
 from kinfold._errors import InputError, spell
 from kinfold._flags import DISTANCES, MODELS, SCALINGS, SEARCHES, WEIGHTS
 from kinfold._types import Folder
-from kinfold.blend import check_threshold
+from kinfold.blend import check_keep_rows, check_threshold
 from kinfold.inference import time_order_error
 from kinfold.tables import ColumnOptions
 
@@ -112,10 +112,12 @@ class TrainOptions(JobOptions):
     model: str = "auto"
     threshold: float | None = None
     miss_cost: float | None = None
+    keep_rows: bool | str = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_option("model", self.model, MODELS)
+        check_keep_rows(self.keep_rows)
         if self.threshold is not None:
             check_between("threshold", self.threshold, 0, 1)
         check_threshold(self.threshold or "auto", self.miss_cost)

@@ -12,15 +12,20 @@ import pandas as pd
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Estimator, Params
-from kinfold.blend import Blend, SplitRecord, failure_caveat, importance_frame
+from kinfold.blend import (
+    Blend,
+    SplitRecord,
+    default_folds,
+    failure_caveat,
+    importance_frame,
+    make_splitter,
+)
 from kinfold.families import FAMILIES
 from kinfold.inference import (
     Design,
     Evaluation,
     Evaluator,
     FittedSplits,
-    ForwardFolds,
-    ShuffledFolds,
     compare_on,
     evaluate_on,
     one_class_error,
@@ -36,7 +41,6 @@ from kinfold.runtime import Progress
 from kinfold.scoring import Splits
 from kinfold.tables import Dataset
 
-_SMALL_TABLE = 1000  # rows, up to which ten outer folds are affordable
 _THRESHOLDS = {"accuracy": 0.5, "balanced_accuracy": "balanced"}  # the best for each metric
 _GAP = ("minus_blend", "minus_blend_low", "minus_blend_high")
 _OF_NUMBERS = ("rmse", "mae", "r2")
@@ -53,7 +57,9 @@ def train_table(source: Any, target: Any, options: TrainOptions) -> Trained:
     require_two_classes(data, "a blend")
 
     estimator = _auto_estimator(job, options)
-    setup = job.setup(data.table, _outer_splitter(data, options))
+    n_folds = int(options.folds or default_folds(len(data.y)))
+    splitter = make_splitter(data.targets, n_folds, options.seed, options.repeats or 1)
+    setup = job.setup(data.table, splitter)
     evaluator = Evaluator(estimator, setup)
     design = evaluator.design()
     _require_variety(data, design.splits)
@@ -99,22 +105,12 @@ def _auto_estimator(job: Job, options: TrainOptions) -> Estimator:
         if n_classes != 2 and getattr(options, name) is not None:
             found = f"there are {n_classes}" if n_classes else "the target is a quantity"
             raise InputError(f"{spell(name)} decides between two classes, and {found}.")
-    settings: Params = {"random_state": options.seed}
+    settings: Params = {"random_state": options.seed, "keep_rows": options.keep_rows}
     if n_classes == 2:
         usual = "auto" if options.miss_cost else _THRESHOLDS.get(job.metric.name, "auto")
         settings |= {"threshold": options.threshold or usual, "miss_cost": options.miss_cost}
         settings["positive"] = job.positive_label
     return (AutoClassifier if n_classes else AutoRegressor)(options.model, **settings)
-
-
-def _outer_splitter(data: Dataset, options: TrainOptions) -> Any:
-    n_folds = int(options.folds or (10 if len(data.y) <= _SMALL_TABLE else 5))
-    if data.time is not None:
-        return ForwardFolds(n_folds)
-    # Another seed than the inner folds', so that the last fit is not tuned on these very splits.
-    return ShuffledFolds(
-        n_folds, options.repeats or 1, stratify=bool(data.schema.classes), seed=options.seed + 1
-    )
 
 
 def _require_variety(data: Dataset, splits: Splits) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Params
-from kinfold.blend import Blend
+from kinfold.blend import Blend, Member
 from kinfold.columns import Encoders
 from kinfold.families import Knn, Preparation, Rows
 from kinfold.inference import Evaluator, compare_on, evaluate_on
@@ -68,8 +68,13 @@ def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool)
             evaluation = evaluate_on(knn, design, "auto", options.level, nested).first
         best, curves = _final_search(knn, grids, options, progress.part(last_part))
 
-    members: Params = {"knn": Knn(best, preparation, rows)}
-    blend = Blend(encoders=encoders, rows=rows, members=members, shares={"knn": 1.0})
+    blend = Blend(
+        encoders=encoders,
+        n_classes=rows.targets.n_classes,
+        rows=rows,
+        members={"knn": Member(Knn(best, preparation, rows))},
+        shares={"knn": 1.0},
+    )
     return Tuned(
         job=job,
         evaluation=replace(

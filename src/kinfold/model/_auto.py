@@ -15,9 +15,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kinfold._checks import check_count, check_level, check_option
 from kinfold._errors import InputError
 from kinfold._flags import MODELS
-from kinfold._threads import thread_count
 from kinfold._types import Array, Data, Floats, Ints, Params
-from kinfold.blend import Prediction, Recipe, check_threshold, fit_blend, fit_splits
+from kinfold.blend import (
+    Prediction,
+    Recipe,
+    check_keep_rows,
+    check_threshold,
+    fit_blend,
+    fit_splits,
+)
 from kinfold.columns import ParsedTable, Targets
 from kinfold.estimators import as_table, check_row_weights, column_positions
 from kinfold.inference import FitsItsSplits, FittedSplits, Setup, number_groups
@@ -36,6 +42,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
 
     model: str
     cv: int | None
+    keep_rows: bool | str
     categorical_features: Any
     random_state: Any
     n_jobs: int | None
@@ -77,7 +84,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
         types = dict.fromkeys(column_positions(self.categorical_features, X.shape[1]), "category")
         schema, table, caveats = read_features(X, types=types, keep=kept)
         with running("Fitting") as progress:
-            blend = fit_blend(table, targets, recipe, progress)
+            blend = fit_blend(table, targets, recipe, current_executor(self.n_jobs), progress)
 
         task = "classification" if classes else "regression"
         schema = replace(schema, target=str(target or "y"), task=task, classes=classes)
@@ -109,7 +116,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
         records, final = fit_splits(
             setup.X,
             targets,
-            splits,
+            list(splits),
             self._recipe(targets, classes),
             in_full=in_full,
             executor=current_executor(setup.n_jobs),
@@ -132,7 +139,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
             model=self.model,
             n_folds=None if self.cv is None else check_count("cv", self.cv, 2),
             seed=seed,
-            threads=thread_count(self.n_jobs),
+            keep_rows=check_keep_rows(self.keep_rows),
         )
 
     def _read_target(self, y: Array, kept: Ints) -> tuple[Array, list[Any]]:
@@ -175,7 +182,11 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
         All the families, or just one.
     cv : int, optional
-        The folds on which families are tuned and weighed: 5, or 3 from 10,000 rows.
+        The folds on which families are tuned and weighed: 6 up to 1,000 rows, then 5, and 4 from
+        50,000.
+    keep_rows : "auto" or bool, default="auto"
+        By default a saved model holds the training rows only if it predicts from them. True always
+        stores them, and False uses only the families that need none.
     categorical_features : list of int, optional
         The positions of columns whose numbers are category codes. Text and categorical columns
         need no mention.
@@ -213,12 +224,14 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         model: str = "auto",
         *,
         cv: int | None = None,
+        keep_rows: bool | str = "auto",
         categorical_features: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.model = model
         self.cv = cv
+        self.keep_rows = keep_rows
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -234,8 +247,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         ----------
         X : array-like or frame of shape (n_queries, n_features)
         level : float, default=0.9
-            The fraction of rows to cover, among rows drawn as the training rows were. Each
-            training row counts equally here, whatever its weight.
+            The fraction of rows to cover, among rows drawn as the training rows were.
 
         Returns
         -------
@@ -267,7 +279,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         that if either class has under 20% of the rows, and otherwise 0.5.
     miss_cost : float, optional
         How many false alarms one missed case is worth. The threshold is then 1 / (1 + miss_cost).
-    cv, categorical_features, random_state, n_jobs
+    cv, keep_rows, categorical_features, random_state, n_jobs
         As in `AutoRegressor`.
 
     Attributes
@@ -296,6 +308,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         threshold: float | str = "auto",
         miss_cost: float | None = None,
         cv: int | None = None,
+        keep_rows: bool | str = "auto",
         categorical_features: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -305,6 +318,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         self.threshold = threshold
         self.miss_cost = miss_cost
         self.cv = cv
+        self.keep_rows = keep_rows
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs

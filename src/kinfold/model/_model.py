@@ -37,6 +37,8 @@ class Model:
         Each column's name and type.
     classes : list
         The labels, as the table had them; empty for regression.
+    holds_rows : bool
+        Whether its file holds the training rows.
     positive : label or None
     threshold : float or None
         From `train` with two classes: `positive` is predicted from this probability.
@@ -57,7 +59,7 @@ class Model:
         """`lines` are the training rows' lines in their file, or their positions in a frame."""
         self._schema, self._blend, self._lines = schema, blend, lines
         self.task, self.target, self.classes = schema.task, schema.target, schema.classes
-        self.params = blend.params
+        self.params, self.holds_rows = blend.params, blend.stores_rows
         self.features = {feature.name: feature.kind for feature in blend.encoders.features}
         self.positive = self.classes[blend.decision.positive] if blend.decision else None
         self.threshold = blend.decision.threshold if blend.decision else None
@@ -142,16 +144,17 @@ class Model:
         return listed.set_axis(listed["row"].to_numpy() if index is None else index[listed["row"]])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file, which `kinfold.load` opens. It holds the training rows.
+        """Write a model file, which `kinfold.load` opens.
 
         Parameters
         ----------
         path : path
             An earlier file there is replaced only once the new one is whole.
         """
-        state = {"schema": self._schema.to_state(), "blend": self._blend.to_state()}
+        state: Params = {"schema": self._schema.to_state(), "blend": self._blend.to_state()}
+        state["lines"] = self._lines if self._blend.stores_rows else self._lines[:0]
         with replacing(Path(path)) as [draft]:
-            write_model_file(state | {"lines": self._lines}, draft)
+            write_model_file(state, draft)
 
     def _read(self, table: Any, options: Params) -> Floats:
         reader = NewRows(self._schema, make_options(ReadOptions, options, "predict"))
@@ -195,6 +198,7 @@ class Model:
     def _explain(self, X: Floats, limit: int | None) -> tuple[pd.DataFrame, Ints]:
         """The training rows behind each prediction, and how many there are with those unlisted."""
         found = self._blend.influences(X, limit)
+        assert self._blend.rows is not None
         listed = {
             "row": found.queries,
             "training_line": self._lines[found.rows],

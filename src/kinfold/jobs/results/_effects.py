@@ -28,6 +28,7 @@ def effects_of(blend: Blend, importance: pd.DataFrame, seed: int) -> list[Effect
 
 def _column_effect(blend: Blend, column: str, seed: int) -> Effect | None:
     """Of a column with several features, such as a date, that of the one that moves most."""
+    assert blend.rows is not None
     X = blend.rows.X
     rng, places = np.random.default_rng(seed), blend.encoders.places_of(column)
     sample = X[rng.permutation(len(X))[:_ROWS]]

@@ -114,6 +114,7 @@ class Trained(Result):
             "family_scoring": self.family_scoring,
             "importance": self.importance.to_dict("records"),
             "importance_loss": self.importance_loss,
+            "holds_rows": self.model.holds_rows,
             "threshold": self.threshold,
             "counts": self.counts and asdict(self.counts),
             "ranges": self.ranges and asdict(self.ranges),
@@ -125,6 +126,7 @@ class Trained(Result):
         return [
             *text.table_lines(self),
             ("Model", self.description),
+            ("Model file", f"holds {'the' if self.model.holds_rows else 'no'} training rows"),
             *self._decision_lines(),
             text.score_line(self),
             ("From", self.evaluation.protocol),

@@ -9,7 +9,12 @@ import numpy as np
 
 from kinfold._flags import DISTANCES, WEIGHTS
 from kinfold._types import Array, Params
-from kinfold.storage.migrations._model_v2 import categorical_features, preparation, without_families
+from kinfold.storage.migrations._model_v2 import (
+    categorical_features,
+    member,
+    preparation,
+    without_families,
+)
 
 
 def migrate(description: Params, arrays: dict[str, Array]) -> Params:
@@ -20,7 +25,7 @@ def migrate(description: Params, arrays: dict[str, Array]) -> Params:
     state = without_families(schema, arrays)
     X, categorical = state["blend"]["rows"]["features"], categorical_features(schema)
     fitted = {"preparation": preparation(X, categorical, description["scaling"], None)}
-    state["blend"]["families"] = {"knn": {"share": 1.0, "params": params, "fitted": fitted}}
+    state["blend"]["families"] = {"knn": member(1.0, params, fitted)}
     return state
 
 

@@ -32,15 +32,21 @@ def migrate(description: Params, arrays: dict[str, Array]) -> Params:
         elif name == "boosting":
             centre, spread = (0.0, 1.0) if n_classes else (y.mean(), y.std() or 1.0)
             fitted |= {"categorical": categorical, "n_classes": n_classes}
-            fitted |= {"centre": centre, "spread": spread}
+            fitted |= {"centre": centre, "spread": spread, "factors": np.ones(X.shape[1])}
         else:
             fitted["preparation"] = preparation(X, categorical, "standard", _MOST_LEVELS)
         if name == "linear" and n_classes:
             fitted |= _for_every_class(fitted["slopes"], fitted["offsets"], np.unique(y), n_classes)
-        blend["families"][name] = {"share": params.pop("share"), "params": params, "fitted": fitted}
+        blend["families"][name] = member(params.pop("share"), params, fitted)
     blend |= {key: old[key] for key in ("losses", "failures", "decision")}
     blend |= {key: part(key) or None for key in ("ranges", "calibration")}
+    if blend["ranges"]:
+        blend["ranges"] |= {"sides": np.ones(2)}
     return state
+
+
+def member(share: float, params: Params, fitted: Params) -> Params:
+    return {"share": share, "params": params, "target": None, "fitted": fitted}
 
 
 def without_families(schema: Params, arrays: dict[str, Array]) -> Params:
@@ -51,11 +57,12 @@ def without_families(schema: Params, arrays: dict[str, Array]) -> Params:
         "encoders": encoders,
         "n_classes": len(schema["classes"]),
         "rows": {"features": X, "target": arrays["target"], "weights": None},
+        "keep_rows": True,
         "families": {},
         "losses": {},
         "failures": {},
     }
-    blend |= dict.fromkeys(("ranges", "calibration", "decision"))
+    blend |= dict.fromkeys(("guard", "ranges", "calibration", "decision"))
     return {"schema": schema_state, "blend": blend, "lines": arrays["lines"]}
 
 

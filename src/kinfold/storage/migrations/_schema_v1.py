@@ -21,7 +21,7 @@ def migrate_schema(old: Params, features: Floats) -> tuple[Params, list[Params]]
         kind = "date" if part else feature["kind"]
         if name in columns and not part:
             raise ValueError("its features do not match the rest of it")
-        column = columns.setdefault(name, {"name": name, "kind": kind})
+        column = columns.setdefault(name, {"name": name, "kind": kind, "is_time": False})
         if kind in ("category", "ordered"):
             column["levels"] = feature["categories"]
             column["any_spelling"] = old.get("merge_spellings", False)

@@ -138,7 +138,7 @@ class TypedTable:
         values = kind.read(cells)
         _require_every_row(cells, "time", np.isnan(values), rows)
         learned = kind.learn_as_time(cells, rows)
-        note = ColumnNote(name, "time", kind.kind, note=learned.remark if learned else "")
+        note = ColumnNote(name, "time", kind.kind, note=learned.remark)
         return ColumnUse(note, learned, splitting=values[rows])
 
 
