@@ -38,15 +38,17 @@ def trained():
     return kinfold.train(houses(), "price", folds=3)
 
 
-def test_train_is_evaluate_of_the_auto_estimator_and_then_one_fit(trained):
+def test_train_is_evaluate_of_the_auto_estimator_and_then_one_fit():
+    trained = kinfold.train(houses(), "price", folds=2, keep_rows=False)  # two share no fits
     X = houses()
     y = X.pop("price")
-    outer, rmse = ShuffledFolds(3, seed=1), "neg_root_mean_squared_error"
-    slow = kinfold.evaluate(kinfold.AutoRegressor(), X, y, cv=outer, scoring=rmse)
+    outer, rmse = ShuffledFolds(2), "neg_root_mean_squared_error"
+    auto = kinfold.AutoRegressor(keep_rows=False)
+    slow = kinfold.evaluate(auto, X, y, cv=outer, scoring=rmse)
     assert_allclose(trained.evaluation.predictions, slow.predictions, rtol=1e-9)
     assert (trained.estimate, trained.low) == pytest.approx((-slow.estimate, -slow.high))
     fresh = houses(seed=1).drop(columns="price")
-    assert_allclose(trained.predict(fresh), kinfold.AutoRegressor().fit(X, y).predict(fresh))
+    assert_allclose(trained.predict(fresh), auto.fit(X, y).predict(fresh))
 
 
 def test_no_held_out_target_has_a_part_in_its_own_prediction_or_range():
@@ -184,19 +186,19 @@ def test_a_family_that_fails_is_reported_and_the_rest_go_on(monkeypatch):
 def test_a_killed_job_continues_and_threads_change_nothing(tmp_path, monkeypatch):
     options = {"model": "boosting", "folds": 3, "checkpoint": tmp_path, "n_jobs": 1}
     whole = kinfold.train(patients(300), "state", model="boosting", folds=3, n_jobs=2)
-    real, calls = _splits.fit_blend, []
+    real, calls = _splits.run_trials, []
 
-    def fit_blend(*arguments):
+    def run_trials(*arguments):
         calls.append(None)
         if len(calls) == 3:
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(_splits, "fit_blend", fit_blend)
+    monkeypatch.setattr(_splits, "run_trials", run_trials)
     with pytest.raises(KeyboardInterrupt):
         kinfold.train(patients(300), "state", **options)
     resumed = kinfold.train(patients(300), "state", **options)
-    assert len(calls) == 5
+    assert len(calls) == 1 + 6 + 3  # the lost fit, the last fit's folds, and the pairs
     assert resumed.predictions.equals(whole.predictions)
     assert resumed.importance.equals(whole.importance)
     assert resumed.model.predict_proba(patients(9)).equals(whole.model.predict_proba(patients(9)))

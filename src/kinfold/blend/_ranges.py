@@ -20,7 +20,8 @@ from kinfold.columns import Targets
 _ROWS_PER_KNOT, _MOST_KNOTS = 100, 6
 _PENALTY = 8.0  # as many rows' worth of belief that the scale is the same everywhere
 _EVEN_SIDES = 100  # likewise, that errors reach as far up as down
-_FLOOR = 0.1  # of the typical error; below it, neither errors nor disagreement tell more
+_FLOOR = 0.1  # of the typical error; less disagreement than this tells no more
+_LEAST_ERROR = 0.02  # likewise, so that exact predictions do not take the scale to 0
 
 
 class Doubts(NamedTuple):
@@ -84,7 +85,7 @@ def fit_ranges(predicted: Floats, doubts: Doubts, tested: Targets) -> Ranges:
     typical = float(np.average(np.abs(errors), weights=weights)) or 1.0
     ranges = Ranges(knots, np.empty(0), typical, np.ones(2), np.empty(0))
     scale = GammaRegressor(alpha=_PENALTY / len(errors), solver="newton-cholesky")
-    scale.fit(ranges._terms(predicted, doubts), np.abs(errors) / typical + _FLOOR, weights)
+    scale.fit(ranges._terms(predicted, doubts), np.abs(errors) / typical + _LEAST_ERROR, weights)
     ranges = replace(ranges, slopes=scale.coef_)
     ratios = errors / ranges.scales(predicted, doubts)
     sides = _sides(_evenly_weighted(ratios, weights))
@@ -97,7 +98,7 @@ def _sides(ratios: Floats) -> Floats:
     reaches = np.maximum(0, np.quantile(ratios, [0.05, 0.95]) * [-1, 1])
     if not reaches.any():
         return np.ones(2)
-    trust = min(1 - _FLOOR, len(ratios) / (len(ratios) + _EVEN_SIDES))
+    trust = min(0.9, len(ratios) / (len(ratios) + _EVEN_SIDES))
     return trust * reaches / reaches.mean() + 1 - trust
 
 
