@@ -1,9 +1,10 @@
-"""The Auto estimators beside their families, CatBoost and FLAML; their ranges beside MAPIE's.
+"""The Auto estimators beside their families and AutoGluon; their ranges beside MAPIE's.
 
-    python benchmarks/blend.py FOLDER --cache CACHE
+    python benchmarks/blend.py FOLDER --cache CACHE --peers default best_quality
 
-The tables, folds and errors are those of accuracy.py. One pass gives the blend's predictions, each
-family's and the ranges. FLAML then gets, in each fold, the processor time that the blend took.
+The tables, folds and errors are those of accuracy.py. AutoGluon runs on one core and aims at the
+same error. Its default preset has no time limit. With `best_quality` it gets, in each fold, 20
+times the processor time that the blend took.
 
 MAPIE wraps the very same fitted blends. It calibrates each fold on the other folds' held-out
 errors, so unlike Kinfold's ranges it pays nothing for its calibration rows.
@@ -11,6 +12,7 @@ errors, so unlike Kinfold's ranges it pays nothing for its calibration rows.
 
 import argparse
 import pickle
+import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -23,70 +25,77 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
-from kinfold.blend import Recipe, fit_blend
-from kinfold.columns import Targets
-from kinfold.families import FAMILIES
-from kinfold.runtime import Progress
-from kinfold.tables import read_features
+import kinfold
 
-LEVEL = 0.9
+LEVEL, PEERS_TIME = 0.9, 20
 
 
 def folds_of(n_rows):
     return list(KFold(5, shuffle=True, random_state=0).split(np.arange(n_rows)))
 
 
-def as_targets(y):
-    if y.dtype.kind in "iuf":
-        return Targets(y.to_numpy(float), 0)
-    places, classes = pd.factorize(y, sort=True)
-    return Targets(places, len(classes))
+def is_classes(y):
+    return y.dtype.kind not in "iuf"
 
 
-def fit(X, targets, rows):
-    """As the Auto estimators do, but with the families that earn no share fitted too."""
-    table = read_features(X)[1]
-    recipe = Recipe(fit_unshared=True)
-    return table, fit_blend(table.take(rows), targets.take(rows), recipe, Progress())
+def ideal_of(y):
+    return pd.get_dummies(y, dtype=float) if is_classes(y) else y.to_frame().astype(float)
 
 
-def run_blend(X, targets):
-    outputs = {name: np.zeros_like(targets.ideal) for name in ("auto", *FAMILIES)}
-    ranges, seconds = np.zeros((len(X), 2)), []
-    for train, test in folds_of(len(X)):
+def cross_predict(fit_and_predict, y):
+    """`fit_and_predict` takes a fold's number and rows, and gives a frame like `ideal_of(y)`."""
+    outputs, seconds = 0 * ideal_of(y), []
+    for number, (train, test) in enumerate(folds_of(len(y))):
+        predicted, took = fit_and_predict(number, train, test)
+        outputs.iloc[test] = predicted.reindex(columns=outputs.columns, fill_value=0).to_numpy()
+        seconds.append(took)
+    error = np.sqrt(((outputs - ideal_of(y)) ** 2).sum(axis=1).mean())
+    return {"outputs": outputs.to_numpy(), "seconds": seconds, "error": error}
+
+
+def run_kinfold(X, y, family):
+    kind = kinfold.AutoClassifier if is_classes(y) else kinfold.AutoRegressor
+    kind(family, cv=2, n_jobs=1).fit(X[:: len(X) // 60], y[:: len(X) // 60])  # loads the kernels
+    ranges = np.zeros((len(y), 2))
+
+    def fit_and_predict(_, train, test):
         started = time.process_time()
-        table, blend = fit(X, targets, train)
-        seconds.append(time.process_time() - started)
-        assert not blend.failures, blend.failures
-        features = blend.encoders.encode(table.take(test))
-        prediction = blend.predict(features)
-        outputs["auto"][test] = prediction.outputs
-        for name, family in blend.members.items():
-            outputs[name][test] = family.outputs(features)
-        if blend.ranges:
-            ranges[test] = blend.range_of(prediction, LEVEL)
-    return {"outputs": outputs, "ranges": ranges, "seconds": seconds}
+        model = kind(family, n_jobs=1).fit(X.iloc[train], y.iloc[train])
+        took = time.process_time() - started
+        assert not model.failures_, model.failures_
+        if is_classes(y):
+            return pd.DataFrame(model.predict_proba(X.iloc[test]), columns=model.classes_), took
+        ranges[test] = model.predict_interval(X.iloc[test], LEVEL)
+        return pd.DataFrame({y.name: model.predict(X.iloc[test])}), took
+
+    return cross_predict(fit_and_predict, y) | {"ranges": ranges}
 
 
-def run_flaml(X, targets, seconds):
-    from flaml import AutoML
+def run_autogluon(X, y, limits):
+    from autogluon.core.metrics import make_scorer
+    from autogluon.tabular import TabularPredictor
 
-    task = "classification" if targets.n_classes else "regression"
-    outputs = np.zeros_like(targets.ideal)
-    AutoML(n_jobs=1, verbose=0).fit(X, targets.y, task=task, max_iter=2)  # imports are not timed
-    for (train, test), budget in zip(folds_of(len(X)), seconds, strict=True):
-        model = AutoML(
-            metric="log_loss" if targets.n_classes else "rmse", n_jobs=1, verbose=0, seed=0
-        )
-        # FLAML reads the wall clock, on which a busy machine would cheat it.
-        with mock.patch("time.time", time.process_time):
-            model.fit(X.iloc[train], targets.y[train], task=task, time_budget=budget)
-        if targets.n_classes:
-            outputs[np.ix_(test, np.unique(targets.y[train]))] = model.predict_proba(X.iloc[test])
-        else:
-            outputs[test, 0] = model.predict(X.iloc[test])
-    assert np.isfinite(outputs).all(), "FLAML fitted nothing in its time"
-    return outputs
+    task, metric = "regression", "rmse"
+    if is_classes(y):
+        task = "binary" if y.nunique() == 2 else "multiclass"
+        metric = make_scorer("brier", brier, optimum=0, greater_is_better=False, needs_proba=True)
+
+    def fit_and_predict(number, train, test):
+        best = {"presets": "best_quality", "time_limit": limits[number]} if limits else {}
+        # It reads the wall clock, on which a busy machine would cheat it.
+        with tempfile.TemporaryDirectory() as folder, mock.patch("time.time", time.process_time):
+            model, started = TabularPredictor(y.name, task, metric, folder, 0), time.process_time()
+            model.fit(X.join(y).iloc[train], num_cpus=1, dynamic_stacking=False, **best)
+            took = time.process_time() - started
+            predict = model.predict_proba if is_classes(y) else model.predict
+            return pd.DataFrame(predict(X.iloc[test])), took
+
+    return cross_predict(fit_and_predict, y)
+
+
+def brier(y, probabilities):
+    ideal = np.eye(probabilities.shape[1])[y] if probabilities.ndim == 2 else y
+    return np.sum((probabilities - ideal) ** 2) / len(y)
 
 
 class Predicted(RegressorMixin, BaseEstimator):
@@ -112,7 +121,7 @@ def mapie_ranges(predicted, y, score):
 
 
 def range_figures(found, y):
-    predicted = found["outputs"]["auto"]
+    predicted = found["outputs"]
 
     def inside(ranges):
         return (ranges[:, 0] <= y) & (y <= ranges[:, 1])
@@ -149,36 +158,29 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tables", nargs="+", help="names without .csv; by default, all")
-    parser.add_argument("--cache", type=Path, help="accuracy.py's folder of the peers' results")
-    parser.add_argument("--resume", type=Path, help="a folder that keeps this run's predictions")
-    parser.add_argument("--no-flaml", action="store_true")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps every result")
+    parser.add_argument("--families", nargs="*", default=[], help="to score alone as well")
+    parser.add_argument("--peers", nargs="*", default=[], choices=["default", "best_quality"])
     arguments = parser.parse_args()
     peers = argparse.Namespace(cache=arguments.cache, noise=0, threads=1, folds=5, group=None)
-    if arguments.resume:
-        arguments.resume.mkdir(parents=True, exist_ok=True)
-    errors, ranges = {}, {}
+    errors, seconds, ranges = {}, {}, {}
     for table in arguments.tables or sorted(path.stem for path in arguments.folder.glob("*.csv")):
-        path = arguments.folder / f"{table}.csv"
+        path, found = arguments.folder / f"{table}.csv", {}
         X, y = accuracy.read(path, 0)
-        targets = as_targets(y)
-        ours, theirs = (
-            arguments.resume and arguments.resume / f"{table}-{name}" for name in ("auto", "flaml")
-        )
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            fit(X, targets, np.arange(0, len(X), len(X) // 60))
-            found = kept(ours, run_blend, X, targets)  # with the kernels loaded by the line above
-            outputs = dict(found["outputs"])
-            if not arguments.no_flaml:
-                outputs["flaml"] = kept(theirs, run_flaml, X, targets, found["seconds"])
-        own = {name: np.sqrt(targets.loss(predicted)) for name, predicted in outputs.items()}
-        own["catboost"] = accuracy.result("catboost", path, peers)["error"]
         unit = accuracy.result("boosting", path, peers)["error"]
-        errors[table] = {name: error / unit for name, error in own.items()} | {
-            "over best family": own["auto"] / min(own[name] for name in FAMILIES),
-            "seconds": np.mean(found["seconds"]),
-        }
-        if not targets.n_classes:
-            ranges[table] = range_figures(found, targets.y)
+        for name in ("auto", *arguments.families, *arguments.peers):
+            stored = arguments.cache and arguments.cache / f"{table}-{name}.pickle"
+            run, setting = run_kinfold, name
+            if name in arguments.peers:
+                limits = [PEERS_TIME * took for took in found["auto"]["seconds"]]
+                run, setting = run_autogluon, limits if name == "best_quality" else None
+            with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+                found[name] = kept(stored, run, X, y, setting)
+        errors[table] = {name: result["error"] / unit for name, result in found.items()}
+        seconds[table] = {name: np.mean(result["seconds"]) for name, result in found.items()}
+        if not is_classes(y):
+            ranges[table] = range_figures(found["auto"], y.to_numpy(float))
+    accuracy.show("Processor seconds for one fit", pd.DataFrame(seconds).T)
     accuracy.show("Error over histogram boosting's", pd.DataFrame(errors).T)
     if ranges:
         frame = pd.DataFrame(ranges).T
