@@ -19,8 +19,8 @@ from kinfold.inference import (
     permutation_test_on,
     set_aside,
 )
-from kinfold.jobs._metric import ShownMetric, find_positive, shown_metric
 from kinfold.jobs._options import JobOptions
+from kinfold.model import ShownMetric, find_positive, shown_metric
 from kinfold.runtime import show_progress
 from kinfold.scoring import Replay, default_positive
 from kinfold.tables import MIN_ROWS, Dataset, make_dataset, read_table

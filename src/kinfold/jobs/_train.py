@@ -31,12 +31,11 @@ from kinfold.inference import (
     one_class_error,
 )
 from kinfold.jobs._job import Job, read_job, require_two_classes
-from kinfold.jobs._metric import ShownMetric
 from kinfold.jobs._options import TrainOptions
 from kinfold.jobs.results._effects import effects_of
 from kinfold.jobs.results._out_of_fold import counts_of, coverage_of, out_of_fold_frame
 from kinfold.jobs.results._trained import Trained
-from kinfold.model import AutoClassifier, AutoRegressor, Model
+from kinfold.model import AutoClassifier, AutoRegressor, Model, ShownMetric
 from kinfold.runtime import Progress
 from kinfold.scoring import Splits
 from kinfold.tables import Dataset

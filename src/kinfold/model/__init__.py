@@ -1,6 +1,7 @@
 """The one fitted model, which reads tables, and the Auto estimators, which fit one."""
 
 from kinfold.model._auto import AutoClassifier, AutoRegressor
+from kinfold.model._metric import ShownMetric, find_positive, shown_metric
 from kinfold.model._model import Model, labels_of, load
 from kinfold.model._predictions import Extras, write_predictions
 from kinfold.model._writers import write_frame
@@ -10,8 +11,11 @@ __all__ = [
     "AutoRegressor",
     "Extras",
     "Model",
+    "ShownMetric",
+    "find_positive",
     "labels_of",
     "load",
+    "shown_metric",
     "write_frame",
     "write_predictions",
 ]

@@ -17,9 +17,9 @@ from kinfold.inference import (
     listed,
     to_plain,
 )
-from kinfold.jobs._metric import ShownMetric
 from kinfold.jobs.results import _result as text
 from kinfold.jobs.results._result import Result, common_keys
+from kinfold.model import ShownMetric
 
 KNN = "k-NN"
 _SMALL_LOSS, _SMALL_SCORE = 0.05, 0.02  # a gap as a fraction of k-NN's loss; or in the score
