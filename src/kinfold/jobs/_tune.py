@@ -14,7 +14,7 @@ from kinfold.blend import Blend, Member
 from kinfold.columns import Encoders
 from kinfold.families import Knn, Preparation, Rows
 from kinfold.inference import Evaluator, compare_on, evaluate_on
-from kinfold.jobs._job import read_job, require_two_classes
+from kinfold.jobs._job import Job, read_job, require_two_classes
 from kinfold.jobs._options import TuneOptions
 from kinfold.jobs._search_space import (
     MOST_LEVELS,
@@ -37,7 +37,7 @@ _COMPARISON_REPEATS = 3  # boosting is fitted anew in every split
 
 
 def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool) -> Tuned:
-    job = read_job("compare" if compare else "tune", source, target, options)
+    job = _without_date_parts(read_job("compare" if compare else "tune", source, target, options))
     data, metric = job.data, job.metric
     if compare or metric.record.constant == "even odds":
         require_two_classes(data, "a comparison" if compare else metric.title)
@@ -90,6 +90,15 @@ def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool)
         curves=curves,
         comparison=comparison,
     )
+
+
+def _without_date_parts(job: Job) -> Job:
+    """A date's note names its month, weekday and hour, which plain encoders do not give."""
+    notes = [
+        replace(note, note="") if note.kind == "date" and note.role != "left out" else note
+        for note in job.data.notes
+    ]
+    return replace(job, data=replace(job.data, notes=notes))
 
 
 def _final_search(
