@@ -201,3 +201,58 @@ def test_yes_beside_something_other_than_no(other):
     assert (note.role, note.kind) == ("feature", "category")
     assert data.X[0, -1] != data.X[1, -1]
     assert note_on("phone", ["yes", "no", other] * 100)[0].kind == "boolean"
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["below21", "21", "26", "31", "36", "41", "46", "50plus"],
+        ["never", "less1", "1~3", "4~8", "gt8"],
+        ["<5", "5", "6", "10+"],
+        ["Under 18", "18-24 years", "25 to 64 years", "65 and over"],
+        ["Less than $12,500", "$12,500 - $99,999", "$100,000 or More"],
+        ["≤0,5", "0,5-1,5", ">1,5"],
+    ],
+)
+def test_bands_stand_in_order(read_text, levels):
+    [feature] = read_text(column_of(levels[::-1])).features
+    assert (feature.kind, feature.levels) == ("ordered", levels)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["1-2", "1-3", "2-3"],
+        ["2-1", "0-1", "3-4"],
+        ["1-2 weeks", "3-4 days"],
+        ["1", "2", "3", "4", "5", "6", "7", "8", "9+", "unsure"],
+    ],
+)
+def test_what_has_no_order_is_a_category(read_text, texts):
+    assert read_text(column_of(texts)).features[0].kind == "category"
+
+
+def test_open_ends_among_many_numbers(read_text):
+    data = read_text(column_of(["<5", "<0.05", "90+", "10-12", *range(5, 40, 2)]))
+    assert data.X[:4, 0].tolist() == pytest.approx([4.5, 0.045, 90.5, 11])
+    assert "'<5' is read as 4.5" in warning(data, "ranges_as_numbers")
+
+
+def test_flags_on_most_numbers(read_text):
+    data = read_text(column_of([f"{n} b" if i % 5 else n for i, n in enumerate(SCATTERED)]))
+    assert_array_equal(data.X[:, 0], SCATTERED)
+    assert "Line 3" in warning(data, "footnotes_ignored")
+
+
+def test_numbers_that_name_people():
+    digits = 2_000_000_000 + 791_903 * (SCATTERED % 200)
+    for name in ("phone", "Mobile No.", "homePhone2", "account_number"):
+        assert note_on(name, digits)[0].note == "an identifier"
+    for name, form in [
+        ("who", "ann{}@example.org"),
+        ("who", "+47 22 33 4{:03}"),
+        ("tel", "022-33{:02}"),
+    ]:
+        assert note_on(name, [form.format(n % 20) for n in SCATTERED])[0].note == "an identifier"
+    for name, values in [("phone_sales", digits), ("phone", SCATTERED % 3), ("hotel", digits)]:
+        assert note_on(name, values)[0].role == "feature"

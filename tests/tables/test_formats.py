@@ -17,7 +17,7 @@ import pytest
 import xlwt
 from numpy.testing import assert_array_equal
 from support import people
-from table_support import assert_same, read, read_new, warning
+from table_support import assert_same, days, read, read_new, warning
 
 from kinfold._errors import InputError
 
@@ -134,7 +134,7 @@ def test_stata_labels_and_missing_codes(tmp_path, sad):
     data = read(path, "y")
     moods = np.array(data.features[0].levels)[data.X[:4, 0].astype(int)]
     assert (moods.tolist(), data.schema.classes) == (
-        ["glad", sad, "calm", "unsure"],
+        ["glad", *(["sad", "calm"] if sad == "sad" else ["calm (1)", "calm (2)"]), "unsure"],
         ["go", "stay"],
     )
     assert "99 is 'refused'" in warning(data, "some_codes_labelled")
@@ -175,3 +175,26 @@ def test_a_format_that_is_not_read_is_named(tmp_path, content, what):
     (tmp_path / "t.csv").write_bytes(content)
     with pytest.raises(InputError, match=f" is {what}"):
         read(tmp_path / "t.csv")
+
+
+def test_arff_as_weka_reads_it(write):
+    header = (
+        "@relation r\n@attribute day date 'yy/MM/dd' % a note\n@attribute n integer\n"
+        "@attribute y {a\t'b, c%'}\n@data\n"
+    )
+    data = read(write(header + "23/12/20\t2.75\ta % a note\n23/12/21, 3 ,'b, c%', {5}\n" * 6), "y")
+    assert_array_equal(data.X[:2, 0], days("2023-12-20", "2023-12-21"))
+    assert (data.X[:2, -1].tolist(), data.schema.classes) == ([2.75, 3], ["a", "b, c%"])
+    assert "{5}" in warning(data, "weights_ignored")
+
+
+def test_every_labelled_code_is_kept(tmp_path):
+    frame = pd.DataFrame({"often": [1, 2, 3, 4] * 5, "y": [1, 2] * 10})
+    labels = {"often": {1: "never", 2: "..", 3: "..", 4: "always"}, "y": LABELS["y"]}
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=labels)
+    # This names its sets of labels otherwise than their columns.
+    pyreadstat.write_dta(frame, tmp_path / "t.dta", variable_value_labels=labels)
+    for name in ("t.sav", "t.dta"):
+        data = read(tmp_path / name, "y", encoding="latin-1")
+        assert data.features[0].levels == [".. (2)", ".. (3)", "always", "never"]
+        assert data.schema.classes == ["go", "stay"]

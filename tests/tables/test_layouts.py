@@ -1,5 +1,7 @@
 """Comments, spaces, repeated names and headers of several lines give the clean table."""
 
+import csv
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -136,6 +138,7 @@ def test_what_is_inside_a_cell_is_no_separator(read_text, header, row, settings)
         ("a,b,y\n[°C],-,-", ["a", "b"]),
         ("a,b,y\n,Response,Response", ["a", "b"]),
         ('a,b,y\nHow old?,How tall?,Why?\n"{""ImportId"":""Q1""}",x,z', ["a", "b"]),
+        ("a,b,y\nHow old?,How tall?,Why?\n{'ImportId': 'Q1'},{'ImportId': 'Q2'},z", ["a", "b"]),
         ("a,b,y\na,b,y", ["a", "b"]),
     ],
 )
@@ -210,3 +213,14 @@ def test_the_sample_of_a_long_file_may_end_anywhere(write, monkeypatch, encoding
     monkeypatch.setattr("kinfold.tables.text._file._ENCODING_SAMPLE", size)
     text = "\ufeffy,x\n" + "".join(f"{i % 3},{'東é'[i % 2]}\n" for i in range(40))
     assert read(write(text, encoding=encoding), "y").features[0].levels == ["é", "東"]
+
+
+def test_bytes_that_windows_lacks_have_one_reading(write):
+    data = read(write(column_of(["Zürich", "Oslo"]), encoding="cp850"), "y")
+    assert "iso8859-1 was assumed" in warning(data, "encoding_assumed")
+
+
+def test_a_long_cell(read_text):
+    limit = csv.field_size_limit()
+    assert len(read_text(column_of(["a, " * 50_000, *"bc" * 12]), types={"x": "category"}).y) == 25
+    assert csv.field_size_limit() == limit

@@ -98,12 +98,11 @@ def test_the_largest_values_allowed_give_the_ordinary_result():
 
 @pytest.mark.parametrize(
     ("encoding", "towns"),
-    [("cp1250", ["Łódź", "Győr"]), ("cp1251", ["Омск", "Уфа"]), ("utf-16-le", ["Łódź", "Oslo"])],
+    [("cp1250", ["Łódź", "Győr"]), ("cp1251", ["Омск", "Уфа"]), ("utf-16", ["Łódź", "Oslo"])],
 )
 def test_a_model_remembers_its_encoding(write, encoding, towns):
     data = read(write(column_of(towns), encoding=encoding), "y", encoding=encoding)
-    # Another file may be in UTF-8 after all, unless that could pass for the model's own.
-    for later in (encoding, "utf-8-sig" if "utf" in encoding else "utf-8"):
+    for later in (encoding, "utf-8", "utf-8-sig", "utf-16"):
         X, warnings = read_new(data, write(column_of(towns), encoding=later))
         assert_array_equal(X, data.X)
         assert warnings == []

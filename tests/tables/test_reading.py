@@ -85,7 +85,7 @@ def test_workbooks_parquet_and_polars(tmp_path):
     ):
         assert_same(read(source), read(frame))
 
-    with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:
+    with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a", engine="openpyxl") as book:
         frame[:30].to_excel(book, sheet_name="Half", index=False)
     with pytest.raises(ValueError, match="--sheet: 'Data', 'Half'"):
         read(tmp_path / "t.xlsx")

@@ -24,7 +24,7 @@ from kinfold.columns._kind import (
     usual_span,
 )
 from kinfold.columns._number import Number, is_zero_padded, refuse_huge
-from kinfold.columns._numerals import PlainNumbers, is_number, shows_mark
+from kinfold.columns._numerals import PlainNumbers, is_number, read_numbers, shows_mark
 from kinfold.columns._raw_column import (
     NEVER_A_CATEGORY,
     NEVER_A_LABEL,
@@ -33,7 +33,7 @@ from kinfold.columns._raw_column import (
     RawColumn,
     StoredColumn,
     TableContext,
-    TypedNumber,
+    Typed,
     as_text,
     tidy,
 )
@@ -66,7 +66,7 @@ __all__ = [
     "StoredColumn",
     "TableContext",
     "Targets",
-    "TypedNumber",
+    "Typed",
     "as_text",
     "by_value",
     "column_from_state",
@@ -77,6 +77,7 @@ __all__ = [
     "is_number",
     "is_zero_padded",
     "merge_spellings",
+    "read_numbers",
     "refuse_huge",
     "shows_mark",
     "tidy",

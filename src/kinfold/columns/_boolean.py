@@ -9,7 +9,6 @@ from kinfold.columns._kind import Quantity
 from kinfold.columns._raw_column import RawColumn
 
 BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_VALUES = BOOLEANS | {"1": 1.0, "0": 0.0}
 
 
 class Boolean(Quantity):
@@ -26,7 +25,9 @@ class Boolean(Quantity):
 
     @classmethod
     def read(cls, cells: RawColumn) -> Floats:
-        return cells.by_row(cells.each(lambda text: _VALUES.get(text.lower(), np.nan)), "boolean")
+        words = [BOOLEANS.get(text.lower(), np.nan) for text in cells.texts]
+        numbers = np.fmin(*cells.numbers)
+        return cells.by_row(np.where(np.isin(numbers, (0, 1)), numbers, words), "boolean")
 
     def show(self, value: Any) -> str:
         return "yes" if value else "no"

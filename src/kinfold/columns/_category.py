@@ -14,6 +14,7 @@ from kinfold._caveat import Caveat
 from kinfold._errors import spell
 from kinfold._types import Array, Bools, Floats, Ints, Params
 from kinfold.columns._kind import MISSING, UNSEEN, Column, Learned, distinct_texts
+from kinfold.columns._number import PERSONAL_NAME
 from kinfold.columns._numerals import is_number, read_numbers
 from kinfold.columns._raw_column import (
     MANY_VALUES,
@@ -30,9 +31,16 @@ _LOOKALIKES = str.maketrans(
     | dict.fromkeys("\u2010\u2011\u2013\u2014", "-")
     | dict.fromkeys("\u00ad\u200b\ufeff", "")
 )
+# E-mail addresses and telephone numbers.
+_ADDRESS = re.compile(
+    r"([^@<]*<)?[^\s@<]+@[\w-]+(\.[\w-]+)+>?|\+\d([ ().-]*\d){7,}|\(\d{3}\) ?\d{3}-\d{4}"
+)
+_DIGITS = re.compile(rf"(\D{{0,3}}\d){{7,}}|{_ADDRESS.pattern}")
 _SPELLINGS_LISTED = 3
+_EXACT = 2**53  # from here, two keys may be one float
 _WITH_UNIT = re.compile(r"[+-]?[\d.,]+ ?([^\d\s_-][^\d\s]{0,7})")
 _FEW_UNITS, _MANY_MEASURES = 5, 100
+_PROBED = 200
 _SAMPLED = 10_000  # of a column's texts, to word the reason why it is left out
 
 
@@ -78,7 +86,10 @@ class Category(Column):
         codes = levels_of(cells).codes
         if (codes == codes[0]).all():
             return "constant"
-        return cls._why_no_category(levels_of(cells).used_by(rows), codes)
+        names = levels_of(cells).used_by(rows)
+        if _name_people(cells.name, names[:_PROBED]):
+            return "an identifier"
+        return cls._why_no_category(names, codes)
 
     @classmethod
     def _why_no_category(cls, names: list[str], codes: Ints) -> str | None:
@@ -122,9 +133,9 @@ class Category(Column):
         if self._any_spelling and _spelling_key(name) in self._places_by_key:
             return self._places_by_key[_spelling_key(name)]
         # A frame holds the number 1 where a file has 1.0 or 01.
-        if not is_number(name):
+        if not is_number(name) or abs(number := read_numbers([name]).point[0]) >= _EXACT:
             return UNSEEN
-        equal = np.flatnonzero(self._numbers == read_numbers([name]).point)
+        equal = np.flatnonzero(self._numbers == number)
         return int(equal[0]) if len(equal) == 1 else UNSEEN
 
     @cached_property
@@ -167,6 +178,13 @@ class Category(Column):
     def from_state(cls, state: Params) -> Self:
         levels = distinct_texts(state["levels"], "categories")
         return cls(state["name"], levels, any_spelling=state["any_spelling"])
+
+
+def _name_people(column: str, names: list[str]) -> bool:
+    """Even if they repeat, since a model file holds the names of its categories."""
+    pattern = _DIGITS if PERSONAL_NAME.search(column) else _ADDRESS
+    found = sum(pattern.fullmatch(name) is not None for name in names if len(name) < 300)
+    return 2 * found > len(names)
 
 
 @once

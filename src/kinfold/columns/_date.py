@@ -6,15 +6,17 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from math import isnan
 from typing import Any, ClassVar, NamedTuple, Self
-from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 
+from kinfold._caveat import Caveat
 from kinfold._types import Array, Bools, Floats, Ints, Params
 from kinfold.columns._clock import CLOCK, read_clock
 from kinfold.columns._kind import LATER, Encoder, Feature, Learned, Quantity, Targets, span
 from kinfold.columns._numerals import is_number
-from kinfold.columns._raw_column import Convention, RawColumn, once
+from kinfold.columns._raw_column import MANY_VALUES, Convention, RawColumn, as_text, once
+from kinfold.columns._zones import Zone, find_zone, in_zone, read_zone
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {key: n for n, name in enumerate(_NAMES.split(), 1) for key in (name, name[:3])}
@@ -54,30 +56,36 @@ _SPELLINGS = [
         rf"{_YEAR}[- ]?[hs](?P<half>[12])",  # 2024-H1
         rf"{_YEAR}[- ]?w(?P<week>\d\d)",  # 2024-W13
         rf"{_YEAR}-{_MONTH}-{_DAY}/\d{{4}}-\d\d-\d\d",  # a week, as pandas writes it
+        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)?(\.0)?",  # 20240331, 202403
     )
 ]
-# Hours ahead of UTC. A name that several places use has its commonest meaning.
-_ZONE_NAMES = (
-    "-10 HST; -9 AKST; -8 PST AKDT; -7 MST PDT; -6 CST MDT; -5 EST CDT; -4 AST EDT; -3.5 NST; "
-    "-3 ADT BRT; -2.5 NDT; 0 Z UT UTC GMT WET; 1 CET MEZ BST WEST WAT; 2 EET CEST MESZ SAST; "
-    "3 EEST MSK EAT; 5 PKT; 5.5 IST; 7 WIB; 8 SGT HKT AWST; 9 JST KST; 9.5 ACST; 10 AEST; "
-    "10.5 ACDT; 11 AEDT; 12 NZST; 13 NZDT"
-)
-_ZONES = {name: float(h) for h, *names in map(str.split, _ZONE_NAMES.split(";")) for name in names}
-_OFFSET = re.compile(
-    r"(UTC|GMT)? ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?( ?[\[(A-Z].*)?"
-)
-_PLACE = re.compile(r"[\[(]?([A-Z][A-Za-z]+(/[A-Z][A-Za-z_-]+){1,2})[\])]?")
 
 _BEFORE_CLOCK = re.compile(r"(?:[Tt:]|,? (?:at )?)(?=\d{1,3}:\d\d)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"([a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})", re.IGNORECASE)  # Unix's `date`
-_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ].+)?)?")
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ].+)?)?|\d{8}T.+")
 _BARE_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 
 _SEASON = re.compile(r"\d\d(\d\d)/(\d\d)")
 _MONTH_AND_TWO_DIGITS = re.compile(r"[a-z]{3,9}[-/](0[1-9]|[12]\d|3[01])", re.IGNORECASE)
+_COMPACT = re.compile(r"((19|20)\d{6}|99991231)(\.0)?", re.ASCII)
 DOTTED_MONTH = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
+
+# What databases and spreadsheets put for no date: these days, and any far in the past or future.
+_STAND_INS = np.array(
+    [
+        "1753-01-01",
+        "1899-12-30",
+        "1899-12-31",
+        "1900-01-01",
+        "1901-01-01",
+        "1970-01-01",
+        "2099-12-31",
+    ],
+    "datetime64[D]",
+).astype(int)
+_EARLIEST, _LATEST = np.array(["1000", "2200"], "datetime64[D]").astype(int)
+_STAND_IN_GAP = 20 * 365  # days from every ordinary date, within which one of those is real
 
 
 class Dates(NamedTuple):
@@ -85,14 +93,19 @@ class Dates(NamedTuple):
 
     day_first: Floats
     month_first: Floats
-    zone: Floats  # hours by which the time as written is ahead of UTC
+    zone: Floats  # hours by which the time as written is ahead of UTC; NaN if it has no zone
 
 
 @once
 def _dates(cells: RawColumn) -> Dates:
-    texts = cells.texts
-    values = np.zeros((len(texts), 3))
-    bare = np.array([_BARE_ISO.fullmatch(text) is not None for text in texts], bool)
+    if cells.holds == "dates":
+        moments = pd.DatetimeIndex(cells.distinct).as_unit("us")
+        days = np.where(moments.isna(), np.nan, moments.asi8 / 1e6 / _DAY_SECONDS)
+        zone = (moments.tz_localize(None).asi8 - moments.asi8) / 3.6e9
+        return Dates(days, days, zone if moments.tz else np.full(len(days), np.nan))
+    texts = cells.contents
+    values = np.full((len(texts), 3), np.nan)
+    bare = np.array([isinstance(t, str) and bool(_BARE_ISO.fullmatch(t)) for t in texts], bool)
     try:
         values[bare, :2] = texts[bare].astype("datetime64[s]").astype(int)[:, None] / _DAY_SECONDS
     except ValueError:  # such as the 31st of June, which the slow path below will find
@@ -111,11 +124,13 @@ class _DateOrder(Convention):
 class Date(Quantity):
     """A row's values are its day in UTC, and its month, weekday and hour by the local clock.
 
-    `features` has the name of each of those parts that is worth using.
+    `features` has the name of each of those parts that is worth using. The local clock is that of
+    `zone`, if the training rows were all in one, and otherwise the time as it is written.
     """
 
     kind = "date"
     convention: ClassVar[Convention] = _DateOrder()
+    zone: Zone | None = None
 
     def __init__(self, name: str, low: float, high: float, features: dict[str, str]) -> None:
         super().__init__(name, low, high)
@@ -123,7 +138,7 @@ class Date(Quantity):
 
     @classmethod
     def detect(cls, cells: RawColumn) -> bool:
-        if _are_dotted_months(cells.evidence):
+        if cells.holds == "dates" or _are_dotted_months(cells.evidence) or _are_compact(cells):
             return True
         return (
             cells.some(lambda text: not is_number(text) and is_date(text))
@@ -133,25 +148,40 @@ class Date(Quantity):
 
     @classmethod
     def read(cls, cells: RawColumn) -> Floats:
-        return _days_by_row(cells)
+        days = _days_by_row(cells)
+        doubtful = _may_stand_in(days)
+        if not doubtful.any():
+            return days
+        if len(np.unique(days[days == days])) <= MANY_VALUES:  # 1970 may be one of a few censuses
+            doubtful &= (days < _EARLIEST) | (days >= _LATEST)
+        return _without_stand_ins(days, *span(np.where(doubtful, np.nan, days)))
 
     @classmethod
     def learn(cls, cells: RawColumn, rows: Ints | slice, *, asked: bool) -> Learned:
-        values, local = _with_parts(cells)[rows], _local_days(cells)[rows]
+        days, written = cls.read(cells)[rows], _dates(cells).zone[cells.codes][rows]
+        present, declared = ~np.isnan(days), getattr(cells.distinct, "tz", None)
+        column = cls(cells.name, *span(days), {"day": cells.name})
+        column.zone = find_zone(days[present], written[present], declared)
+        values, local = column.parse(cells)[rows], days + np.nan_to_num(written) / 24
         parts = _varying(values, _PARTS[1:])
         dated = np.unique(np.floor(local[~np.isnan(local)]))
         if (np.diff(dated) >= _SHORTEST_MONTH).all():  # in monthly data, the weekday means nothing
             parts = [part for part in parts if part != "weekday"]
-        features = {"day": cells.name}
         for part in parts:
-            features[part] = f"{cells.name} ({part})"
-            while features[part] in cells.table.names:
-                features[part] += "'"
-        column = cls(cells.name, *span(values[:, 0]), features)
+            column.features[part] = f"{cells.name} ({part})"
+            while column.features[part] in cells.table.names:
+                column.features[part] += "'"
         return Learned(column, values, f"adds its {', '.join(parts)}" if parts else "")
 
     def parse(self, cells: RawColumn) -> Array:
-        return _with_parts(cells)
+        days = _without_stand_ins(_days_by_row(cells), self.low, self.high)
+        if (dropped := np.isnan(days) & ~np.isnan(_days_by_row(cells))).any():
+            message = f"{cells.quote(int(dropped.argmax()))} stands for no date, and is missing."
+            cells.caveats.append(Caveat("stand_in_dates", message))
+        offsets = _dates(cells).zone[cells.codes]
+        if self.zone is not None:
+            days, offsets = in_zone(self.zone, days, offsets)
+        return _with_parts(days, days + np.nan_to_num(offsets) / 24)
 
     def is_missing(self, values: Array) -> Bools:
         return np.isnan(values[:, 0])
@@ -179,13 +209,13 @@ class Date(Quantity):
         return _PartsEncoder(self, state["parts"])
 
     def to_state(self) -> Params:
-        return super().to_state() | {"features": self.features}
+        return super().to_state() | {"features": self.features, "zone": self.zone}
 
     @classmethod
     def from_state(cls, state: Params) -> Self:
         features = {part: state["features"][part] for part in _PARTS if part in state["features"]}
         column = cls(state["name"], float(state["low"]), float(state["high"]), features)
-        column.is_time = state["is_time"]
+        column.is_time, column.zone = state["is_time"], state["zone"]
         return column
 
 
@@ -216,17 +246,22 @@ def _days_by_row(cells: RawColumn) -> Floats:
     return cells.by_row(Date.convention.read(cells), "date")
 
 
-def _local_days(cells: RawColumn) -> Floats:
-    return _days_by_row(cells) + _dates(cells).zone[cells.codes] / 24
+def _may_stand_in(days: Floats) -> Bools:
+    return (days < _EARLIEST) | (days >= _LATEST) | np.isin(np.floor(days), _STAND_INS)
 
 
-def _with_parts(cells: RawColumn) -> Floats:
+def _without_stand_ins(days: Floats, low: float, high: float) -> Floats:
+    """`low` and `high` are the range of the ordinary dates."""
+    near = (days >= low - _STAND_IN_GAP) & (days <= high + _STAND_IN_GAP)
+    return days if near.all() else np.where(~near & _may_stand_in(days), np.nan, days)
+
+
+def _with_parts(days: Floats, local: Floats) -> Floats:
     """Months run from 1, weekdays from Monday as 0, and hours from 0."""
-    local = _local_days(cells)
     seconds = np.floor(np.nan_to_num(local) * _DAY_SECONDS + 1e-3).astype(np.int64)
     month = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1
     weekday = (seconds // _DAY_SECONDS + _EPOCH.weekday()) % 7
-    values = np.column_stack([_days_by_row(cells), month, weekday, seconds // 3600 % 24])
+    values = np.column_stack([days, month, weekday, seconds // 3600 % 24])
     values[np.isnan(local)] = np.nan
     return values
 
@@ -249,8 +284,20 @@ def _are_dotted_months(texts: Sequence[str] | Array) -> bool:
     return all(map(DOTTED_MONTH.fullmatch, texts)) and any(text[0] == "0" for text in texts)
 
 
-def _read_moment(text: str) -> tuple[float, float, float]:
+def _are_compact(cells: RawColumn) -> bool:
+    """Whether every cell is like 20240331. So many numbers would not all be days by chance."""
+    texts = cells.evidence
+    if cells.plain:
+        low, high = span(cells.plain.values)
+        texts = cells.texts[~cells.blank] if 19e6 < low < 21e6 and high < 1e8 else texts
+    return len(texts) > 0 and all(_COMPACT.fullmatch(text) and is_date(text) for text in texts)
+
+
+def _read_moment(cell: object) -> tuple[float, float, float]:
     """The moment read day first, the moment read month first, and the zone."""
+    if isinstance(cell, date):
+        return _typed_moment(cell)
+    text = as_text(cell)
     if _ISO.fullmatch(text) and (iso := _read_iso(text)):
         return iso
     if text[:1].isalpha():
@@ -259,12 +306,12 @@ def _read_moment(text: str) -> tuple[float, float, float]:
             text = match.expand(r"\2 \1 \4 \3")
     gap = _BEFORE_CLOCK.search(text)
     if gap is None:
-        return *_read_day(text), 0
+        return *_read_day(text), np.nan
     day_first, month_first = _read_day(text[: gap.start()])
     hours, zone_name = _read_time(text[gap.end() :])
     if not zone_name:
-        return day_first + hours / 24, month_first + hours / 24, 0
-    zones = [_zone(zone_name, days + hours / 24) for days in (day_first, month_first)]
+        return day_first + hours / 24, month_first + hours / 24, np.nan
+    zones = [read_zone(zone_name, days + hours / 24) for days in (day_first, month_first)]
     return (
         day_first + (hours - zones[0]) / 24,
         month_first + (hours - zones[1]) / 24,
@@ -285,8 +332,14 @@ def _read_iso(text: str) -> tuple[float, float, float] | None:
         moment = datetime.fromisoformat(text if len(text) > len("2024-03") else f"{text}-01")
     except ValueError:
         return None
+    return _typed_moment(moment)
+
+
+def _typed_moment(day: date) -> tuple[float, float, float]:
+    moment = day if isinstance(day, datetime) else datetime(day.year, day.month, day.day)
     days = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _DAY_SECONDS
-    return days, days, (moment.utcoffset() or timedelta()) / timedelta(hours=1)
+    ahead = moment.utcoffset()
+    return days, days, np.nan if ahead is None else ahead / timedelta(hours=1)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -319,19 +372,3 @@ def _days(parts: dict[str, str]) -> float:
     except ValueError:
         return np.nan
     return (day - _EPOCH.date()).days
-
-
-def _zone(name: str, local_days: float) -> float:
-    """Hours ahead of UTC, or NaN if `name` is no time zone."""
-    if (hours := _ZONES.get(name.strip("()").upper())) is not None:
-        return hours
-    if offset := _OFFSET.fullmatch(name):
-        hours = int(offset["hours"]) + int(offset["minutes"] or 0) / 60
-        return -hours if offset["sign"] == "-" else hours
-    if (place := _PLACE.fullmatch(name)) is None:
-        return np.nan
-    try:
-        ahead = ZoneInfo(place[1]).utcoffset(_EPOCH + timedelta(days=local_days))
-    except (KeyError, ValueError, OverflowError, OSError):  # no such place, or no such day
-        return np.nan
-    return (ahead or timedelta()) / timedelta(hours=1)

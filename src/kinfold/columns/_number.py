@@ -1,20 +1,23 @@
 """Numbers, and the signs that a column of them only counts or names the rows."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Array, Bools, Floats, Ints
+from kinfold.columns._boolean import BOOLEANS, Boolean
 from kinfold.columns._kind import Learned, Quantity, span
-from kinfold.columns._numerals import Readings, is_number, read_numbers
+from kinfold.columns._numerals import Band, Readings, is_number, read_numbers
 from kinfold.columns._raw_column import MANY_VALUES, Convention, RawColumn, once
 
 _LARGEST = 1e150  # distances are sums of squares
 _FARTHEST = 1e100  # training ranges from zero, past which a scaled value cannot be squared
 _NEARLY_ALL = 0.9
 _LONGEST_PADDED = 6  # digits, of a quantity that is padded with zeros
+_LEAST_PERSONAL = 1e6  # a number that names a person has seven digits or more
 
 _PADDED = re.compile(r"0\d+")
 # A bare letter counts only if it is seldom a unit or a multiplier, as g, k and m are.
@@ -25,6 +28,10 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|[gu]uid|identifier)($|[\W_])|^(index|no|nr)\W*$)|[a-z]I[dD]$|^I[dD][A-Z]"
     r"|(?i:^(customer|client|user|patient|subject|employee|student|member|account|order|invoice"
     r"|ticket|case|record|serial|sample)[\W_]*(id|no|nr|num|number|#)\W*$)"
+)
+PERSONAL_NAME = re.compile(
+    r"(?i:(phone|mobile|fax|passport|(^|[\W_])(tel|cell|ssn|contact))([\W_]*(no|nr|num|number|#))?"
+    r"|(account|card|licen[cs]e|security|insurance)[\W_]*(no|nr|num|number|#))[\W_\d]*$"
 )
 _NO_NAME = re.compile(r"(?i:^unnamed)|^column \d")
 _CODE_NAME = re.compile(
@@ -69,11 +76,16 @@ class Number(Quantity):
 
     @classmethod
     def detect(cls, cells: RawColumn) -> bool:
-        if cells.typed or cells.plain:
+        if cells.holds == "numbers" or cells.plain:
             return True
         if is_zero_padded(cells):
             return _is_padded_quantity(cells)
-        return cells.some(is_number) and cells.mostly(np.fmax(*_readings(cells)))
+        if not cells.some(is_number):
+            return False
+        few_values = len(cells.evidence) <= MANY_VALUES
+        if few_values and cells.some(lambda text: Band.of(text) is not None):
+            return False  # the answers to a question, such as 1, 2, 3+ and unsure
+        return cells.mostly(np.fmax(*_readings(cells)))
 
     @classmethod
     def read(cls, cells: RawColumn) -> Floats:
@@ -104,6 +116,9 @@ class Number(Quantity):
         return learned
 
     def parse(self, cells: RawColumn) -> Array:
+        is_switch = (self.low, self.high) == (0, 1) and not cells.plain
+        if is_switch and any(text.lower() in BOOLEANS for text in cells.texts):
+            return Boolean.read(cells)
         values = self.read(cells)
         refuse_huge(cells, values, min(_LARGEST, _FARTHEST * ((self.high - self.low) or 1)))
         return values
@@ -119,28 +134,52 @@ def _values(cells: RawColumn) -> Floats:
         return np.where(coded, np.nan, plain.values)
     values = cells.by_row(_DECIMAL_MARK.read(cells), "number")
     marked = np.isnan(np.fmax(*cells.numbers)) & ~np.isnan(np.fmax(*_readings(cells)))
-    if marked.any():
+    bands = marked.copy()
+    bands[marked] = [Band.of(text) is not None for text in cells.texts[marked]]
+    if (marked & ~bands).any():
         message = (
-            f"{cells.quote(cells.first_row(marked))} is read as a number with a footnote, which is "
-            "ignored. If such marks are units or part of a code, mend the column."
+            f"{cells.quote(cells.first_row(marked & ~bands))} is read as a number with a footnote, "
+            "which is ignored. If such marks are units or part of a code, mend the column."
         )
         cells.caveats.append(Caveat("footnotes_ignored", message))
+    if bands.any():
+        row = cells.first_row(bands)
+        message = (
+            f"{cells.quote(row)} is read as {values[row]:g}: a range stands for its middle, and "
+            "an open one for a number just past its limit."
+        )
+        cells.caveats.append(Caveat("ranges_as_numbers", message))
     return values
 
 
 @once
 def _readings(cells: RawColumn) -> Readings:
-    """As `RawColumn.numbers`, but reading `12a` as 12 where the letter looks like a footnote."""
-    read = ~np.isnan(np.fmax(*cells.numbers))
-    unread = ~read & ~cells.blank
-    # Among few numbers, 3a is likelier a stage or a grade.
-    likely = read.sum() > MANY_VALUES and cells.counts[read].sum() >= cells.counts[unread].sum()
-    if not unread.any() or not (likely or cells.table.kinds_known):
+    """As `RawColumn.numbers`, with a number for `12a` and `<5` among many other numbers."""
+    unread = np.isnan(np.fmax(*cells.numbers)) & ~cells.blank
+    if not unread.any():
         return cells.numbers
-    point, comma = (values.copy() for values in cells.numbers)
-    bare = [_FOOTNOTE.sub("", text) for text in cells.texts[unread]]
-    point[unread], comma[unread] = read_numbers(bare)
-    return Readings(point=point, comma=comma)
+    readings = np.array(cells.numbers)
+    readings[:, unread] = np.transpose([_read_loosely(text) for text in cells.texts[unread]])
+    # Among few numbers, 3a is likelier a stage or a grade.
+    likely = len(np.unique(np.fmax(*readings))) > MANY_VALUES
+    return Readings(*readings) if likely or cells.table.kinds_known else cells.numbers
+
+
+def _read_loosely(text: str) -> list[float]:
+    """Under each decimal mark."""
+    band = Band.of(text)
+    if band is None or band.unit:
+        return np.ravel(read_numbers([_FOOTNOTE.sub("", text)])).tolist()
+    return [_number_within(low, high) for low, high in band.limits().tolist()]
+
+
+def _number_within(low: float, high: float) -> float:
+    """The middle; or, if one end is open, half a unit of its last digit past the other."""
+    if np.isinf(low) == np.isinf(high):
+        return (low + high) / 2
+    limit, side = (high, -1) if np.isinf(low) else (low, 1)
+    last_digit = min(0, int(Decimal(repr(limit)).normalize().as_tuple().exponent))
+    return limit + side * 10.0**last_digit / 2
 
 
 def is_zero_padded(cells: RawColumn) -> bool:
@@ -159,6 +198,8 @@ def _why_no_quantity(name: str, values: Floats) -> str | None:
     low, high = span(values)
     if max(-low, high) > _FARTHEST:
         return None
+    if low >= _LEAST_PERSONAL and PERSONAL_NAME.search(name) and _are_whole(values):
+        return "an identifier"
     if high - low + 1 < _NEARLY_ALL * len(values) or not _are_whole(values):
         return None
     distinct = np.unique(values[~np.isnan(values)])

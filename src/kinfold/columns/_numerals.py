@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from datetime import timedelta
+from decimal import Decimal
 from math import isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -29,6 +31,41 @@ _GROUPED = {
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 
+_LIMIT = r"(?P<{}>[-−]?[$€£¥₹]?\d[\d.,]*%?)"
+_LOW, _HIGH = _LIMIT.format("low"), _LIMIT.format("high")
+_UNIT = r"( ?(?P<unit>[a-z]{2,}?)s?)??"  # as in 18-24 years
+_BANDS = [
+    re.compile(spelling, re.IGNORECASE)
+    for spelling in (
+        rf"{_LOW} ?(-|\u2013|~|to) ?{_HIGH}{_UNIT}",
+        rf"(<=?|≤|lt|less( than)?|fewer than|below|under|up to|at most) ?{_HIGH}{_UNIT}",
+        rf"{_HIGH}{_UNIT} (or|and) (less|fewer|below|under|younger)",
+        rf"(>=?|≥|gt|(more|greater) than|above|over|at least) ?{_LOW}{_UNIT}",
+        rf"{_LOW}{_UNIT} (or|and) (more|above|over|older|up)",
+        rf"{_LOW} ?(\+|plus){_UNIT}",
+    )
+]
+
+
+class Band(NamedTuple):
+    """Such as 18-24, <5 or 50plus, with its limits as they are written."""
+
+    low: str = ""
+    high: str = ""
+    unit: str = ""
+
+    @classmethod
+    def of(cls, text: str) -> "Band | None":
+        match = next(filter(None, (spelling.fullmatch(text) for spelling in _BANDS)), None)
+        return None if match is None else cls(**match.groupdict(""))
+
+    def limits(self) -> Floats:
+        """The low and the high one, under each decimal mark. An open end is infinite."""
+        low, high = np.transpose(read_numbers([self.low, self.high]))
+        low, high = np.where(self.low != "", low, -np.inf), np.where(self.high != "", high, np.inf)
+        return np.where(low < high, [low, high], np.nan).T
+
+
 class PlainNumbers(NamedTuple):
     """A column's value in each row, where every cell is a plain number or is missing."""
 
@@ -44,10 +81,18 @@ class Readings(NamedTuple):
     comma: Floats
 
 
-def read_numbers(texts: Array | Sequence[str]) -> Readings:
-    values = np.array([_read_both_ways(text) for text in texts], float).reshape(-1, 2)
+def read_numbers(cells: Array | Sequence[str]) -> Readings:
+    pairs = [_read_both_ways(c) if isinstance(c, str) else (_typed_number(c),) * 2 for c in cells]
+    values = np.array(pairs, float).reshape(-1, 2)
     values[np.isinf(values)] = np.nan
     return Readings(point=values[:, 0], comma=values[:, 1])
+
+
+def _typed_number(cell: Any) -> float:
+    """True is 1, and a duration is its seconds."""
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    return float(Decimal(cell)) if isinstance(cell, int | float | Decimal) else np.nan
 
 
 def is_number(text: str) -> bool:

@@ -4,6 +4,7 @@ import datetime
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property, wraps
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -19,6 +20,11 @@ from kinfold.columns._numerals import PlainNumbers, Readings, read_numbers
 NEVER_A_LABEL = frozenset({"", "?", "#n/a"})
 NEVER_A_CATEGORY = NEVER_A_LABEL | {"na", "n/a", "nan", "null", "<na>", "\\n"}
 NEVER_A_NUMBER = NEVER_A_CATEGORY | {"none", "nat", "n.a.", "-", "--", "\u2013", "\u2014", "."}
+NEVER_A_NUMBER |= {"0000-00-00", "0000-00-00 00:00:00"}  # as MySQL writes no date
+
+# The cells that keep their type. Any other is text.
+Typed: TypeAlias = int | float | Decimal | datetime.date | datetime.time | datetime.timedelta
+_HOLDS = {"i": "numbers", "u": "numbers", "f": "numbers", "M": "dates", "m": "durations"}
 
 _MOSTLY = 0.8  # the share of a column that must fit a kind, for the rest to be typing errors
 _FEW_WORDS, MANY_VALUES = 5, 10  # a few distinct words beside many values are errors too
@@ -39,10 +45,6 @@ class TextColumn(Protocol):
 
 
 StoredColumn: TypeAlias = pd.Series | TextColumn
-
-
-class TypedNumber(str):
-    """The text of a workbook's numeric cell, to which no decimal mark applies."""
 
 
 class Convention:
@@ -139,7 +141,8 @@ class TableContext:
 class RawColumn:
     """A column's distinct values, and each row's place among them.
 
-    A column of plain numbers is answered from `plain`, and its texts are seldom made.
+    A column of plain numbers is answered from `plain`, and its texts are seldom made. A typed
+    cell is read from its value. Its text serves only to name it, in a message or as a category.
     """
 
     def __init__(self, name: str, stored: StoredColumn, table: TableContext) -> None:
@@ -147,14 +150,15 @@ class RawColumn:
         self.caveats: list[Caveat] = []  # what a kind noticed as it read the cells
         self.remembered: dict[object, Any] = {}  # see `once`
         self.plain: PlainNumbers | None = None
-        self.typed = False  # the source says that it holds numbers
-        self.declared: pd.CategoricalDtype | None = None  # or that it holds categories
+        self.holds: str | None = None  # numbers, dates or durations, if the source says so
+        self.declared: pd.CategoricalDtype | None = None  # if it says that they are categories
         if not isinstance(stored, pd.Series):
             self.plain = stored.numbers
         elif isinstance(stored.dtype, pd.CategoricalDtype):
             self.declared = stored.dtype
-        elif stored.dtype.kind in "iuf":
-            self.typed = True
+        else:
+            self.holds = _HOLDS.get(stored.dtype.kind)
+        if isinstance(stored, pd.Series) and self.holds == "numbers":
             values = stored.to_numpy(np.float64, na_value=np.nan)
             self.plain = None if np.isinf(values).any() else PlainNumbers(values, None)
 
@@ -177,28 +181,35 @@ class RawColumn:
         return np.array([_cell_text(value) for value in self.distinct.tolist()], object)
 
     @cached_property
+    def contents(self) -> Array:
+        """The distinct values: a typed one as it is, and any other as its text."""
+        if not isinstance(self._stored, pd.Series):
+            return self.texts
+        pairs = zip(self.distinct.tolist(), self.texts, strict=True)
+        return np.array([v if text and isinstance(v, Typed) else text for v, text in pairs], object)
+
+    @cached_property
     def counts(self) -> Ints:
         return np.bincount(self.codes)
 
     @cached_property
     def numbers(self) -> Readings:
         """The distinct values as numbers."""
-        if self.typed:
-            values = pd.Series(self.distinct).to_numpy(np.float64, na_value=np.nan)
-            finite = np.where(np.isinf(values), np.nan, values)
-            return Readings(point=finite, comma=finite)
-        point, comma = read_numbers(self.texts)
-        typed = np.array([isinstance(value, TypedNumber) for value in self.distinct], bool)
-        return Readings(point=point, comma=np.where(typed, point, comma))
+        if self.holds != "numbers":
+            return read_numbers(self.contents)
+        values = pd.Series(self.distinct).to_numpy(np.float64, na_value=np.nan)
+        finite = np.where(np.isinf(values), np.nan, values)
+        return Readings(point=finite, comma=finite)
 
     def absent(self, markers: Set[str]) -> Bools:
         """Which texts are among `markers`, or are the caller's own codes for a missing value."""
-        if self.typed:
+        if self.holds:
             absent = np.asarray(pd.isna(self.distinct))
         else:
             absent = np.zeros(len(self.texts), bool)
             absent[[place for place, text in self._markers if text in markers]] = True
         if codes := self.table.missing:
+            codes = [*codes, *(f"{code}T00:00:00" for code in codes)]  # as a typed day is named
             absent = absent | np.array([text in codes for text in self.texts], bool)
             for values, wanted in zip(self.numbers, read_numbers(codes), strict=True):
                 absent |= np.isin(values, wanted)
@@ -217,7 +228,7 @@ class RawColumn:
     @cached_property
     def evidence(self) -> Array:
         """The texts from which its kind is told. There are none if the source has told it."""
-        if self.plain or self.typed or self.declared is not None:
+        if self.plain or self.holds or self.declared is not None:
             return np.array([], object)
         return self.texts[~self.blank]
 
@@ -236,8 +247,8 @@ class RawColumn:
         few_words = unread.sum() <= _FEW_WORDS and read.sum() > max(MANY_VALUES, 4 * unread.sum())
         return bool(share >= _MOSTLY or few_words)
 
-    def each(self, read: Callable[[str], float]) -> Floats:
-        return np.array([read(text) for text in self.texts], float)
+    def each(self, read: Callable[[Any], float]) -> Floats:
+        return np.array([read(cell) for cell in self.contents], float)
 
     def by_row(self, values: Floats, noun: str) -> Floats:
         """From a value for each text to one for each row. Only a missing cell may have none."""

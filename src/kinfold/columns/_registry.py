@@ -12,7 +12,7 @@ from kinfold.columns._raw_column import RawColumn
 
 # A column is of the first kind that detects it, and a category takes anything.
 KINDS: dict[str, type[Column]] = {
-    kind.kind: kind for kind in (Boolean, Date, Number, Clock, Ordered, Category)
+    kind.kind: kind for kind in (Boolean, Date, Ordered, Number, Clock, Category)
 }
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from kinfold._atomic import replacing
 from kinfold._errors import InputError
 from kinfold._text import printable
-from kinfold.columns import TypedNumber, as_text
+from kinfold.columns import as_text
 
 Write = Callable[[pd.DataFrame], None]  # takes the table's next rows
 
@@ -152,8 +152,6 @@ def _close(book: Any) -> None:
 
 
 def _sheet_value(value: Any) -> bool | float | str:
-    if isinstance(value, TypedNumber):
-        return float(value)
     if isinstance(value, float) and isfinite(value):
         return value
     if isinstance(value, int) and abs(value) < _SHEET_DIGITS:

@@ -1,5 +1,6 @@
 """The options of reading a table and of typing its columns."""
 
+import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -46,6 +47,14 @@ class ReadOptions:
                 f"{spell('separator', self.separator)} is not valid. "
                 "Use one character, or tab, or space."
             )
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)  # `lookup` also knows codecs that are not for text
+                self.encoding = codecs.lookup(self.encoding).name
+            except LookupError:
+                raise InputError(
+                    f"{spell('encoding', self.encoding)} is not known. Try utf-8 or cp1252."
+                ) from None
         check_option("decimal", self.decimal, (None, ".", ","))
         check_option("dates", self.dates, (None, "day-first", "month-first"))
 

@@ -1,7 +1,7 @@
 """What the reader of each format is given, and the untyped table that it returns."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, NamedTuple
@@ -20,6 +20,7 @@ class Record(NamedTuple):
 
     line: int
     cells: list[str]
+    after_gap: bool = False  # an empty line is above it
 
 
 @dataclass
@@ -102,6 +103,7 @@ class Expected:
     """What is known of a file before it is opened. The options and the file's own signs win."""
 
     names: Sequence[str] = ()  # of some columns, by which a header is told from a title
+    values: Collection[str] = ()  # of categories, which label no totals
     encoding: str | None = None
     separator: str | None = None
 

@@ -30,6 +30,7 @@ def migrate_schema(old: Params, features: Floats) -> tuple[Params, list[Params]]
         elif "low" not in column:
             column |= _ANY_DATE
         if kind == "date":
+            column["zone"] = None
             column.setdefault("features", {})[part or "day"] = feature["name"]
     schema = {
         "target": old["target"],

@@ -17,7 +17,6 @@ from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
 from kinfold.tables.schema._schema import Schema
 from kinfold.tables.schema._screening import leaks
 from kinfold.tables.schema._target import Target, read_target
-from kinfold.tables.schema._totals import refuse_totals
 from kinfold.tables.sources._reading import read_table
 
 _LEFT_OUT_LISTED = 10
@@ -60,7 +59,6 @@ def make_dataset(
     """
     name = raw.require(target, "target")
     typed = TypedTable(raw, name, options)
-    refuse_totals(typed)
     found = read_target(typed, name)
     rows = rows_with_target(found)
     uses = []
@@ -93,7 +91,8 @@ def read_features(
     `types` gives some columns' kinds, by name or position. Only the rows in `keep` are learned
     from and returned. If every column would be left out, all but the empty ones are kept.
     """
-    raw = read_table(X, ColumnOptions(), None)
+    # With no header, a frame's index is no column, as scikit-learn has it.
+    raw = read_table(X, ColumnOptions(header=False), None)
     names = list(raw.columns)
     types = {k if isinstance(k, str) else names[k]: kind for k, kind in (types or {}).items()}
     typed = TypedTable(raw, None, ColumnOptions(types=types))

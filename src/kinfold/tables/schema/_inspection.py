@@ -17,7 +17,6 @@ from kinfold.tables.schema._dataset import caveats_of, parsed_table, rows_with_t
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
 from kinfold.tables.schema._screening import leaks
 from kinfold.tables.schema._target import read_target
-from kinfold.tables.schema._totals import refuse_totals
 
 _FIRST_VALUES = 3
 
@@ -54,8 +53,6 @@ def inspect_table(raw: RawTable, target: Any, options: ColumnOptions) -> Inspect
     uses: dict[str, ColumnUse] = {}
     rows: Ints | slice = slice(None)
     targets = None
-    with found.listing_faults():
-        refuse_totals(typed)
     if target_name is not None:
         with found.listing_faults():
             known = read_target(typed, target_name)

@@ -57,7 +57,12 @@ class NewRows:
     ) -> Iterator[tuple[RawTable, dict[str, RawColumn]]]:
         """Each with the cells of the model's columns, which `conventions` has then observed."""
         schema = self._schema
-        expected = Expected(names=self._names, encoding=schema.encoding, separator=schema.separator)
+        expected = Expected(
+            names=self._names,
+            values=schema.levels,
+            encoding=schema.code_page,
+            separator=schema.separator,
+        )
         chunk = max(1, CHUNK_CELLS // len(schema.names))
         for piece in read_in_chunks(source, self._options, expected=expected, chunk=chunk):
             table = self._named_by_position(piece) if self._goes_by_position(piece) else piece

@@ -67,12 +67,14 @@ class TypedTable:
             if self.roles[name] != "left out"
         }
         for name, kind in self.kinds.items():
+            if self.roles[name] == "target" and self.cells[name].holds == "durations":
+                self.kinds[name] = Number  # of seconds
             if kind.convention:
                 self.conventions.observe(self.cells[name], kind.convention)
 
     def _writes_na(self) -> bool:
         quantities = (self.cells[n] for n, kind in self.kinds.items() if issubclass(kind, Quantity))
-        return any(_has_na(cells) for cells in quantities if not cells.typed)
+        return any(_has_na(cells) for cells in quantities if not cells.holds)
 
     def facts(self) -> dict[str, str]:
         facts = dict(self.raw.facts)

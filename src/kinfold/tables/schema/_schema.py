@@ -1,6 +1,7 @@
 """The typed columns that a model was trained on. New rows are read by them, and never retyped."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from kinfold._types import Params
@@ -22,6 +23,17 @@ class Schema:
     dates: str | None
     encoding: str | None  # if the caller had to name it
     separator: str | None
+
+    @cached_property
+    def levels(self) -> set[str]:
+        """Of all its columns."""
+        return {level for column in self.columns for level in column.levels}
+
+    @cached_property
+    def code_page(self) -> str | None:
+        """The encoding, unless it is Unicode: any bytes could pass for UTF-16."""
+        name = ReadOptions(encoding=self.encoding).encoding
+        return None if name is None or name.startswith("utf") else name
 
     def to_state(self) -> Params:
         return {

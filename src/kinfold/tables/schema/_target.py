@@ -57,7 +57,8 @@ def read_target(table: TypedTable, name: str) -> Target:
     names, codes = levels.in_order(by_value(levels.names))
     # A frame's numbers and booleans stay what they were.
     originals = dict(zip(column.texts, column.distinct.tolist(), strict=True))
-    classes = [text if isinstance(originals[text], str) else originals[text] for text in names]
+    as_typed = all(isinstance(originals[text], int | float) for text in names)
+    classes = [originals[text] for text in names] if as_typed else names
     if len(classes) == 1:
         raise InputError(
             f"The target is constant: every row has {classes[0]!r}. There is nothing to predict."

@@ -1,51 +1,29 @@
-"""ARFF, Stata and SPSS: formats that declare their columns, value labels and missing codes."""
+"""Stata and SPSS: formats that declare their columns, value labels and missing codes."""
 
 import re
 import struct
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-import arff
+import numpy as np
 import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
+from kinfold._types import Array
 from kinfold.columns import as_text
 from kinfold.tables import _limits
 from kinfold.tables._raw_table import FileReading, RawTable
 from kinfold.tables.sources._frames import from_frame
-from kinfold.tables.text._file import TextFile
 
-# The ARFF library knows no dates, so they reach it as text, and are read like any other.
-_ARFF_DATE = re.compile(r"""(?i)^(\s*@attribute\s+("[^"]*"|'[^']*'|\S+)\s+)date\b.*""")
-_ARFF_KEYWORD = re.compile(r"(?i)^\s*(@relation|@attribute)\s+")
+_SPSS_DATE = re.compile(r"[AEJS]?DATE|QYR|MOYR|WKYR|YMDHMS")  # and DATETIME
+_SPSS_DURATION = re.compile(r"[DM]?TIME")
+_SPSS_EPOCH = np.datetime64("1582-10-14", "us")
 _STATA_CHUNK_CELLS = 2_000_000
 _LABELS_LISTED = 3
-
-
-def read_arff(reading: FileReading) -> Iterator[RawTable]:
-    reading.facts["format"] = "ARFF"
-    with TextFile(reading) as text:
-        lines = (_as_the_library_takes_it(line) for line in text.lines())
-        try:
-            content = arff.load(lines, return_type=arff.DENSE_GEN)
-            attributes = content["attributes"]
-            # The lines read so far are declarations and comments.
-            text.check_rows(len(attributes), separator=",", spared=text.line)
-            frame = pd.DataFrame(content["data"], columns=[name for name, _ in attributes])
-        except arff.ArffException as error:
-            error.line = text.line
-            raise reading.damaged(error) from None
-    for name, kind in attributes:
-        if isinstance(kind, list):
-            frame[name] = pd.Categorical(frame[name], list(dict.fromkeys(kind)))
-    yield _table(frame, reading)
-
-
-def _as_the_library_takes_it(line: str) -> str:
-    return _ARFF_DATE.sub(r"\1string", _ARFF_KEYWORD.sub(r"\1 ", line))
 
 
 def read_stata(reading: FileReading) -> Iterator[RawTable]:
@@ -54,15 +32,20 @@ def read_stata(reading: FileReading) -> Iterator[RawTable]:
     _limits.check_bytes(reading.file.name, reading.file.size)
     try:
         _check_stata_size(reading)
-        with reading.file.open() as stream:
-            frame = pd.read_stata(stream, convert_categoricals=False)
-        labels = _stata_labels(reading, frame)
+        with (
+            reading.file.open() as stream,
+            pd.read_stata(stream, iterator=True, convert_categoricals=False) as reader,
+        ):
+            frame, label_sets = reader.read(), reader.value_labels()
+            # pandas has no public way to tell which set a column has, if two codes share a label.
+            set_names = dict(zip(frame, reader._lbllist, strict=True))
     except InputError:
         raise
     except (ValueError, struct.error, StopIteration) as error:
         raise reading.damaged(error) from None
-    for name, named in labels.items():
-        frame[name] = _labelled(frame[name], named, reading, ordered=False)
+    for name, set_name in set_names.items():
+        if set_name in label_sets:
+            frame[name] = _labelled(frame[name], label_sets[set_name], reading, ordered=False)
     yield _table(frame, reading)
 
 
@@ -84,21 +67,6 @@ def _check_stata_size(reading: FileReading) -> None:
             _limits.check_cells(n_rows, width)
 
 
-def _stata_labels(reading: FileReading, codes: pd.DataFrame) -> dict[str, dict[Any, str]]:
-    """pandas tells which set of labels a column has only by applying it."""
-    with reading.file.open() as stream, pd.read_stata(stream, iterator=True) as reader:
-        try:
-            shown = reader.read()
-        except ValueError:  # two codes share a label. Sets are mostly named after their columns
-            return {name: named for name, named in reader.value_labels().items() if name in codes}
-    labels = {}
-    for name in shown.select_dtypes("category"):
-        rows = codes[name].dropna().drop_duplicates().index
-        pairs = zip(codes[name][rows], shown[name][rows], strict=True)
-        labels[name] = {code: label for code, label in pairs if isinstance(label, str)}
-    return labels
-
-
 def read_spss(reading: FileReading) -> Iterator[RawTable]:
     """The codes that a variable declares as missing are missing."""
     if find_spec("pyreadstat") is None:
@@ -116,13 +84,26 @@ def read_spss(reading: FileReading) -> Iterator[RawTable]:
     try:
         _, about = read(metadataonly=True)
         _limits.check_cells(about.number_rows or 0, about.number_columns)
-        frame, about = read(row_limit=_limits.MAX_CELLS // about.number_columns + 1)
+        # The library would cut a duration to a time of day, and leave months as seconds.
+        frame, about = read(
+            row_limit=_limits.MAX_CELLS // about.number_columns + 1,
+            disable_datetime_conversion=True,
+        )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise reading.damaged(error) from None
+    for name, shown_as in about.original_variable_types.items():
+        if _SPSS_DATE.match(shown_as or ""):
+            frame[name] = _SPSS_EPOCH + _durations(frame[name])
+        elif _SPSS_DURATION.match(shown_as or ""):
+            frame[name] = _durations(frame[name])
     for name, labels in about.variable_value_labels.items():
         ordered = about.variable_measure.get(name) == "ordinal"
         frame[name] = _labelled(frame[name], labels, reading, ordered=ordered)
     yield _table(frame, reading)
+
+
+def _durations(seconds: pd.Series) -> Array:
+    return np.round(seconds.to_numpy(float) * 1e6).astype("timedelta64[us]")
 
 
 def _labelled(
@@ -134,8 +115,8 @@ def _labelled(
     used = set(codes.dropna()) - {""}
     named = sorted(used & labels.keys())
     if used and len(named) == len(used):
-        levels = list(dict.fromkeys(labels[code] for code in sorted(labels)))
-        return pd.Series(pd.Categorical(codes.map(labels), levels, ordered=ordered))
+        levels = _one_for_each_code(labels)
+        return pd.Series(pd.Categorical(codes.map(levels), [*levels.values()], ordered=ordered))
     if named:
         listed = ", ".join(
             f"{as_text(code)} is {labels[code]!r}" for code in named[-_LABELS_LISTED:]
@@ -149,6 +130,16 @@ def _labelled(
             )
         )
     return codes
+
+
+def _one_for_each_code(labels: Mapping[Any, str]) -> dict[Any, str]:
+    """A label that repeats, or is only a mark, as in `never, .., .., always`, gets its code too."""
+    words = {code: " ".join(label.casefold().split()).strip(".?") for code, label in labels.items()}
+    counts = Counter([*words.values(), ""])
+    return {
+        code: label if counts[words[code]] == 1 else f"{label} ({as_text(code)})".strip()
+        for code, label in sorted(labels.items())
+    }
 
 
 def _table(frame: pd.DataFrame, reading: FileReading) -> RawTable:

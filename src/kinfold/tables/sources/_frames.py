@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kinfold._errors import InputError
-from kinfold.columns import BOOLEANS, as_text, is_number, tidy
+from kinfold.columns import BOOLEANS, Typed, as_text, is_number, tidy
 from kinfold.tables._limits import check_cells
 from kinfold.tables._raw_table import FileReading, RawTable, told_apart
 
@@ -28,10 +28,20 @@ def read_parquet(reading: FileReading) -> Iterator[RawTable]:
             start = 0
             in_chunks = reading.chunk and n_rows
             for part in file.iter_batches(reading.chunk) if in_chunks else [file.read()]:
-                yield from_frame(part.to_pandas(), reading.facts, start)
+                # A float would lose the last digits of a long key beside a gap.
+                frame = part.to_pandas(integer_object_nulls=True)
+                yield from_frame(with_named_index(frame), reading.facts, start)
                 start += part.num_rows
     except (ArrowException, OSError, KeyError, UnicodeError) as error:
         raise reading.damaged(error) from None
+
+
+def with_named_index(frame: Any) -> Any:
+    """An index that has a name was a column, and is one in the frame's CSV."""
+    if not isinstance(frame, pd.DataFrame):
+        return frame
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    return frame.reset_index(named) if named and len(set(named)) == len(named) else frame
 
 
 def from_frame(frame: Any, facts: dict[str, str], start: int = 0) -> RawTable:
@@ -51,7 +61,7 @@ def from_frame(frame: Any, facts: dict[str, str], start: int = 0) -> RawTable:
         columns = [column.reset_index(drop=True) for _, column in frame.items()]
     else:
         columns = [_as_pandas(column) for column in frame.iter_columns()]
-    stored = dict(zip(names, map(_stored, columns), strict=True))
+    stored = dict(zip(names, map(stored_column, columns), strict=True))
     return RawTable(stored, np.arange(len(frame)) + start, facts, unit="row")
 
 
@@ -73,7 +83,7 @@ def from_array(rows: Any) -> RawTable:
     check_cells(*array.shape)
     dtype = object if array.dtype.kind in "OUS" else None
     columns = {
-        f"x{place}": _stored(pd.Series(column, dtype=dtype, copy=False))
+        f"x{place}": stored_column(pd.Series(column, dtype=dtype, copy=False))
         for place, column in enumerate(array.T.copy())
     }
     return RawTable(columns, np.arange(len(array)), {"format": "array"}, "row", is_array=True)
@@ -81,6 +91,8 @@ def from_array(rows: Any) -> RawTable:
 
 def _as_pandas(column: nw.Series[Any]) -> pd.Series:
     """Without `to_pandas`, which needs pyarrow."""
+    if column.dtype.is_integer() and column.null_count():
+        return pd.Series(column.to_list(), dtype=object)
     if column.dtype.is_integer() or column.dtype.is_float():
         return pd.Series(column.to_numpy())
     if isinstance(column.dtype, nw.Enum):
@@ -90,22 +102,22 @@ def _as_pandas(column: nw.Series[Any]) -> pd.Series:
     return pd.Series(column.to_list())
 
 
-def _stored(column: pd.Series) -> pd.Series:
-    """Numbers and booleans as they are, and everything else as text."""
-    if column.dtype.kind == "m":
-        return column.dt.total_seconds()
-    if column.dtype.kind in "iufb":
-        return column
+def stored_column(column: pd.Series) -> pd.Series:
+    """Each cell keeps its type if a kind of column reads that type. Any other becomes text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _categorical(column)
     if isinstance(column.dtype, pd.PeriodDtype) and not str(column.dtype).startswith("period[Y"):
-        column = column.dt.to_timestamp()
-    if column.dtype == object:
-        if pd.api.types.infer_dtype(column, skipna=True) in _QUANTITIES:
-            return column.convert_dtypes()
-        return column.map(as_text).astype(object).where(column.notna(), "")
-    codes, distinct = pd.factorize(column)
-    return pd.Series(np.array([*map(as_text, distinct), ""], object)[codes], dtype=object)
+        return column.dt.to_timestamp()
+    if column.dtype.kind in "iufbmM" or isinstance(column.dtype, pd.StringDtype):
+        return column
+    column = column.astype(object).where(column.notna(), None)
+    held = pd.api.types.infer_dtype(column, skipna=True)
+    if held in _QUANTITIES:
+        return pd.Series(pd.array(column.to_numpy()))
+    if held == "string":
+        return column
+    cells = (cell.item() if isinstance(cell, np.number | np.bool_) else cell for cell in column)
+    return pd.Series([c if isinstance(c, Typed | None) else str(c) for c in cells], dtype=object)
 
 
 def _categorical(column: pd.Series) -> pd.Series:

@@ -9,11 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from kinfold._errors import InputError
-from kinfold.tables._options import ReadOptions
+from kinfold.tables._options import ColumnOptions, ReadOptions
 from kinfold.tables._raw_table import Expected, FileReading, RawTable
-from kinfold.tables.sources._declared import read_arff, read_spss, read_stata
+from kinfold.tables.sources._arff import read_arff
+from kinfold.tables.sources._declared import read_spss, read_stata
 from kinfold.tables.sources._formats import opened
-from kinfold.tables.sources._frames import from_array, from_frame, is_array, read_parquet
+from kinfold.tables.sources._frames import (
+    from_array,
+    from_frame,
+    is_array,
+    read_parquet,
+    with_named_index,
+)
 from kinfold.tables.sources._records import from_records, is_records
 from kinfold.tables.sources._workbooks import read_workbook
 from kinfold.tables.text._file import read_text
@@ -39,7 +46,8 @@ def read_table(
     advance: Callable[[float], None] = lambda share: None,
 ) -> RawTable:
     """The whole table. `target` may be None. `advance` is told each further share that is read."""
-    expected = Expected(names=[] if target is None else [str(target)])
+    values = options.keep_values if isinstance(options, ColumnOptions) else ()
+    expected = Expected(names=[] if target is None else [str(target)], values=values)
     [table] = read_in_chunks(source, options, expected=expected, chunk=None, advance=advance)
     return table
 
@@ -56,10 +64,12 @@ def read_in_chunks(
     if is_records(source):
         yield from_records(source)
         return
+    if is_array(source):
+        yield from_array(source)
+        return
     if not isinstance(source, str | os.PathLike):
-        yield (
-            from_array(source) if is_array(source) else from_frame(source, {"format": "data frame"})
-        )
+        frame = source if options.header is False else with_named_index(source)
+        yield from_frame(frame, {"format": "data frame"})
         return
     path = Path(source)
     if not path.is_file():

@@ -3,7 +3,8 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import chain, islice
+from datetime import date, datetime, time
+from itertools import chain
 from typing import IO, Any
 from xml.parsers import expat
 
@@ -12,9 +13,10 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
 from kinfold._errors import InputError, spell
-from kinfold.columns import TypedNumber, as_text
+from kinfold.columns import as_text
 from kinfold.tables._limits import check_bytes, check_cells
 from kinfold.tables._raw_table import FileReading, RawTable, Record
+from kinfold.tables.sources._frames import stored_column
 from kinfold.tables.text._layout import Layout
 
 _BLOCK = 1 << 22
@@ -32,13 +34,13 @@ def read_workbook(reading: FileReading) -> Iterator[RawTable]:
         raise InputError(f"{reading.file.name} has a password. Save it without one.") from None
     except (CalamineError, expat.ExpatError) as error:
         raise reading.damaged(error) from None
-    records = (Record(line, list(map(_cell, row))) for line, row in enumerate(values, 1))
+    # The table is found by the texts of the cells, and is then made of their values.
+    records = (Record(line, list(map(as_text, row))) for line, row in enumerate(values, 1))
     layout = Layout(records, reading)
-    rows = chain(layout.first_rows, layout.rows(records))
-    while piece := list(islice(rows, reading.chunk)):
-        cells = np.array([row.cells for row in piece], object)
-        columns = [pd.Series(column, dtype=object) for column in cells.T]
-        yield layout.table(columns, np.array([row.line for row in piece]))
+    lines = [row.line for row in chain(layout.first_rows, layout.rows(records))]
+    layout.ending.close()
+    columns = zip(*(values[line - 1] for line in lines), strict=True)
+    yield layout.table([_column(cells) for cells in columns], np.array(lines))
 
 
 def _sheet_name(book: CalamineWorkbook, reading: FileReading) -> str:
@@ -58,10 +60,18 @@ def _sheet_name(book: CalamineWorkbook, reading: FileReading) -> str:
     return chosen[0]
 
 
-def _cell(value: Any) -> str:
-    """A typed number must not pass for text in another locale, as 2.131 would for 2131."""
-    text = as_text(value)
-    return TypedNumber(text) if isinstance(value, float) else text
+def _column(cells: tuple[Any, ...]) -> pd.Series:
+    if any(isinstance(cell, time) for cell in cells):
+        cells = tuple(map(_past_midnight, cells))
+    column = stored_column(pd.Series([None if c == "" else c for c in cells], dtype=object))
+    return column.convert_dtypes() if column.dtype.kind == "f" else column  # 3.0 is typed as 3
+
+
+def _past_midnight(cell: Any) -> Any:
+    """Formatted as a time of day, 26:49 is stored as a moment on the calendar's first day."""
+    if isinstance(cell, date) and cell.year == 1900:
+        return pd.Timestamp(cell) - datetime(1899, 12, 31)
+    return cell
 
 
 def _check_size(reading: FileReading) -> None:

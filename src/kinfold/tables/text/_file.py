@@ -42,20 +42,12 @@ class TextFile:
         self.line = 0  # the last that was read
 
     def __enter__(self) -> Self:
-        stream = self._reading.file.open()
-        try:
-            is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
-            self._text = io.TextIOWrapper(
-                stream, "utf-8-sig" if is_utf8 else self.encoding, newline=""
-            )
-        except LookupError:
-            stream.close()
-            raise InputError(
-                f"{spell('encoding', self.encoding)} is not known. Try utf-8 or cp1252."
-            ) from None
+        self._text = io.TextIOWrapper(self._reading.file.open(), self.encoding, newline="")
+        self._field_limit = csv.field_size_limit(_limits.MAX_LINE)
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        csv.field_size_limit(self._field_limit)
         self._text.close()
         if isinstance(error, UnicodeError):
             raise InputError(
@@ -78,7 +70,7 @@ class TextFile:
 
     def _to_end_of_line(self, start: str = "") -> str:
         rest = self._text.readline(_limits.MAX_LINE + 1)
-        text = start + rest
+        text = (start + rest).removeprefix("" if self.line else "\ufeff")
         if "\0" in text:
             raise InputError(
                 f"Line {self._line_after(text.partition(chr(0))[0])} holds a zero byte, so "
@@ -146,22 +138,20 @@ def _encoding(reading: FileReading) -> str:
     end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
     if len(sample) == _ENCODING_SAMPLE and end > 0:  # end on a whole character, in UTF-16 too
         sample = sample[: end + end % 2]
-    # A model's own encoding comes after UTF-8, which other text is all but never valid in.
-    usual = reading.expected.encoding or "utf-8"
-    likely = [usual, "utf-8"] if usual.lower().startswith("utf") else ["utf-8", usual]
-    decoded = UnicodeDammit(sample, user_encodings=[*likely, "windows-1252"])
-    found = decoded.original_encoding or "utf-8"
-    if found == usual:
-        return usual
-    name = re.sub("-[lb]e$", "", codecs.lookup(found).name)  # a byte-order mark told the order
-    text = decoded.unicode_markup or ""
-    if not name.startswith("utf") and (odd := _NOT_ASCII.search(text)):
-        word = _WORD.search(text[max(0, odd.start() - 20) : odd.end() + 20])
+    # After a byte-order mark, the first that fits. Any bytes fit the last, so nothing is guessed.
+    usual = reading.expected.encoding
+    tried = ["utf-8", usual or "cp1252", "cp1252", "latin-1"]
+    decoded = UnicodeDammit(sample, user_encodings=tried)
+    name = codecs.lookup(decoded.original_encoding or "utf-8").name
+    if name != usual and not name.startswith("utf"):
+        text = decoded.unicode_markup or ""
+        place = next(_NOT_ASCII.finditer(text)).start()
+        word = _WORD.search(text[max(0, place - 20) : place + 20])
         reading.caveats.append(
             Caveat(
                 "encoding_assumed",
                 f"The file is not UTF-8, so {name} was assumed, which gives text such as "
-                f"{(word or odd)[0]!r}. If that is misspelt, name the file's encoding, as in "
+                f"{word and word[0]!r}. If that is misspelt, name the file's encoding, as in "
                 f"{spell('encoding', 'cp1250')}.",
             )
         )
@@ -215,11 +205,12 @@ def _pieces(text: TextFile, layout: Layout, reading: FileReading) -> Iterator[Pa
             packed = pack_text(
                 block, separator=separator, width=layout.width, first_line=text.line + 1
             )
-        if packed is not None and layout.takes_whole(packed.lines):
+        if packed is not None and layout.takes_whole(packed):
             text.line += len(packed.lines)
             yield packed
         else:
             yield from _packed(layout.rows(text.records(separator, block)), batch)
+    layout.ending.close()
 
 
 def _packed(records: Iterable[Record], batch: int) -> Iterator[PackedRows]:

@@ -12,7 +12,7 @@ from kinfold.tables._raw_table import FileReading, Record
 
 NUMERIC = re.compile(r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
 # What survey tools write under a question.
-_SURVEY_WORDS = re.compile(r'(open-ended )?response|\{"ImportId".*', re.IGNORECASE)
+_SURVEY_WORDS = re.compile(r"(open-ended )?response|\{\W*ImportId\W.*", re.IGNORECASE)
 _UNITS = re.compile(
     r"[(\[].*[)\]]|\D*[%°$€£¥]\D*|[a-zµμ]+[²³\d]?(/[\w^]+)+"
     r"|[kcmµμnu]?(m|g|l|s|w|wh|v|a|j|n|pa|hz|mol)[²³23]?|hpa|mmhg|bar|psi|ppm|ppb|db|bpm|rpm|k?cal"
@@ -145,13 +145,13 @@ def _is_lower_line(names: list[str], rows: list[Record], reading: FileReading) -
         return True
     absent = NEVER_A_NUMBER | {code.lower() for code in reading.options.missing}
     words = {place: cell for place, cell in enumerate(cells) if cell.lower() not in absent}
-    if not words or any(map(_is_quantity, words.values())):
+    if not words or any(map(is_quantity, words.values())):
         return False
     later = [_texts(row, len(names)) for row in rows[1:]]
     below = {i: [row[i] for row in later if row[i].lower() not in absent] for i in words}
     if any(word in below[place] for place, word in words.items()):
         return False
-    over_quantities = [word for place, word in words.items() if _are_quantities(below[place])]
+    over_quantities = [word for place, word in words.items() if are_quantities(below[place])]
     if any(map(_SURVEY_WORDS.fullmatch, words.values())):
         return True
     if any(map(_UNITS.fullmatch, over_quantities)):
@@ -179,15 +179,15 @@ def _repeats_under_spans(upper: list[str], lower: list[str]) -> bool:
     merged = [cells for span, cells in runs if span and len(cells) > 1]
     others = [cell for span, cells in runs if not span or len(cells) == 1 for cell in cells]
     alike = len(merged) > 1 and len(set(merged)) == 1 and len(set(merged[0])) == len(merged[0])
-    return alike and not any(map(_is_quantity, others))
+    return alike and not any(map(is_quantity, others))
 
 
-def _is_quantity(text: str) -> bool:
+def is_quantity(text: str) -> bool:
     return is_number(text) or is_date(text) or is_clock(text)
 
 
-def _are_quantities(texts: list[str]) -> bool:
-    return bool(texts) and sum(map(_is_quantity, texts)) >= _MOSTLY * len(texts)
+def are_quantities(texts: list[str]) -> bool:
+    return bool(texts) and sum(map(is_quantity, texts)) >= _MOSTLY * len(texts)
 
 
 def _note_lower_lines(records: list[Record], reading: FileReading) -> None:

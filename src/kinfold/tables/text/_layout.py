@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 
+import pandas as pd
+
 from kinfold._errors import InputError, spell
 from kinfold._types import Ints
 from kinfold.columns import StoredColumn
 from kinfold.tables._limits import check_cells
 from kinfold.tables._raw_table import Expected, FileReading, RawTable, Record, loosely, told_apart
+from kinfold.tables.text._ending import Ending
 from kinfold.tables.text._header import NUMERIC, filled_cells, read_header
-from kinfold.tables.text._packing import PackedColumn
+from kinfold.tables.text._packing import PackedColumn, PackedRows
 from kinfold.tables.text._separators import COMMENT, COMMENT_MARKS, SPACES
 
 # How many records are looked at to find the table's shape: fewer if they are wide.
@@ -27,7 +30,8 @@ class Layout:
     def __init__(self, records: Iterator[Record], reading: FileReading) -> None:
         self._reading, self._options, self._facts = reading, reading.options, reading.facts
         self._skipped = set(reading.options.skip_lines)
-        self._first_empty: int | None = None  # of the empty lines since the last filled one
+        self._first_empty: int | None = None
+        self._last_empty = -1
         self._comment_mark = ""  # if the file opens with comments
         self._used: dict[str, int] | None = None
 
@@ -35,22 +39,27 @@ class Layout:
         if not marked and not survey:
             raise InputError("The file holds no rows.")
         plain = [record for record in survey if not COMMENT.match(record.cells[0])] or marked
-        [(self.width, _)] = Counter(len(r.cells) for r in reversed(plain or survey)).most_common(1)
+        widths = Counter(len(record.cells) for record in reversed(plain or survey))
+        # A short table may have more lines of notes than rows.
+        self.width = max(widths, key=lambda width: widths[width] * min(width, 3))
         check_cells(0, self.width)
         survey = self._without_comments(marked, survey)
 
         n_titles = _count_titles(survey, self.width, reading)
         titles, survey = survey[:n_titles], survey[n_titles:]
+        header = None
         if self._options.header is False:
             self.names = [str(number) for number in range(1, self.width + 1)]
         else:
+            header = survey[0] if survey else None
             self.names, titles, survey = read_header(titles, survey, self.width, reading)
         if titles:
             self._facts["title lines skipped"] = ", ".join(str(record.line) for record in titles)
         self.width = len(self.names)
         check_cells(0, self.width)
         self._needed = max((i + 1 for i, name in enumerate(self.names) if name), default=0)
-        self.first_rows = [self._fitted(record) for record in survey]
+        self.ending = Ending(header, survey, self.width, reading)
+        self.first_rows = [self._fitted(record) for record in self.ending.rows(survey)]
         if not self.first_rows:
             raise InputError("The file has a header but no rows.")
 
@@ -106,9 +115,11 @@ class Layout:
         for record in records:
             if not "".join(record.cells).strip(" \t\xa0\x1a"):
                 self._first_empty = self._first_empty or record.line
+                self._last_empty = record.line
             elif record.line not in self._skipped:
                 self._note_empty_lines()
-                yield record
+                after_gap = record.line == self._last_empty + 1
+                yield record._replace(after_gap=True) if after_gap else record
 
     def _note_empty_lines(self) -> None:
         """Called when a row follows them: empty lines that end a file are not worth a note."""
@@ -117,21 +128,24 @@ class Layout:
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
         """Later records, without comments and empty lines, each with a cell for every column."""
-        return (self._fitted(r) for r in self._filled(records) if not self._is_comment(r))
+        records = (record for record in self._filled(records) if not self._is_comment(record))
+        return map(self._fitted, self.ending.rows(records))
 
     def may_have_comments(self, block: str) -> bool:
         """Lines with a cell for every column are comments only if the file opened with some."""
         return self._comment_mark != "" and self._comment_mark in block
 
-    def takes_whole(self, lines: Ints) -> bool:
+    def takes_whole(self, packed: PackedRows) -> bool:
         """Whether none of these consecutive lines is to be skipped."""
-        if any(lines[0] <= line <= lines[-1] for line in self._skipped):
+        first, last = packed.lines[[0, -1]]
+        skips = any(first <= line <= last for line in self._skipped)
+        if skips or first == self._last_empty + 1 or not self.ending.takes_whole(packed):
             return False
         self._note_empty_lines()
         return True
 
     def _fitted(self, record: Record) -> Record:
-        line, cells = record
+        line, cells, _ = record
         if len(cells) == self.width:
             return record
         if "".join(cells[self.width :]).strip():
@@ -155,14 +169,15 @@ class Layout:
             labels = told_apart([self.names[i] or f"column {i + 1}" for i in used], self._facts)
             self._used = dict(zip(labels, used, strict=True))
         named = {name: columns[place] for name, place in self._used.items()}
-        return RawTable(named, lines, self._facts, caveats=self._reading.caveats)
+        table = RawTable(named, lines, self._facts, caveats=self._reading.caveats)
+        return self.ending.without_totals(table)
 
 
 def _is_empty(column: StoredColumn) -> bool:
     return (
         column.is_empty()
         if isinstance(column, PackedColumn)
-        else not "".join(column.tolist()).strip()
+        else all(pd.isna(cell) or not str(cell).strip() for cell in column.tolist())
     )
 
 

@@ -188,6 +188,12 @@ class PackedColumn:
     def tolist(self) -> list[str]:
         return self.texts(slice(None))
 
+    def take(self, rows: Ints) -> "PackedColumn":
+        part = PackedColumn(self._data, self._starts[rows], self._next_starts[rows])
+        if self.numbers:
+            part.numbers = self.numbers._replace(values=self.numbers.values[rows])
+        return part
+
     def is_empty(self) -> bool:
         return not any(self.text(row).strip() for row in map(int, np.flatnonzero(self._lengths())))
 
