@@ -94,6 +94,6 @@ def test_only_the_parts_that_mean_something():
         return [feature.part for feature in features if feature.column == "joined"]
 
     assert parts(people()) == [None, "month", "weekday"]
-    assert parts(people(), time="joined") == ["month", "weekday"]
+    assert parts(people(), time="joined") == [None, "month", "weekday"]
     months = pd.period_range("2015-01", periods=60, freq="M")
     assert parts(people().assign(joined=months)) == [None, "month"]
