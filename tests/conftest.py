@@ -1,8 +1,24 @@
+from collections import defaultdict
+from random import Random
+
 import pytest
 from sklearn import config_context
 from threadpoolctl import threadpool_limits
 
 from kinfold import _compiled
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(items):
+    """Of a test marked `sweep(n)`, all but a fixed sample of n cases are slow."""
+    sweeps = defaultdict(list)
+    for item in items:
+        if marker := item.get_closest_marker("sweep"):
+            sweeps[item.path, item.originalname, marker.args[0]].append(item)
+    for (*_, n_quick), cases in sweeps.items():
+        Random(0).shuffle(cases)
+        for case in cases[n_quick:]:
+            case.add_marker("slow")
 
 
 @pytest.fixture(autouse=True, scope="session")

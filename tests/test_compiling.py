@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import pytest
 from numba.core.dispatcher import Dispatcher
 
 from kinfold.jobs import compile_kernels
@@ -41,6 +42,7 @@ def test_a_small_job_compiles_nothing(tmp_path):
     assert not list(tmp_path.rglob("*.nb?"))
 
 
+@pytest.mark.slow
 def test_compiling_is_announced_once_and_only_kinfolds_own(tmp_path):
     first, second = on_a_new_install(KERNELS, tmp_path).stderr.splitlines()
     assert first == "not ours"
@@ -48,6 +50,7 @@ def test_compiling_is_announced_once_and_only_kinfolds_own(tmp_path):
     assert on_a_new_install(KERNELS, tmp_path).stderr == "not ours\n"
 
 
+@pytest.mark.slow
 def test_compiling_ahead_leaves_no_kernel_out():
     compile_kernels()
     kernels = [

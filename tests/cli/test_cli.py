@@ -40,6 +40,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_demo():
     result = json.loads(run("demo --json").stdout)
     assert 0.9 < result["low"] < result["estimate"] < result["high"] < 1
@@ -216,6 +217,7 @@ def test_the_bar_reaches_the_end_in_a_terminal_and_is_silent_when_piped(monkeypa
         assert stream.getvalue() == ""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
 def test_ctrl_c_stops_a_search_that_would_take_many_minutes():
     script = """

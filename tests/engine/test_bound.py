@@ -51,6 +51,7 @@ def margins(seed, power, slack_factor=1.0, shrink_factor=1.0):
     return np.array(found)
 
 
+@pytest.mark.sweep(8)
 @pytest.mark.parametrize("power", [1, 1.5, 2, 3, np.inf])
 @pytest.mark.parametrize("seed", range(8))
 def test_no_split_distance_is_below_the_bound(seed, power):

@@ -168,6 +168,7 @@ def test_every_route_has_a_case():
     assert all(models & set(route(None).models()) for route in ROUTES)
 
 
+@pytest.mark.sweep(12)
 @pytest.mark.parametrize("case", (CASES | ENSEMBLES).values(), ids=CASES | ENSEMBLES)
 def test_several_metrics_on_both_sides(case):
     names = ["r2", "neg_mean_absolute_error", "neg_median_absolute_error"]
@@ -188,6 +189,7 @@ def test_uneven_splits_with_row_weights_and_the_default_score(case):
     assert_conforms(case, X, y, fit={"model__sample_weight": weights}, cv=cv)
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("name", [name for name in CASES if name.startswith(("k-NN", "ridge"))])
 def test_the_kernels_conform_as_plain_numpy_does(name, kernels):
     test_several_metrics_on_both_sides(CASES[name])
@@ -196,11 +198,13 @@ def test_the_kernels_conform_as_plain_numpy_does(name, kernels):
     test_nested(CASES[name])
 
 
+@pytest.mark.sweep(5)
 @each_case
 def test_leave_one_out(case):
     assert_conforms(case, *case.data(14), cv=ms.LeaveOneOut(), scoring=case.loss)
 
 
+@pytest.mark.sweep(8)
 @each_case
 def test_nested(case):
     X, y = case.data()

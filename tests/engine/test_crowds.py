@@ -54,6 +54,7 @@ def test_rows_that_only_float32_would_tie_need_no_deep_lists(algorithm, far, p, 
     assert max(depths) < 50
 
 
+@pytest.mark.sweep(4)
 @pytest.mark.parametrize("preprocessing", [None, StandardScaler(), PCA(2)])
 @pytest.mark.parametrize("classify", [False, True])
 def test_folds(preprocessing, classify):
@@ -65,6 +66,7 @@ def test_folds(preprocessing, classify):
     against_naive(preprocessing, X, labels if classify else y, GRID, classify, **settings)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("scaler", [None, StandardScaler()])
 @pytest.mark.parametrize("classify", [False, True])
 def test_leave_one_out(scaler, classify):

@@ -78,6 +78,7 @@ def split_inputs(cv, labels):
     return {"cv": cv, "fit": {"groups": np.arange(len(labels)) // 20} if grouped else {}}
 
 
+@pytest.mark.sweep(14)
 @pytest.mark.parametrize(
     ("seed", "kind", "scaler", "cv"),
     cases(["plain", "outlier", "constant", "skewed", "offset"], 40),
@@ -88,6 +89,7 @@ def test_untied_scores_equal_scikit_learns(seed, kind, scaler, cv):
     assert search.route_ != "fit per candidate"
 
 
+@pytest.mark.sweep(8)
 @pytest.mark.parametrize(("seed", "kind", "scaler", "cv"), cases(["lattice", "duplicates"], 18))
 def test_tied_scores_equal_the_naive_loops(seed, kind, scaler, cv):
     X, y, labels = table(kind, 200, seed)

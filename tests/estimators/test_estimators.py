@@ -21,6 +21,7 @@ NOT_FREQUENCIES = {
 WEIGHTS = ["uniform", "distance", "gaussian", lambda d: 1 / (1 + d)]
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [KNeighborsRegressor(), KNeighborsClassifier()],
     expected_failed_checks=lambda _: NOT_FREQUENCIES,
@@ -29,6 +30,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.sweep(10)
 @pytest.mark.parametrize("kind", ["plain", "lattice", "duplicates"])
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("ties", ["share", "first"])

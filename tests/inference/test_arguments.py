@@ -88,6 +88,7 @@ def test_a_search_by_f1_tunes_for_the_positive_class_where_no_label_is_1(wrap, p
     assert repr(given) == repr(wrap("f1"))
 
 
+@pytest.mark.slow
 def test_the_other_protocols_give_a_search_the_class_too():
     named, spelt = search_by("f1"), search_by(f1_for("fraud"))
     compared = kinfold.compare({"a": named, "b": spelt}, X, FRAUD, cv=CV, scoring="f1")

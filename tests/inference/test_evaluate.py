@@ -131,6 +131,7 @@ def test_row_wald_takes_roots_for_rmse_and_does_not_shrink_with_repeats():
         assert_allclose([-result.high, -result.low], limits)
 
 
+@pytest.mark.slow
 def test_the_nested_estimate_is_not_optimistic_and_repeats_do_not_shrink_its_interval():
     rng, model = np.random.default_rng(0), search(KNeighborsClassifier, range(1, 20, 2))
     draws = [(rng.normal(size=(40, 2)), rng.integers(2, size=40)) for _ in range(250)]

@@ -30,6 +30,7 @@ THEIR_CLASSIFIER, THEIR_REGRESSOR = (
 )
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(
     ("step", "model", "y", "scoring", "inner", "once"),
     [

@@ -127,6 +127,7 @@ def test_a_rare_class_is_positive_and_each_split_sets_its_own_threshold():
     assert f"{counts.found} of the {counts.cases} rows where state is “ill”" in str(result)
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(
     ("options", "positive", "threshold"),
     [
@@ -242,6 +243,7 @@ def test_a_plot_of_tuning_says_what_to_use_instead(trained, plot):
         getattr(kinfold, f"plot_{plot}")(trained)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_result():
     from distributed import Client, get_task_stream
 
@@ -298,6 +300,7 @@ def test_only_a_trained_regression_has_ranges():
         kinfold.train(people(), "size", **LINEAR).model.predict_interval(people())
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("target", ["height", "size", "city"])
 def test_the_smallest_table_gets_a_model_and_a_report(target, tmp_path):
     result = kinfold.train(people(12), target, folds=3, out=tmp_path)

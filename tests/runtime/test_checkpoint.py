@@ -77,6 +77,7 @@ nested(*sys.argv[1:])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", JOBS)
 def test_a_killed_run_resumes_to_identical_scores(route, tmp_path, work):
     expected, whole = counted(work, nested, route, None)

@@ -23,7 +23,7 @@ from kinfold.cli._app import app
 from kinfold.runtime import _cluster, _session
 from kinfold.scoring import BatchScores
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 KNN_GRID = knn_grid(n_neighbors=[3, 9, 27], weights=["uniform", "distance"], p=[1, 2])
 JOBS = {

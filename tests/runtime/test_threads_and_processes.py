@@ -42,6 +42,7 @@ def test_a_joblib_backend_that_cannot_stream_results():
         assert kinfold.cross_val_score(Ridge(), X, y).tolist() == expected
 
 
+@pytest.mark.slow
 def test_kernels_run_where_no_cache_can_be_written():
     script = """
 import tempfile, numpy as np

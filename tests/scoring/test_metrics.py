@@ -53,6 +53,7 @@ def test_a_chosen_positive_class_serves_any_model(name):
     assert_allclose(kinfold.evaluate_model(model, X, WORDS, scoring=scoring).estimate, expected)
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("pair", [(0, 1), (2, 1), (-1, 1), (False, True)])
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ def problems():
     ]
 
 
+@pytest.mark.sweep(6)
 @pytest.mark.parametrize(("model", "y", "scoring"), problems())
 @pytest.mark.parametrize("weighted", [False, True])
 def test_swept_metrics_equal_the_scorers_and_call_none(monkeypatch, model, y, scoring, weighted):
@@ -81,6 +82,7 @@ def test_a_scorer_that_looks_inside_gets_the_real_model():
     assert ours.score(X, y) == theirs.score(X, y)
 
 
+@pytest.mark.sweep(6)
 @pytest.mark.parametrize("model", [kinfold.KNeighborsClassifier(), LogisticRegression()])
 @pytest.mark.parametrize(
     ("name", "function", "method"),

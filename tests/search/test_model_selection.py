@@ -20,6 +20,7 @@ def test_each_name_is_the_drop_in_or_scikit_learns_own():
     assert all(getattr(ours, name) is getattr(kinfold, name) for name in drop_ins)
 
 
+@pytest.mark.slow
 def test_a_star_import_needs_no_experimental_switch():
     code = "from kinfold.model_selection import *; HalvingGridSearchCV, KFold"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -99,6 +99,7 @@ def either_routing(request):
         request.getfixturevalue("routing")
 
 
+@pytest.mark.sweep(12)
 @pytest.mark.parametrize(
     "given", [{}, {"groups": GROUPS}, {"time": GROUPS}], ids=lambda given: "".join(given)
 )
@@ -202,6 +203,7 @@ def test_evaluate_hands_groups_or_time_to_a_learner(holder, given, either_routin
         kinfold.evaluate(model, LABELS[:, None], y, cv=2, scoring=MAE)
 
 
+@pytest.mark.sweep(8)
 @pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 @pytest.mark.parametrize("holder", HOLDERS)
 def test_every_function_hands_groups_to_a_learner(holder, either_routing):
