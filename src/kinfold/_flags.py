@@ -10,6 +10,7 @@ from typing import Any
 
 FAMILY_NAMES = ("learned-knn", "knn", "linear", "boosting")  # each has its file in `families`
 MODELS = ("auto", *FAMILY_NAMES)
+SPLITS = ("auto", "shuffled")
 SEARCHES = ("grid", "random", "refined", "halving")
 SCALINGS = ("standard", "minmax", "maxabs", "robust", "none")
 DISTANCES = ("euclidean", "manhattan", "chebyshev", "cosine")
@@ -107,6 +108,7 @@ COLUMNS = [
     Flag("task", str, _COLUMNS, "classification or regression.", "TASK"),
     Flag("group", str, _COLUMNS, "Keep rows of one subject, site or the like together.", "COLUMN"),
     Flag("time", str, _COLUMNS, "Train on the past and test on what follows.", "COLUMN"),
+    Flag("split", str, _COLUMNS, "auto (default), or shuffled: rows are independent.", "HOW"),
     Flag("drop", list[str], _COLUMNS, "Leave out a column. Repeatable.", "COLUMN"),
     Flag(
         "types",
@@ -194,8 +196,11 @@ LONG_JOBS = [
 ]
 TARGET = Flag("target", str, _OUTPUT, "The column to predict.", "COLUMN")
 OUT = Flag("out", str, _OUTPUT, "Write the report, the result and the model here.", "DIR")
+OVERWRITE = Flag("overwrite", bool, _OUTPUT, "Replace another job's results in --out.")
 INTERVAL = Flag("interval", float, _OUTPUT, "Add `low` and `high`, such as 0.9 for 90%.", "LEVEL")
 
 TUNING = [*COLUMNS, *KNN_SEARCH, *ESTIMATE, *EVIDENCE, *LONG_JOBS]
 TRAINING = [*COLUMNS, *BLEND, *ESTIMATE, *EVIDENCE, *LONG_JOBS]
-FLAGS = {flag.keyword: flag for flag in (TARGET, OUT, INTERVAL, *READING, *TUNING, *TRAINING)}
+FLAGS = {
+    flag.keyword: flag for flag in (TARGET, OUT, OVERWRITE, INTERVAL, *READING, *TUNING, *TRAINING)
+}

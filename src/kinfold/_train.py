@@ -15,6 +15,7 @@ def train(
     model: str = "auto",
     positive: Any = None,
     out: Folder | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> Trained:
     """Find the best model for a table, and estimate its score by nested cross-validation.
@@ -35,6 +36,8 @@ def train(
     out : path, optional
         A folder for report.html, result.json, model.kinfold and out-of-fold.csv. If they cannot be
         written, the `OSError` has the finished work as its `result`.
+    overwrite : bool, default=False
+        Replace the results of another table, target or command in `out`.
     **options
         Any of the following.
 
@@ -44,7 +47,8 @@ def train(
         The probability from which the positive class is predicted. By default 0.5 or, if a class
         has under 20% of the rows, the one that serves balanced accuracy.
     miss_cost : float, optional
-        In place of `threshold`: how many false alarms one missed case is worth.
+        In place of `threshold`: how many false alarms one missed case is worth. The score is then
+        the cost per row.
     keep_rows : "auto" or bool, default="auto"
         By default the model file holds the training rows only if the model predicts from them. True
         always stores them, and False uses only the families that need none.
@@ -55,7 +59,7 @@ def train(
         Outer folds: 6 up to 1,000 rows, then 5, and 4 from 50,000.
     repeats : int, default=1
         Of the outer folds.
-    task, group, time, drop, types, keep_values, level, test_size, seed : optional
+    task, group, time, split, drop, types, keep_values, level, test_size, seed : optional
         As in `tune`.
     score_by, permutations : optional
         As in `tune`. Each permutation runs the outer splits again.
@@ -80,7 +84,7 @@ def train(
     (2, 2)
     """
     settings = make_options(TrainOptions, options | {"model": model, "positive": positive}, "train")
-    check_folder(out)
+    check_folder(out, "train", table, target, sheet=settings.sheet, overwrite=overwrite)
     with resources(settings):
         result = train_table(table, target, settings)
     if out is not None:

@@ -9,7 +9,13 @@ from kinfold.jobs import Tuned, TuneOptions, tune_table
 
 
 def tune(
-    table: Any, target: Any, *, out: Folder | None = None, compare: bool = False, **options: Any
+    table: Any,
+    target: Any,
+    *,
+    out: Folder | None = None,
+    overwrite: bool = False,
+    compare: bool = False,
+    **options: Any,
 ) -> Tuned:
     """Tune k-NN on a table, and estimate its score by nested cross-validation.
 
@@ -24,6 +30,8 @@ def tune(
     out : path, optional
         A folder for report.html, result.json and model.kinfold. If they cannot be written, the
         `OSError` has the finished work as its `result`.
+    overwrite : bool, default=False
+        Replace the results of another table, target or command in `out`.
     compare : bool, default=False
         Also score a constant guess, a linear model and gradient boosting on the same splits.
     **options
@@ -41,7 +49,11 @@ def tune(
         Of two classes, the one that F1 and its kin are about. By default 1, true or yes, or
         else the rarer.
     group, time : str, optional
-        A column whose rows stay together in every split, or one by which splits run forward.
+        A column whose rows stay together in every split, or one by which splits run forward. Given
+        both, the splits go by the more cautious.
+    split : {"auto", "shuffled"}, default="auto"
+        Without `group` or `time`, Kinfold looks for copies, subjects and time order, and splits by
+        what it finds. "shuffled" takes the rows as independent.
     drop : list of str, optional
         Columns to leave out.
     types : dict, optional
@@ -102,7 +114,7 @@ def tune(
     ('classification', True)
     """
     settings = make_options(TuneOptions, options, "tune")
-    check_folder(out)
+    check_folder(out, "tune", table, target, sheet=settings.sheet, overwrite=overwrite)
     with resources(settings):
         result = tune_table(table, target, settings, compare=compare)
     if out is not None:

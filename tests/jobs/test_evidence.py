@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from sklearn import metrics
 
 import kinfold
-from kinfold.jobs.results._headline import new_rows
 
 _rng = np.random.default_rng(0)
 SUBJECT = np.repeat(np.arange(12), 5)
@@ -55,4 +54,4 @@ def test_refusals_come_before_any_work(options, message):
 def test_a_rare_class_is_approximate_and_claims_nothing_about_time():
     table = TABLE.assign(status=np.where(TABLE["a"] > 3.4, "ill", "well"))
     found = kinfold.tune(table, "status", folds=2, repeats=1, scoring="f1", **QUICK).evaluation
-    assert (found.approximate, new_rows(found)) == (True, "new groups")
+    assert (found.approximate, found.unit) == (True, "group")

@@ -149,6 +149,7 @@ def test_the_decision_can_be_overridden(options, positive, threshold):
 def test_groups_and_time_expose_a_model_that_only_recognises_subjects(option, promise):
     rng, subject = np.random.default_rng(0), np.repeat(np.arange(40), 5)
     frame = pd.DataFrame(rng.normal(size=(40, 3))[subject], columns=["a", "b", "y"])
+    frame += 0.01 * rng.normal(size=frame.shape)  # or they would be copies
     options = {"model": "knn", "folds": 3, "scoring": "r2"}
     assert kinfold.train(frame, "y", **options).estimate > 0.9
     result = kinfold.train(frame.assign(who=subject), "y", **options, **{option: "who"})
@@ -221,7 +222,7 @@ def test_copies_of_rows_are_warned_of_even_with_gaps():
     frame = people(80).drop(columns="joined")
     for copies, expected in ((0, False), (20, True)):
         table = pd.concat([frame, frame[:copies]], ignore_index=True)
-        found = kinfold.train(table, "size", **LINEAR).warnings
+        found = kinfold.train(table, "size", split="shuffled", **LINEAR).warnings
         assert ("duplicate_rows" in [caveat.code for caveat in found]) == expected
 
 

@@ -123,7 +123,9 @@ def test_an_interrupted_run_leaves_earlier_output_whole(tmp_path, monkeypatch):
         (tmp_path / name).write_text("earlier")
     monkeypatch.setattr(kinfold.Model, "save", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        kinfold.tune(people(), "size", out=tmp_path, k=3, weights="uniform", **QUICK)
+        kinfold.tune(
+            people(), "size", out=tmp_path, overwrite=True, k=3, weights="uniform", **QUICK
+        )
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 3
 
 
@@ -183,7 +185,7 @@ def test_f1_names_its_class_and_warns_of_the_common_one(asked, tmp_path):
     ("options", "message"),
     [
         ({"k": [1000]}, "^k=1000 is more than"),
-        ({"group": "city", "time": "joined"}, "Give group= or time=, not both"),
+        ({"group": "city", "split": "shuffled"}, "^split='shuffled' takes the rows"),
         ({"test_size": 0.99}, "^test_size=0.99 leaves"),
         ({"scoring": "rmse"}, "^scoring='rmse' is not an option for classification"),
         ({"positive": "giant"}, "^positive='giant' is not a class"),

@@ -64,7 +64,7 @@ def test_weights_count_and_a_row_of_weight_zero_is_not_there():
 def test_groups_and_time_reach_the_inner_folds(kind):
     rng, subject = np.random.default_rng(0), np.repeat(np.arange(30), 5)
     X, y = rng.normal(size=(30, 3))[subject], rng.normal(size=30)[subject]
-    assert AutoRegressor("knn").fit(X, y).losses_["knn"] < 0.1
+    assert AutoRegressor("knn", split="shuffled").fit(X, y).losses_["knn"] < 0.1
     assert AutoRegressor("knn").fit(X, y, **{kind: subject}).losses_["knn"] > 0.4
 
 

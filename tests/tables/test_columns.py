@@ -108,7 +108,7 @@ def test_identifiers_are_left_out(name, values):
     [("row", [*range(299), 7]), ("patient_id", np.arange(300) // 5), ("subject#", SCATTERED % 40)],
 )
 def test_likely_identifiers_are_warned_of(name, values):
-    assert "--group" in warning(note_on(name, values)[1], "looks_like_identifier")
+    assert "--group" in warning(note_on(name, values, split="shuffled")[1], "looks_like_identifier")
     assert not note_on(name, values, types={name: "number"})[1].warnings
 
 
@@ -184,7 +184,7 @@ def test_na_as_a_value(read_text, write, texts, settings, categories):
 
 
 def test_na_is_missing_in_a_file_that_writes_it_so(read_text):
-    rows = "CA,1.5,0\nNA,NA,1\nNY,2.5,1\n" * 8
+    rows = "CA,1.5,0\nNA,NA,1\nNY,2.5,1\nCA,1.5,1\n" * 8
     assert read_text("state,n,y\n" + rows).features[0].levels == ["CA", "NY"]
 
 

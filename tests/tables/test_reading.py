@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import people
 from table_support import assert_same, column_of, read
 
+from kinfold._errors import InputError
 from kinfold.tables import _limits
 
 
@@ -231,11 +232,11 @@ def test_columns_that_give_the_target_away():
     frame = people().dropna()
 
     def leaks(target, **columns):
-        return [
-            w.message
-            for w in read(frame.assign(**columns), target).warnings
-            if w.code == "target_leak"
-        ]
+        try:
+            caveats = read(frame.assign(**columns), target).warnings
+        except InputError as error:  # an exact one
+            return [str(error)]
+        return [caveat.message for caveat in caveats if caveat.code == "target_leak"]
 
     assert leaks("size") == leaks("height") == []
     assert "'copy'" in leaks("size", copy=frame["size"].str.upper())[0]

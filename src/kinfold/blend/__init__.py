@@ -13,7 +13,7 @@ from kinfold.blend._blend import Blend, Member, Prediction, failure_caveat
 from kinfold.blend._folds import default_folds, make_splitter
 from kinfold.blend._importance import importance_frame, loss_title
 from kinfold.blend._plan import Recipe, check_keep_rows
-from kinfold.blend._probabilities import RARE, check_threshold
+from kinfold.blend._probabilities import RARE, check_threshold, decide
 from kinfold.blend._splits import RANGE_LEVEL, SplitRecord, fit_blend, fit_splits
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "SplitRecord",
     "check_keep_rows",
     "check_threshold",
+    "decide",
     "default_folds",
     "failure_caveat",
     "fit_blend",

@@ -2,7 +2,6 @@
 
 import io
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ import typer
 import kinfold
 from kinfold._checks import check_level
 from kinfold._errors import InputError
-from kinfold._flags import INTERVAL, OUT, READING, TARGET, TRAINING, TUNING
+from kinfold._flags import INTERVAL, OUT, OVERWRITE, READING, TARGET, TRAINING, TUNING
 from kinfold._text import printable
 from kinfold.cli._inspect import inspect
 from kinfold.cli._parameters import as_options, with_flags
@@ -29,6 +28,7 @@ Table = Annotated[
 ]
 Target = Annotated[str, typer.Option(metavar=TARGET.metavar, help=TARGET.help)]
 Folder = Annotated[Path | None, typer.Option(metavar=OUT.metavar, help=OUT.help)]
+Overwrite = Annotated[bool, typer.Option(OVERWRITE.name, help=OVERWRITE.help)]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 
 
@@ -48,50 +48,57 @@ def _before_any_command(
 
 
 @app.command()
-def demo(out: Folder = None, json: Json = False) -> None:
+def demo(out: Folder = None, overwrite: Overwrite = False, json: Json = False) -> None:
     """Train on the breast cancer table that comes with scikit-learn."""
     from sklearn.datasets import load_breast_cancer
 
     cancer = load_breast_cancer(as_frame=True)
     table = cancer.data.assign(diagnosis=cancer.target_names[cancer.target])
-    _run_job(lambda: kinfold.train(table, "diagnosis", folds=5), out, json)
+    _run_job("train", table, "diagnosis", {"folds": "5", "overwrite": overwrite}, out, json)
     if not json:
         tell("\nNow try a table of your own: kinfold train DATA --target COLUMN --out DIR")
 
 
 @app.command()
-@with_flags(*TRAINING, *READING)
+@with_flags(OVERWRITE, *TRAINING, *READING)
 def train(
     data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any
 ) -> None:
     """Find the best model for a table, and say how good it is and which columns matter."""
-    _run_job(lambda: kinfold.train(data, target, **as_options(flags)), out, json)
+    _run_job("train", data, target, flags, out, json)
 
 
 @app.command()
-@with_flags(*TUNING, *READING)
+@with_flags(OVERWRITE, *TUNING, *READING)
 def tune(data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any) -> None:
     """Tune k-NN on a table, and estimate its score by nested cross-validation."""
-    _run_job(lambda: kinfold.tune(data, target, **as_options(flags)), out, json)
+    _run_job("tune", data, target, flags, out, json)
 
 
 @app.command()
-@with_flags(*TUNING, *READING)
+@with_flags(OVERWRITE, *TUNING, *READING)
 def compare(
     data: Table, target: Target, out: Folder = None, json: Json = False, **flags: Any
 ) -> None:
     """Tune, then set k-NN beside a constant guess, a linear model and gradient boosting."""
-    _run_job(lambda: kinfold.tune(data, target, compare=True, **as_options(flags)), out, json)
+    _run_job("compare", data, target, flags, out, json)
 
 
-def _run_job(job: Callable[[], Any], out: Path | None, json: bool) -> None:
+def _run_job(
+    command: str, table: Any, target: str, flags: dict[str, Any], out: Path | None, json: bool
+) -> None:
     with running():
         from kinfold._outputs import check_folder, write_outputs
         from kinfold.inference import listed
         from kinfold.jobs import terminal_lines
 
-        check_folder(out)
-        result = job()
+        options = as_options(flags)
+        overwrite = options.pop("overwrite", False)
+        check_folder(out, command, table, target, sheet=options.get("sheet"), overwrite=overwrite)
+        if command == "train":
+            result: Any = kinfold.train(table, target, **options)
+        else:
+            result = kinfold.tune(table, target, compare=command == "compare", **options)
         # The result comes first, so that a full disk does not lose it.
         if json:
             print(result.to_json())

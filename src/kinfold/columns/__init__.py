@@ -7,7 +7,7 @@ inside each split, turn those into features. Start at `_kind.py`.
 from kinfold.columns._boolean import BOOLEANS, Boolean
 from kinfold.columns._category import Levels, by_value, merge_spellings
 from kinfold.columns._clock import is_clock
-from kinfold.columns._date import DOTTED_MONTH, is_date
+from kinfold.columns._date import DOTTED_MONTH, Date, is_date
 from kinfold.columns._encoders import Encoders, ParsedTable
 from kinfold.columns._kind import (
     FAR,
@@ -54,6 +54,7 @@ __all__ = [
     "Boolean",
     "Column",
     "Conventions",
+    "Date",
     "Encoders",
     "Feature",
     "Learned",

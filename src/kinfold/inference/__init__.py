@@ -22,7 +22,14 @@ from kinfold.inference.protocols._permutation import permutation_test_on, time_o
 from kinfold.inference.results._comparison import Comparison, Comparisons, Difference
 from kinfold.inference.results._evaluation import Evaluation, Evaluations
 from kinfold.inference.results._permutation import PermutationTest
-from kinfold.inference.results._printing import Printable, decimals_for, figures, listed, to_plain
+from kinfold.inference.results._printing import (
+    Printable,
+    decimals_for,
+    figures,
+    listed,
+    percent,
+    to_plain,
+)
 
 __all__ = [
     "Comparison",
@@ -50,6 +57,7 @@ __all__ = [
     "listed",
     "number_groups",
     "one_class_error",
+    "percent",
     "permutation_test_on",
     "set_aside",
     "time_order_error",

@@ -156,8 +156,7 @@ def baseline_scores(criterion: Criterion, model: KeptPredictions, pooled: bool) 
     targets = problem.encoded if classifier else problem.targets
     if targets is None or not needs_no_model(criterion):
         return None
-    constant = criterion.metric.constant if criterion.metric else "mean"
-    guess = replace(model, responses=_guesses(constant, problem, classifier, model.splits))
+    guess = replace(model, responses=_guesses(criterion, problem, classifier, model.splits))
     try:
         with warnings.catch_warnings(action="ignore"):  # precision warns of a class never predicted
             scores = guess.split_scores(criterion, pooled)
@@ -166,7 +165,8 @@ def baseline_scores(criterion: Criterion, model: KeptPredictions, pooled: bool) 
     return scores if np.isfinite(scores).all() else None
 
 
-def _guesses(constant: str, problem: Problem, classifier: bool, splits: Splits) -> Responses:
+def _guesses(criterion: Criterion, problem: Problem, classifier: bool, splits: Splits) -> Responses:
+    constant = criterion.metric.constant if criterion.metric else "mean"
     if not classifier:
         assert problem.targets is not None
         guess = _training_medians if constant == "median" else _training_means
@@ -178,6 +178,8 @@ def _guesses(constant: str, problem: Problem, classifier: bool, splits: Splits) 
     totals = splits.train_totals(labels, len(classes), np.ones(problem.n_rows))
     if constant == "even odds":
         totals[:] = 1
+    if criterion.metric and criterion.metric.miss_cost != 1:
+        totals[:, classes == criterion.positive] *= criterion.metric.miss_cost
     proba = (totals / totals.sum(axis=1, keepdims=True))[splits.cell_splits]
     return {"predict": classes[proba.argmax(axis=1)], "predict_proba": proba}
 

@@ -37,6 +37,7 @@ class Setup:
     n_jobs: int | None = None
     class_names: Sequence[Any] = ()  # the labels to show, when y holds class numbers
     score_by: str = "row"
+    screened: bool = False  # copies of rows were looked for when the whole table was read
 
     def __post_init__(self) -> None:
         check_option("pool", self.pool, ("auto", True, False))

@@ -1,6 +1,7 @@
 """`train` and `tune`: from a table to a result with its model."""
 
 from kinfold.jobs._compiling import compile_kernels
+from kinfold.jobs._job import table_digest
 from kinfold.jobs._options import JobOptions, TrainOptions, TuneOptions
 from kinfold.jobs._train import train_table
 from kinfold.jobs._tune import tune_table
@@ -13,6 +14,7 @@ from kinfold.jobs.results._headline import (
     score_headline,
 )
 from kinfold.jobs.results._result import Result, terminal_lines
+from kinfold.jobs.results._split import split_sentences
 from kinfold.jobs.results._trained import Trained
 from kinfold.jobs.results._tuned import KNN, Tuned, lay_out
 
@@ -32,6 +34,8 @@ __all__ = [
     "lay_out",
     "range_promise",
     "score_headline",
+    "split_sentences",
+    "table_digest",
     "terminal_lines",
     "train_table",
     "tune_table",

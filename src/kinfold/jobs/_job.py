@@ -1,17 +1,23 @@
 """What `train` and `tune` do alike: read the table, settle what is scored, and test the model."""
 
+import hashlib
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
-from kinfold._types import Data, Estimator
+from kinfold._types import Data, Estimator, Params
 from kinfold.blend import RARE, Blend
 from kinfold.inference import (
     Evaluation,
+    OneClassError,
     PermutationTest,
     Setup,
     ShuffledFolds,
@@ -19,12 +25,14 @@ from kinfold.inference import (
     permutation_test_on,
     set_aside,
 )
-from kinfold.jobs._options import JobOptions
-from kinfold.model import ShownMetric, find_positive, shown_metric
+from kinfold.jobs._options import JobOptions, TrainOptions
+from kinfold.model import COST, ShownMetric, find_positive, shown_metric
 from kinfold.runtime import show_progress
 from kinfold.scoring import Replay, default_positive
-from kinfold.tables import MIN_ROWS, Dataset, make_dataset, read_table
+from kinfold.tables import MIN_ROWS, Dataset, ReadOptions, make_dataset, read_table
 
+MAX_LOO_GROUPS = 1000
+_THRESHOLDS: Params = {"accuracy": 0.5, "balanced_accuracy": "balanced"}  # the best for each
 _MIN_UNITS = 4  # groups or times, for splits within splits
 
 
@@ -38,13 +46,24 @@ class Job:
     set_aside: Dataset | None  # for a last test; these rows are not in `data`
     metric: ShownMetric
     positive: int | None  # with two classes, the positive one's place
+    digest: str  # of the table, to know it again
+
+    @property
+    def miss_cost(self) -> float | None:
+        return _miss_cost(self.options)
+
+    @property
+    def threshold(self) -> float | str:
+        """That of `train`, as `AutoClassifier` takes it."""
+        given = self.options.threshold if isinstance(self.options, TrainOptions) else None
+        return given or ("auto" if self.miss_cost else _THRESHOLDS.get(self.metric.name, "auto"))
 
     @property
     def positive_label(self) -> Any:
         return None if self.positive is None else self.data.schema.classes[self.positive]
 
     def metric_named(self, name: str) -> ShownMetric:
-        return shown_metric(self.data, name, self.positive)
+        return shown_metric(self.data, name, self.positive, self.miss_cost)
 
     def setup(self, X: Data, cv: Any) -> Setup:
         data, options = self.data, self.options
@@ -60,7 +79,19 @@ class Job:
             n_jobs=options.n_jobs,
             class_names=data.schema.classes,
             score_by=options.score_by,
+            screened=True,
         )
+
+    @contextmanager
+    def explaining_split(self) -> Iterator[None]:
+        """A refusal that comes of a split that Kinfold chose must say so."""
+        try:
+            yield
+        except OneClassError as error:
+            if self.data.structure.chosen is None or self.options.group is not None:
+                raise
+            problem = "But then some split is left with only one class. Collect more of the others"
+            raise _chosen_split_error(self.data, problem) from error
 
     def permutation_test(self, estimator: Estimator, setup: Setup) -> PermutationTest | None:
         """On one pass of the outer folds, since the permutations already repeat the work."""
@@ -95,7 +126,11 @@ class Job:
         yield from self.data.warnings
         # A metric of one class flatters a model when that class is the common one.
         positive, classes = self.metric.positive, self.data.schema.classes
-        if positive is not None and (fraction := np.mean(self.data.y == positive)) > 0.6:
+        if (
+            self.metric.record.has_positive
+            and positive is not None
+            and (fraction := np.mean(self.data.y == positive)) > 0.6
+        ):
             other = classes[1 - positive]
             yield Caveat(
                 "positive_is_common",
@@ -116,6 +151,7 @@ def read_job(command: str, source: Any, target: Any, options: JobOptions) -> Job
     with show_progress("Reading") as progress:
         table = read_table(source, options, target, advance=progress.part(0.5).advance)
         whole = make_dataset(table, target, options, advance=progress.part(0.5).advance)
+    _require_options_to_suit_split(whole, options)
     data, test = _split_off_test(whole, options)
     classes, positive, scoring = data.schema.classes, None, "rmse"
     if classes:
@@ -125,10 +161,60 @@ def read_job(command: str, source: Any, target: Any, options: JobOptions) -> Job
         # Only `train` moves its threshold so as to find a rare class.
         if command == "train" and counts.min() < RARE * counts.sum():
             scoring = "balanced_accuracy"
+        if _miss_cost(options):
+            scoring = COST
     if options.positive is not None:
         positive = find_positive(data, options.positive)
-    metric = shown_metric(data, options.scoring or scoring, positive)
-    return Job(command, options, data, test, metric, positive)
+    metric = shown_metric(data, options.scoring or scoring, positive, _miss_cost(options))
+    return Job(command, options, data, test, metric, positive, table_digest(source, options.sheet))
+
+
+def table_digest(source: Any, sheet: Any) -> str:
+    """The same for the same file or frame, however it is then read."""
+    if not isinstance(source, str | os.PathLike):
+        columns = read_table(source, ReadOptions(), None).columns
+        digest = hashlib.sha256(ascii(list(columns)).encode())
+        for column in columns.values():
+            cells = column if isinstance(column, pd.Series) else pd.Series(column.tolist())
+            cells = cells.astype(str) if cells.dtype == object else cells
+            digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
+        return digest.hexdigest()[:32]
+    with Path(source).open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(repr(sheet).encode())
+    return digest.hexdigest()[:32]
+
+
+def _miss_cost(options: JobOptions) -> float | None:
+    return options.miss_cost if isinstance(options, TrainOptions) else None
+
+
+def _require_options_to_suit_split(data: Dataset, options: JobOptions) -> None:
+    if data.structure.chosen is None or options.group is not None:
+        return
+    too_many = data.groups is not None and len(np.unique(data.groups)) > MAX_LOO_GROUPS
+    if options.folds == "loo" and (too_many or data.time is not None):
+        problem = f"{spell('folds', 'loo')} cannot do that here. Give a number of folds"
+        raise _chosen_split_error(data, problem)
+    if options.permutations is not None and data.time is not None:
+        problem = (
+            f"Shuffling the target would destroy that order. Leave out {spell('permutations')}"
+        )
+        raise _chosen_split_error(data, problem)
+
+
+def _chosen_split_error(data: Dataset, problem: str) -> InputError:
+    chosen = data.structure.chosen
+    assert chosen is not None
+    need = {
+        "copies": "keep copies of a row together",
+        "subjects": f"keep rows with the same {chosen.column!r} together",
+        "time": f"run forward by {chosen.column!r}",
+    }
+    return InputError(
+        f"For an honest score, the splits must {need[chosen.sort]}. {problem} or, to take the rows "
+        f"as independent, pass {spell('split', 'shuffled')}."
+    )
 
 
 def _split_off_test(whole: Dataset, options: JobOptions) -> tuple[Dataset, Dataset | None]:
@@ -148,8 +234,9 @@ def _split_off_test(whole: Dataset, options: JobOptions) -> tuple[Dataset, Datas
                 f"{spell('test_size', options.test_size)} leaves {len(test.y)} rows to test and "
                 f"{len(data.y)} to learn from. It takes at least 2 and {MIN_ROWS}."
             )
-    _require_units(data.groups, "groups", spell("group", options.group))
-    _require_units(data.time, "times", spell("time", options.time))
+    found = data.structure.chosen and data.structure.chosen.column
+    _require_units(data.groups, "groups", spell("group", found or options.group))
+    _require_units(data.time, "times", spell("time", found or options.time))
     return data, test
 
 

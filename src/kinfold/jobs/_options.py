@@ -6,7 +6,7 @@ from typing import Any
 
 from kinfold._checks import check_between, check_count, check_level, check_option
 from kinfold._errors import InputError, spell
-from kinfold._flags import DISTANCES, MODELS, SCALINGS, SEARCHES, WEIGHTS
+from kinfold._flags import DISTANCES, MODELS, SCALINGS, SCORINGS, SEARCHES, WEIGHTS
 from kinfold._types import Folder
 from kinfold.blend import check_keep_rows, check_threshold
 from kinfold.inference import time_order_error
@@ -44,6 +44,11 @@ class JobOptions(ColumnOptions):
         """The seed, within the range that scikit-learn takes."""
         return self.seed % 2**32
 
+    @property
+    def asks_for_classes(self) -> bool:
+        names = SCORINGS["classification"]
+        return str(self.scoring).lower() in (*names, *names.values())
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_level(self.level)
@@ -70,11 +75,10 @@ class JobOptions(ColumnOptions):
         self._check_splits()
 
     def _check_splits(self) -> None:
-        group, time, loo = spell("group"), spell("time"), spell("folds", "loo")
-        if self.group is not None and self.time is not None:
+        time, loo = spell("time"), spell("folds", "loo")
+        if self.score_by == "group" and self.time is not None:
             raise InputError(
-                f"Splits can keep groups whole or run forward in time. Give {group} or {time}, "
-                "not both."
+                f"{spell('score_by', 'group')} tests whole groups, so it takes no {time}."
             )
         if self.folds == "loo" and self.time is not None:
             raise InputError(f"{loo} would train on later rows, so it takes no {time}.")

@@ -25,6 +25,7 @@ from kinfold.families import (
     knn_grids,
 )
 from kinfold.inference import ForwardFolds, ShuffledFolds, default_repeats
+from kinfold.jobs._job import MAX_LOO_GROUPS
 from kinfold.jobs._options import TuneOptions
 from kinfold.search import (
     BaseSearch,
@@ -36,7 +37,6 @@ from kinfold.search import (
 from kinfold.tables import Dataset
 
 MAX_NESTED_LOO_ROWS = 3000
-_MAX_LOO_GROUPS = 1000
 _INNER_GROUP_FOLDS = 10
 _DRAWS = 100
 MOST_LEVELS = 102  # indicators: for a hundred categories, the missing one, and all the rest
@@ -97,9 +97,9 @@ def splitters(data: Dataset, options: TuneOptions, most_repeats: int = 10) -> tu
     """For the outer and the inner level."""
     n_rows = len(data.y)
     if isinstance(options.folds, str) and data.groups is not None:
-        if (n_groups := len(np.unique(data.groups))) > _MAX_LOO_GROUPS:
+        if (n_groups := len(np.unique(data.groups))) > MAX_LOO_GROUPS:
             raise InputError(
-                f"Leave-one-group-out is limited to {_MAX_LOO_GROUPS:,} groups, and there are "
+                f"Leave-one-group-out is limited to {MAX_LOO_GROUPS:,} groups, and there are "
                 f"{n_groups:,}. Use {spell('folds', 10)}."
             )
         stratify = bool(data.schema.classes)

@@ -26,6 +26,7 @@ from kinfold.inference import (
     Evaluation,
     Evaluator,
     FittedSplits,
+    OneClassError,
     compare_on,
     evaluate_on,
     one_class_error,
@@ -40,7 +41,6 @@ from kinfold.runtime import Progress
 from kinfold.scoring import Splits
 from kinfold.tables import Dataset
 
-_THRESHOLDS = {"accuracy": 0.5, "balanced_accuracy": "balanced"}  # the best for each metric
 _GAP = ("minus_blend", "minus_blend_low", "minus_blend_high")
 _OF_NUMBERS = ("rmse", "mae", "r2")
 _OF_CLASSES = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "log_loss", "brier")
@@ -52,6 +52,11 @@ _OF_TWO_CLASSES = (
 
 def train_table(source: Any, target: Any, options: TrainOptions) -> Trained:
     job = read_job("train", source, target, options)
+    with job.explaining_split():
+        return _train(job, options)
+
+
+def _train(job: Job, options: TrainOptions) -> Trained:
     data = job.data
     require_two_classes(data, "a blend")
 
@@ -106,8 +111,7 @@ def _auto_estimator(job: Job, options: TrainOptions) -> Estimator:
             raise InputError(f"{spell(name)} decides between two classes, and {found}.")
     settings: Params = {"random_state": options.seed, "keep_rows": options.keep_rows}
     if n_classes == 2:
-        usual = "auto" if options.miss_cost else _THRESHOLDS.get(job.metric.name, "auto")
-        settings |= {"threshold": options.threshold or usual, "miss_cost": options.miss_cost}
+        settings |= {"threshold": job.threshold, "miss_cost": options.miss_cost}
         settings["positive"] = job.positive_label
     return (AutoClassifier if n_classes else AutoRegressor)(options.model, **settings)
 
@@ -121,7 +125,7 @@ def _require_variety(data: Dataset, splits: Splits) -> None:
             raise one_class_error(data.time is not None, len(train), classes[data.y[train[0]]])
     tested = data.y[splits.cell_rows]
     if np.ptp(tested) == 0:  # only forward splits leave rows untested
-        raise InputError(
+        raise OneClassError(
             f"The latest {len(tested):,} rows all have the class {classes[tested[0]]!r}, so they "
             f"cannot show how well a model tells classes apart. Leave them out or, if the order "
             f"does not matter, {spell('time')}."

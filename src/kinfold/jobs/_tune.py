@@ -38,6 +38,11 @@ _COMPARISON_REPEATS = 3  # boosting is fitted anew in every split
 
 def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool) -> Tuned:
     job = _without_date_parts(read_job("compare" if compare else "tune", source, target, options))
+    with job.explaining_split():
+        return _tune(job, options, compare)
+
+
+def _tune(job: Job, options: TuneOptions, compare: bool) -> Tuned:
     data, metric = job.data, job.metric
     if compare or metric.record.constant == "even odds":
         require_two_classes(data, "a comparison" if compare else metric.title)

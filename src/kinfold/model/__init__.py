@@ -1,12 +1,13 @@
 """The one fitted model, which reads tables, and the Auto estimators, which fit one."""
 
 from kinfold.model._auto import AutoClassifier, AutoRegressor
-from kinfold.model._metric import ShownMetric, find_positive, shown_metric
+from kinfold.model._metric import COST, ShownMetric, find_positive, shown_metric
 from kinfold.model._model import Model, labels_of, load
 from kinfold.model._predictions import Extras, write_predictions
 from kinfold.model._writers import write_frame
 
 __all__ = [
+    "COST",
     "AutoClassifier",
     "AutoRegressor",
     "Extras",

@@ -42,6 +42,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
 
     model: str
     cv: int | None
+    split: str
     keep_rows: bool | str
     categorical_features: Any
     random_state: Any
@@ -62,7 +63,8 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
         groups : array-like of shape (n_samples,), optional
             A group's rows stay together in the splits that tune and weigh the families.
         time : array-like of numbers or dates, of shape (n_samples,), optional
-            Those splits train on the past and test on what follows.
+            Those splits train on the past and test on what follows. Given both, they go by the
+            more cautious.
 
         Returns
         -------
@@ -77,18 +79,22 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
         if len(kept) < 2:
             raise InputError(f"n_samples={len(kept)} is too few to hold any out. It takes 2.")
         y, classes = self._read_target(y, kept)
-        targets = _targets(y, classes, groups, time).take(kept)
+        targets = _numbered(Targets(y, len(classes), groups=groups, time=time)).take(kept)
         if np.ptp(weights[kept]):
             targets = replace(targets, weights=weights[kept] / weights[kept].mean())
         recipe = self._recipe(targets, classes)
         types = dict.fromkeys(column_positions(self.categorical_features, X.shape[1]), "category")
-        schema, table, caveats = read_features(X, types=types, keep=kept)
+        schema, table, caveats, structure = read_features(
+            X, targets, split=self.split, types=types, keep=kept
+        )
+        chosen, targets = structure.chosen, _numbered(structure.applied_to(targets))
         with running("Fitting") as progress:
             blend = fit_blend(table, targets, recipe, current_executor(self.n_jobs), progress)
 
         task = "classification" if classes else "regression"
         schema = replace(schema, target=str(target or "y"), task=task, classes=classes)
         self.model_ = Model(schema, blend, kept)
+        self.split_ = (chosen.sort, chosen.column) if chosen else None
         self.shares_, self.best_params_ = blend.shares, blend.params
         self.losses_, self.failures_ = blend.losses, blend.failures
         for caveat in (*caveats, *blend.caveats()):
@@ -112,7 +118,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
         if not isinstance(setup.X, ParsedTable):
             return None
         classes = list(setup.class_names)
-        targets = _targets(setup.y, classes, setup.groups, setup.time)
+        targets = _numbered(Targets(setup.y, len(classes), groups=setup.groups, time=setup.time))
         records, final = fit_splits(
             setup.X,
             targets,
@@ -160,12 +166,11 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
         return tags
 
 
-def _targets(y: Array, classes: list[Any], groups: Data, time: Data) -> Targets:
-    if groups is not None and time is not None:
-        raise InputError("Splits can keep groups whole or run forward in time. Give only one.")
-    return Targets(
-        y,
-        len(classes),
+def _numbered(targets: Targets) -> Targets:
+    """With groups and times of any type as their places among the distinct ones."""
+    groups, time = targets.groups, targets.time
+    return replace(
+        targets,
         groups=None if groups is None else number_groups(groups),
         time=None if time is None else number_groups(time, "time"),
     )
@@ -184,6 +189,9 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     cv : int, optional
         The folds on which families are tuned and weighed: 6 up to 1,000 rows, then 5, and 4 from
         50,000.
+    split : {"auto", "shuffled"}, default="auto"
+        Unless `fit` is given `groups` or `time`, it looks for copies, subjects and time order, and
+        lays the folds out by them. "shuffled" takes the rows as independent.
     keep_rows : "auto" or bool, default="auto"
         By default a saved model holds the training rows only if it predicts from them. True always
         stores them, and False uses only the families that need none.
@@ -198,6 +206,8 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     ----------
     model_ : Model
         The fitted model, which also reads files. `save` writes it.
+    split_ : tuple or None
+        What Kinfold chose to split by ("copies", "subjects" or "time"), and its column.
     shares_ : dict
         Each family's weight in the blend, largest first. One that earned under 5% is left out.
     best_params_ : dict
@@ -224,6 +234,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         model: str = "auto",
         *,
         cv: int | None = None,
+        split: str = "auto",
         keep_rows: bool | str = "auto",
         categorical_features: Any = None,
         random_state: Any = 0,
@@ -231,6 +242,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     ) -> None:
         self.model = model
         self.cv = cv
+        self.split = split
         self.keep_rows = keep_rows
         self.categorical_features = categorical_features
         self.random_state = random_state
@@ -279,7 +291,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         that if either class has under 20% of the rows, and otherwise 0.5.
     miss_cost : float, optional
         How many false alarms one missed case is worth. The threshold is then 1 / (1 + miss_cost).
-    cv, keep_rows, categorical_features, random_state, n_jobs
+    cv, split, keep_rows, categorical_features, random_state, n_jobs
         As in `AutoRegressor`.
 
     Attributes
@@ -288,7 +300,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     positive_ : label or None
     threshold_ : float or None
         Both are None with more than two classes.
-    model_, shares_, best_params_, losses_, failures_, n_features_in_, feature_names_in_
+    model_, split_, shares_, best_params_, losses_, failures_, n_features_in_, feature_names_in_
         As in `AutoRegressor`. A loss is the Brier score, summed over the classes.
 
     Examples
@@ -308,6 +320,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         threshold: float | str = "auto",
         miss_cost: float | None = None,
         cv: int | None = None,
+        split: str = "auto",
         keep_rows: bool | str = "auto",
         categorical_features: Any = None,
         random_state: Any = 0,
@@ -318,6 +331,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         self.threshold = threshold
         self.miss_cost = miss_cost
         self.cv = cv
+        self.split = split
         self.keep_rows = keep_rows
         self.categorical_features = categorical_features
         self.random_state = random_state

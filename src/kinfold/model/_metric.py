@@ -7,9 +7,10 @@ from kinfold._errors import InputError, spell
 from kinfold._flags import SCORINGS
 from kinfold._types import Params
 from kinfold.inference import figures
-from kinfold.scoring import METRICS, Metric, scoring_for
+from kinfold.scoring import METRICS, CostScorer, Metric, scoring_for
 from kinfold.tables import Dataset, as_text
 
+COST = "cost"  # the metric of a `miss_cost`
 _OVER_CLASSES = {"f1": "f1_macro", "roc_auc": "roc_auc_ovr"}  # with more than two
 
 
@@ -35,7 +36,7 @@ class ShownMetric:
 
     @property
     def title(self) -> str:
-        if self.positive is None:
+        if not self.record.has_positive:
             return self.record.title
         return f"{self.record.title} for {as_text(self.positive_label)}"
 
@@ -45,6 +46,8 @@ class ShownMetric:
 
     @property
     def scoring(self) -> Any:
+        if self.name == COST:
+            return CostScorer(positive=self.positive, miss_cost=self.record.miss_cost)
         return scoring_for(self.record.name, self.positive)
 
     @property
@@ -66,9 +69,15 @@ class ShownMetric:
         return "{} ({} to {})".format(*figures(*self.values(result)))
 
 
-def shown_metric(data: Dataset, asked: str, positive: int | None) -> ShownMetric:
+def shown_metric(
+    data: Dataset, asked: str, positive: int | None, miss_cost: float | None = None
+) -> ShownMetric:
     known, classes = SCORINGS[data.schema.task], data.schema.classes
     name = str(asked).lower()
+    if name == COST and miss_cost and positive is not None:
+        return ShownMetric(
+            COST, CostScorer(miss_cost=miss_cost).metric, positive, classes[positive]
+        )
     name = {theirs: ours for ours, theirs in known.items()}.get(name, name)
     if name not in known:
         raise InputError(

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from kinfold._text import printable
 from kinfold._types import Params
-from kinfold.jobs import Trained, Tuned, lay_out, score_headline
+from kinfold.jobs import Trained, Tuned, lay_out, score_headline, split_sentences
 from kinfold.report import _knn_plots, _plots, _train_plots
 from kinfold.report._train_page import trained_context
 
@@ -53,6 +53,7 @@ def render_report(result: Tuned | Trained) -> str:
     return environment.get_template("trained.html" if trained else "tuned.html").render(
         trained_context(result) if isinstance(result, Trained) else _tuned_context(result),
         result=result,
+        split=split_sentences(result.job),
         facts=result.to_dict(),
         metric=result.job.metric,
         picture=picture,

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinfold._types import Params
 from kinfold.families import FAMILIES
-from kinfold.inference import decimals_for, figures, listed
+from kinfold.inference import decimals_for, figures, listed, percent
 from kinfold.jobs import (
     Trained,
     coverage_sentence,
@@ -24,7 +24,8 @@ from kinfold.report._threshold_plots import (
 )
 
 _MEANINGS = {
-    "rmse": "the typical error, with large errors counting more",
+    "cost": "false alarms, plus misses at their price, for each row",
+    "rmse": "the root of the mean squared error, which large errors sway",
     "mse": "the mean squared error",
     "mae": "the mean size of an error",
     "r2": "the part of the variance that is explained",
@@ -111,7 +112,7 @@ def _family_rows(result: Trained) -> Iterator[Params]:
         yield {
             "title": title[0].upper() + title[1:],
             "ranged": "failed" if failed else _ranged([row.estimate, row.low, row.high], decimals),
-            "share": f"{row.share:.0%}",
+            "share": percent(row.share),
             "note": "; ".join(notes),
         }
 

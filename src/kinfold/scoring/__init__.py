@@ -15,7 +15,7 @@ from kinfold.scoring._reducer import (
     join_scores,
 )
 from kinfold.scoring._replay import METHODS, Replay, Responses, respond
-from kinfold.scoring._scorers import MetricScorer, require_positive, scoring_for
+from kinfold.scoring._scorers import CostScorer, MetricScorer, require_positive, scoring_for
 from kinfold.scoring._splits import Cells, Fold, Splits, make_splits
 from kinfold.scoring._table import Failure, ScoreTable, Side
 from kinfold.scoring._tallies import SweepMetric, Truth
@@ -25,6 +25,7 @@ __all__ = [
     "METRICS",
     "BatchScores",
     "Cells",
+    "CostScorer",
     "Criterion",
     "Failure",
     "FitOutcome",

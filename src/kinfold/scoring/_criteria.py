@@ -19,7 +19,13 @@ from kinfold._types import Array, Bools, Estimator, Ints, Params
 from kinfold.scoring._metrics import METRICS, Metric, Need
 from kinfold.scoring._problem import Problem
 from kinfold.scoring._replay import METHODS, Replay, Responses
-from kinfold.scoring._scorers import DEFAULT_POSITIVE, SKLEARN_SCORER, MetricScorer, recognise
+from kinfold.scoring._scorers import (
+    DEFAULT_POSITIVE,
+    OWN_SCORERS,
+    SKLEARN_SCORER,
+    MetricScorer,
+    recognise,
+)
 from kinfold.scoring._splits import Splits
 from kinfold.scoring._tallies import SweepMetric, Truth
 
@@ -38,7 +44,7 @@ class Criterion:
     @property
     def metric(self) -> Metric | None:
         known = self._known_scorer
-        return METRICS.get((self.label or "") if known is None else known.name)
+        return METRICS.get(self.label or "") if known is None else known.metric
 
     @property
     def positive(self) -> Any:
@@ -47,7 +53,8 @@ class Criterion:
 
     @property
     def _known_scorer(self) -> MetricScorer | None:
-        return self.scorer if type(self.scorer) is MetricScorer else self.twin
+        scorer: Any = self.scorer
+        return scorer if type(scorer) in OWN_SCORERS else self.twin
 
     def recognised(self, problem: Problem) -> "Criterion":
         """With its `twin`, if it has one. Drop-ins do not ask, and keep scikit-learn's scores."""
@@ -63,7 +70,7 @@ class Criterion:
 
     @property
     def reads_only_predictions(self) -> bool:
-        return isinstance(self.scorer, SKLEARN_SCORER) or type(self.scorer) is MetricScorer
+        return isinstance(self.scorer, SKLEARN_SCORER) or type(self.scorer) in OWN_SCORERS
 
     @property
     def owns(self) -> str | None:
@@ -72,8 +79,8 @@ class Criterion:
 
     @property
     def title(self) -> str:
-        if type(self.scorer) is MetricScorer:
-            return self.scorer.name
+        if self._known_scorer is not None and self.twin is None:
+            return self._known_scorer.name
         return self.label or getattr(self.scorer, "__name__", None) or repr(self.scorer)
 
     def methods(self, problem: Problem, classifier: bool) -> tuple[str, ...]:

@@ -59,6 +59,7 @@ class Metric:
     # The best guess that ignores the features: for classes, the "mean" is their proportions.
     constant: Literal["mean", "median", "even odds"] = "mean"
     constant_can_be_perfect: bool = False  # so that failing to beat one says nothing
+    miss_cost: float = 1.0  # how many false alarms a missed case counts as
 
     @property
     def sign(self) -> int:
@@ -124,6 +125,21 @@ def _log_losses(proba: Floats, truth: Truth) -> Floats:
 
 def _brier_losses(proba: Floats, truth: Truth) -> Floats:
     return _tallies.brier_losses(proba, truth)[:, 0]
+
+
+def cost_metric(miss_cost: float) -> Metric:
+    """The mean cost of the decisions between two classes, where a false alarm costs 1."""
+    return replace(
+        _loss("cost", "cost per row"),
+        lowest=-max(miss_cost, 1),
+        sweep=_tallies.cost(miss_cost),
+        row_scores=partial(_negated, partial(_costs, miss_cost)),
+        miss_cost=miss_cost,
+    )
+
+
+def _costs(miss_cost: float, winners: Array, truth: Truth) -> Floats:
+    return _tallies.costs(miss_cost, winners, truth)[:, 0]
 
 
 def _of_values() -> Iterator[Metric]:

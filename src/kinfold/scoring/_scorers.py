@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from kinfold._checks import check_option
 from kinfold._errors import InputError, spell
 from kinfold._types import Data, Estimator, Params
-from kinfold.scoring._metrics import METRICS
+from kinfold.scoring._metrics import METRICS, Metric, cost_metric
 
 SKLEARN_SCORER = type(get_scorer("accuracy"))
 DEFAULT_POSITIVE = 1  # scikit-learn's
@@ -32,6 +32,10 @@ class MetricScorer:
     positive: Any = DEFAULT_POSITIVE
     _has_defined_results = True  # so its checkpoints outlast a release
 
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.name]
+
     def __call__(self, estimator: Estimator, X: Data, y: Data, sample_weight: Data = None) -> float:
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         if not METRICS[self.name].has_positive:
@@ -50,6 +54,27 @@ class MetricScorer:
     def get_metadata_routing(self) -> Any:
         """Takes `sample_weight` as scikit-learn's named scorers do."""
         return get_scorer("accuracy").get_metadata_routing()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostScorer(MetricScorer):
+    """Minus the mean cost of two classes' decisions, in false alarms."""
+
+    name: str = "cost"
+    miss_cost: float
+
+    @property
+    def metric(self) -> Metric:
+        return cost_metric(self.miss_cost)
+
+    def __call__(self, estimator: Estimator, X: Data, y: Data, sample_weight: Data = None) -> float:
+        actual = np.ravel(y)
+        prices = np.where(actual == self.positive, self.miss_cost, 1.0)
+        wrong = np.ravel(estimator.predict(X)) != actual
+        return -float(np.average(wrong * prices, weights=sample_weight))
+
+
+OWN_SCORERS = (MetricScorer, CostScorer)  # but no subclass of them, which may score otherwise
 
 
 def scoring_for(name: str, positive: Any = None) -> str | MetricScorer:

@@ -148,6 +148,15 @@ def _brier_losses(proba: Floats, truth: Truth, out: Floats) -> None:
     _losses(brier_losses(proba, truth), truth, out)
 
 
+def _costs(miss_cost: float, winners: Ints, truth: Truth, out: Floats) -> None:
+    _losses(costs(miss_cost, winners, truth), truth, out)
+
+
+def costs(miss_cost: float, winners: Ints, truth: Truth) -> Floats:
+    prices = np.where(truth.targets == truth.positive_place, miss_cost, 1.0)
+    return (winners != truth.targets[:, None]) * prices[:, None]
+
+
 def log_losses(proba: Floats, truth: Truth) -> Floats:
     if len(truth.classes) == 2:  # scikit-learn reads only the second column
         own = np.where(truth.targets[:, None] == 1, proba[..., 1], 1 - proba[..., 1])
@@ -282,6 +291,10 @@ def _several(classes: Array) -> bool:
 
 def _two(classes: Array) -> bool:
     return len(classes) == 2
+
+
+def cost(miss_cost: float) -> SweepMetric:
+    return SweepMetric("labels", partial(_costs, miss_cost), _negative_mean, _two)
 
 
 MSE = SweepMetric("values", _squared, _negative_mean)

@@ -7,6 +7,7 @@ from typing import Any
 
 from kinfold._checks import check_option
 from kinfold._errors import InputError, spell
+from kinfold._flags import SPLITS
 from kinfold.columns import KINDS
 
 TASKS = ("regression", "classification")
@@ -64,14 +65,27 @@ class ColumnOptions(ReadOptions):
     task: str | None = None
     group: str | None = None
     time: str | None = None
+    split: str = "auto"
     drop: Sequence[str] = ()
     types: Mapping[str, str] = field(default_factory=dict)
     keep_values: Sequence[str] = ()
+
+    @property
+    def asks_for_classes(self) -> bool:
+        """Whether another option makes sense only for classes."""
+        return False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.keep_values = tuple(str(text).strip() for text in self.keep_values)
         check_option("task", self.task, (None, *TASKS))
+        check_option("split", self.split, SPLITS)
+        for name in ("group", "time"):
+            if self.split == "shuffled" and getattr(self, name) is not None:
+                raise InputError(
+                    f"{spell('split', 'shuffled')} takes the rows as independent, and "
+                    f"{spell(name)} says that they are not. Give one."
+                )
         for name, kind in self.types.items():
             if kind not in KINDS:
                 raise InputError(

@@ -326,7 +326,7 @@ def summarise(
             *_doubts_about_the_score(criterion, outcome, found),
         ]
         if baseline is not None and not _beats(found, scores, baseline, design.scored):
-            caveats.extend(_warnings.no_better_than_constant(criterion))
+            caveats.extend(_warnings.not_shown_better(criterion, scores.split_scores, baseline))
         optimism = None
         if run.best_scores and _warnings.same_metric(tuned, criterion) and not design.scores_groups:
             optimism = float(np.mean(run.best_scores) - found.estimate)
@@ -366,7 +366,8 @@ def _protocol(evaluator: Evaluator, design: Design, found: Limits) -> str:
 def _doubts_about_the_data(
     evaluator: Evaluator, design: Design, outcome: Outcome
 ) -> Iterator[Caveat]:
-    yield from _warnings.duplicates_across_splits(evaluator.problem, design.splits)
+    if not evaluator.setup.screened:
+        yield from _warnings.duplicates_across_splits(evaluator.problem, design.splits)
     yield from _warnings.groups_across_splits(design, evaluator.validator.searches)
     if outcome.predictions.encoded is not None:
         scored, (classes, labels) = design.scored, outcome.predictions.encoded

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_NOISE = 1e-9  # of the last digit printed: anything smaller is what arithmetic left of a zero
+
 
 def to_plain(value: Any) -> Any:
     """Convert to JSON's types. Anything else, such as an estimator, becomes its `repr`."""
@@ -28,11 +30,28 @@ def decimals_for(*values: float) -> int:
 
 
 def figures(*values: float, decimals: int | None = None) -> list[str]:
-    """Numbers with equal decimals, by default those of `decimals_for`."""
+    """Numbers with equal decimals, by default those of `decimals_for`.
+
+    One that they would leave with fewer than two significant digits gets more.
+    """
     decimals = decimals_for(*values) if decimals is None else decimals
     if decimals > 8:
         return [f"{value:.3e}" for value in values]
-    return [f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}" for value in values]
+    return [_figure(value, decimals) for value in values]
+
+
+def _figure(value: float, decimals: int) -> str:
+    if np.isfinite(value) and abs(value) > _NOISE * 10.0**-decimals:
+        decimals = max(decimals, 1 - int(np.floor(np.log10(abs(value)))))
+    if decimals > 8:
+        return f"{value:.1e}"
+    return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}"
+
+
+def percent(fraction: float) -> str:
+    """Whole, unless that would show some as none, or nearly all as all."""
+    nearest = 100 * min(fraction, 1 - fraction)
+    return f"{fraction:.{1 - int(np.floor(np.log10(nearest))) if 1e-6 < nearest < 1 else 0}%}"
 
 
 def listed(items: list[str]) -> str:

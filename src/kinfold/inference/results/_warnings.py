@@ -19,6 +19,7 @@ from kinfold.search import Part, uses_groups
 
 _FEW_FRACTION, _FEW_ROWS = 0.05, 30  # a tail is heavy if so few rows carry half the loss
 _NOTABLE_DUPLICATES = 0.01
+_PLAIN_GAIN = 0.2  # of the way from a constant guess to a perfect score
 
 # Parameters for which a winner at the end of the grid is no reason to widen it.
 _NO_EDGE = ("p", "random_state", "leaf_size", "max_iter")
@@ -129,6 +130,20 @@ def failed_permutations(scores: Floats) -> Iterator[Caveat]:
             f"{failed} of {len(scores)} permutations could not be scored, as when a training set "
             "is left with one class. Each counts as beating the model, so p is too large.",
         )
+
+
+def not_shown_better(criterion: Criterion, scores: Floats, baseline: Floats) -> Iterator[Caveat]:
+    """Of a model whose interval does not show it to beat the baseline. Both are by split."""
+    perfect = criterion.metric.highest if criterion.metric else np.inf
+    gains = scores - baseline
+    if gains.min() > 0 and gains.mean() >= _PLAIN_GAIN * (perfect - baseline.mean()):
+        yield Caveat(
+            "wide_interval",
+            "The model did well beside a constant guess, but the interval is too wide to confirm "
+            "it. More folds, or more rows, would narrow it.",
+        )
+    else:
+        yield from no_better_than_constant(criterion)
 
 
 def no_better_than_constant(criterion: Criterion) -> Iterator[Caveat]:

@@ -1,10 +1,13 @@
 """A result in plain words."""
 
-from kinfold.inference import Evaluation, decimals_for, figures
+from kinfold.inference import Evaluation, decimals_for, figures, percent
 from kinfold.jobs._job import Job
 from kinfold.jobs.results._out_of_fold import Counts, Coverage
 from kinfold.jobs.results._result import Result
+from kinfold.jobs.results._split import scored_on
 from kinfold.tables import as_text
+
+_SCORES = {"rmse": "a root mean squared error (RMSE)", "mae": "a mean error (MAE)"}
 
 
 def score_headline(result: Result) -> tuple[str, str]:
@@ -16,17 +19,26 @@ def score_headline(result: Result) -> tuple[str, str]:
         claim = f"correctly about {estimate} of the time"
     else:
         estimate, low, high, guess = figures(*values, baseline or 0, decimals=decimals_for(*values))
-        kind = "typical error" if metric.name in ("rmse", "mae") else "score"
-        claim = f"with a {kind} ({metric.title}) of about {estimate}"
+        claim = f"with {_SCORES.get(metric.name, f'a score ({metric.title})')} of about {estimate}"
     detail = f"With {confidence(result.evaluation)}, the true figure is between {low} and {high}."
     if baseline is not None:
         detail += f" A constant guess gets {guess}."
-    return f"On {new_rows(result.evaluation)}, the model predicts {target} {claim}.", detail
+    if result.task == "regression":
+        detail += f" Half of the errors are under {figures(result.median_error)[0]}."
+    return f"On {scored_on(result.job)}, the model predicts {target} {claim}.", detail
 
 
-def new_rows(evaluation: Evaluation) -> str:
-    forward = evaluation.procedure is not None and evaluation.procedure.forward
-    return "later rows" if forward else f"new {evaluation.unit}s"
+def cost_sentence(result: Result, counts: Counts) -> str:
+    """In false alarms, for the held-out rows together."""
+    miss_cost = result.job.miss_cost
+    assert miss_cost is not None
+    flagging_all, flagging_none = counts.n_rows - counts.cases, miss_cost * counts.cases
+    own = counts.false_alarms + miss_cost * counts.missed
+    return (
+        f"With a miss worth {miss_cost:g} false alarms, the model's mistakes cost {own:,.10g}. "
+        f"Flagging {'every' if flagging_all < flagging_none else 'no'} row would cost "
+        f"{min(flagging_all, flagging_none):,.10g}."
+    )
 
 
 def confidence(evaluation: Evaluation) -> str:
@@ -38,8 +50,8 @@ def decision_sentences(result: Result, counts: Counts) -> tuple[str, str]:
     """How many cases are found, and how many alarms are false."""
     found = f"{counts.found:,} of the {counts.cases:,} rows where {_case(result)}"
     if counts.cases:
-        found += f" ({counts.found / counts.cases:.0%})"
-    flagged = f"{counts.flagged / counts.n_rows:.0%} of all rows were flagged"
+        found += f" ({percent(counts.found / counts.cases)})"
+    flagged = f"{percent(counts.flagged / counts.n_rows)} of all rows were flagged"
     return found, f"{counts.false_alarms:,} of {counts.flagged:,} alarms; {flagged}"
 
 
@@ -48,8 +60,8 @@ def decision_headline(
 ) -> tuple[str, str]:
     found, flagged = counts.found / max(counts.cases, 1), counts.flagged / counts.n_rows
     claim = (
-        f"On {new_rows(result.evaluation)}, the model finds {found:.0%} of the cases where "
-        f"{_case(result)}, by flagging {flagged:.0%} of the rows."
+        f"On {scored_on(result.job)}, the model finds {percent(found)} of the cases where "
+        f"{_case(result)}, by flagging {percent(flagged)} of the rows."
     )
     detail = (
         f"It found {counts.found:,} of {counts.cases:,} cases and missed {counts.missed:,}. Of the "
@@ -57,16 +69,19 @@ def decision_headline(
     )
     if sensitivity is not None:
         detail += (
-            f" With {confidence(sensitivity)}, it finds between {sensitivity.low:.0%} and "
-            f"{sensitivity.high:.0%} of the cases."
+            f" With {confidence(sensitivity)}, it finds between {percent(sensitivity.low)} and "
+            f"{percent(sensitivity.high)} of the cases."
         )
+    if result.job.miss_cost:
+        detail += f" {cost_sentence(result, counts)}"
     return claim, detail
 
 
 def coverage_sentence(ranges: Coverage) -> str:
     return (
-        f"{ranges.level:.0%} ranges held the true value in {ranges.covered:.1%} of held-out rows, "
-        f"and reach about ±{figures(ranges.mean_width / 2)[0]}."
+        f"{ranges.level:.0%} ranges held the true value in {ranges.covered:.1%} of held-out rows. "
+        f"From end to end, half of them span under {figures(ranges.median_width)[0]}, and the "
+        f"widest {figures(ranges.max_width)[0]}."
     )
 
 
@@ -74,7 +89,8 @@ def range_promise(job: Job) -> str:
     """What ranges cannot promise where rows are not independent."""
     if job.data.time is not None:
         return "They hold only while the future resembles the past."
-    if job.data.groups is not None:
+    chosen = job.data.structure.chosen
+    if job.data.groups is not None and not (chosen and chosen.sort == "copies"):
         return "That is over many new groups: within one, far more or fewer may be covered."
     return ""
 

@@ -19,6 +19,8 @@ class Coverage:
     covered: float
     covered_by_quarter: list[float]  # of the predictions, from the lowest
     mean_width: float
+    median_width: float
+    max_width: float
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,14 @@ def coverage_of(frame: pd.DataFrame) -> Coverage | None:
         return None
     ordered = frame.sort_values("prediction", kind="stable")
     inside = ordered["actual"].between(ordered["low"], ordered["high"]).to_numpy()
+    widths = frame["high"] - frame["low"]
     return Coverage(
         level=RANGE_LEVEL,
         covered=float(inside.mean()),
         covered_by_quarter=[float(part.mean()) for part in np.array_split(inside, 4)],
-        mean_width=float((frame["high"] - frame["low"]).mean()),
+        mean_width=float(widths.mean()),
+        median_width=float(widths.median()),
+        max_width=float(widths.max()),
     )
 
 

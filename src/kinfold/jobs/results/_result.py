@@ -7,6 +7,8 @@ from importlib.metadata import version
 from shlex import join
 from typing import Any
 
+import numpy as np
+
 from kinfold import __version__
 from kinfold._caveat import Caveat
 from kinfold._flags import FLAGS
@@ -14,6 +16,7 @@ from kinfold._types import Params
 from kinfold.columns import as_text
 from kinfold.inference import Evaluation, PermutationTest, Printable, decimals_for, figures
 from kinfold.jobs._job import Job
+from kinfold.jobs.results._split import split_keys, split_sentences
 from kinfold.model import Model
 
 Line = tuple[str, str]  # a heading and a text
@@ -75,6 +78,12 @@ class Result(Printable):
     def best_params(self) -> Params:
         return self.model.params
 
+    @property
+    def median_error(self) -> float:
+        """The size of the middle error on held-out rows, for a numeric target."""
+        errors = self.evaluation.predictions["prediction"].to_numpy() - self.evaluation.actual
+        return float(np.median(np.abs(errors)))
+
     def predict(self, table: Any, **options: Any) -> Any:
         """The same as `model.predict`."""
         return self.model.predict(table, **options)
@@ -93,6 +102,8 @@ def some(names: list[str], most: int = 12) -> str:
 def table_lines(result: Result) -> Iterator[Line]:
     """How the table was understood."""
     data = result.job.data
+    if sentences := split_sentences(result.job):
+        yield "Split", sentences
     yield "Task", f"{result.task} of {data.schema.target} ({data.task_reason})"
     rows = f"{result.n_rows:,}"
     if data.n_without_target:
@@ -155,6 +166,7 @@ def common_keys(result: Result, libraries: tuple[str, ...] = ()) -> Params:
         "approximate": evaluation.approximate,
         "estimates": evaluation.estimates,
         "protocol": evaluation.protocol,
+        "split": split_keys(job),
         "baseline": result.baseline,
         "best_params": result.best_params,
         "warnings": [asdict(warning) for warning in result.warnings],
@@ -167,7 +179,7 @@ def common_keys(result: Result, libraries: tuple[str, ...] = ()) -> Params:
         "classes": data.schema.classes,
         "positive": result.positive,
         "columns": [asdict(note) for note in data.notes],
-        "reading": data.facts,
+        "reading": data.facts | {"digest": job.digest},
         "seed": job.options.seed,
         "command": command_line(job),
         "versions": {"kinfold": __version__}

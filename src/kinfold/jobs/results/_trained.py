@@ -10,7 +10,12 @@ from kinfold.blend import loss_title
 from kinfold.inference import Evaluation, figures, to_plain
 from kinfold.jobs.results import _result as text
 from kinfold.jobs.results._effects import Effect
-from kinfold.jobs.results._headline import coverage_sentence, decision_sentences, range_promise
+from kinfold.jobs.results._headline import (
+    cost_sentence,
+    coverage_sentence,
+    decision_sentences,
+    range_promise,
+)
 from kinfold.jobs.results._out_of_fold import Counts, Coverage
 from kinfold.jobs.results._result import Result, common_keys
 
@@ -54,7 +59,8 @@ class Trained(Result):
     predictions : DataFrame
         Out of fold: `line`, `split`, `actual` and `prediction`, with ranges or probabilities.
     ranges : object or None
-        For numbers, how the 90% ranges did: `covered`, `covered_by_quarter` and `mean_width`.
+        For numbers, how the 90% ranges did: `covered`, `covered_by_quarter`, `mean_width`,
+        `median_width` and `max_width`.
     positive : label or None
     threshold : float or None
         With two classes, the one to be found, and the probability from which it is predicted.
@@ -144,6 +150,8 @@ class Trained(Result):
                 decision_sentences(self, self.counts),
                 strict=True,
             )
+            if self.job.miss_cost:
+                yield "Cost", cost_sentence(self, self.counts)
             yield "Threshold", f"a probability of {self.threshold:.3g} or more"
 
     def _range_lines(self) -> Iterator[text.Line]:

@@ -118,6 +118,8 @@ def lay_out(comparison: Comparison, metric: ShownMetric) -> tuple[str, list[Riva
     """k-NN's figures and its rivals', all with the decimals of the most precise among them."""
     scores = {name: metric.values(result) for name, result in comparison.evaluations.items()}
     decimals = max(decimals_for(*values) for values in scores.values())
+    gaps = [abs(values[0] - scores[KNN][0]) for name, values in scores.items() if name != KNN]
+    decimals += min(gaps) < 10.0 ** (1 - decimals)  # for a second digit of the smallest gap
 
     def ranged(*values: float) -> str:
         return "{} ({} to {})".format(*figures(*values, decimals=decimals))
@@ -128,6 +130,8 @@ def lay_out(comparison: Comparison, metric: ShownMetric) -> tuple[str, list[Riva
         _, low, high = metric.values(gap)
         # The difference of the printed figures, which the rounded difference can miss by a digit.
         printed = round(scores[name][0], decimals) - round(scores[KNN][0], decimals)
+        if abs(printed) < 10.0 ** (1 - decimals):  # too few digits of it would be left
+            printed = metric.values(gap)[0]
         rival = Rival(
             name=name,
             evaluation=comparison.evaluations[name],

@@ -1,22 +1,25 @@
 """From a raw table to parsed columns, a target, and an account of every decision on the way."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Array, Floats, Ints
-from kinfold.columns import ParsedTable, Targets
+from kinfold.columns import Number, ParsedTable, Targets
+from kinfold.structure import Structure
 from kinfold.tables._limits import MIN_ROWS
 from kinfold.tables._options import ColumnOptions
 from kinfold.tables._raw_table import RawTable
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
 from kinfold.tables.schema._schema import Schema
-from kinfold.tables.schema._screening import leaks
+from kinfold.tables.schema._screening import leaks, refuse_leaks
+from kinfold.tables.schema._splitting import choose_split, column_of_times, copies_across_splits
 from kinfold.tables.schema._target import Target, read_target
+from kinfold.tables.schema._wild import wild_cells
 from kinfold.tables.sources._reading import read_table
 
 _LEFT_OUT_LISTED = 10
@@ -34,6 +37,7 @@ class Dataset:
     n_without_target: int
     facts: dict[str, str]
     notes: list[ColumnNote]  # one for each column of the table
+    structure: Structure
     warnings: list[Caveat] = field(default_factory=list)
 
     @property
@@ -53,7 +57,7 @@ def make_dataset(
     *,
     advance: Callable[[float], None] = lambda share: None,
 ) -> Dataset:
-    """Type the columns, and leave out the rows with no target.
+    """Type the columns, leave out the rows with no target, and choose the split.
 
     `advance` is told each further share of the work that is done.
     """
@@ -65,28 +69,67 @@ def make_dataset(
     for other in raw.columns:
         uses.append(target_use(name, found) if other == name else typed.use(other, rows))
         advance(1 / len(raw.columns))
+    structure, uses, targets, caveats = screen(typed, uses, rows, found)
     table = parsed_table(uses)
-    splitting = {use.note.role: use.splitting for use in uses}
-    data = Dataset(
+    return Dataset(
         schema=replace(_schema(typed, table), target=name, task=found.task, classes=found.classes),
         table=table,
         y=found.y[rows],
         lines=raw.lines[rows],
-        groups=splitting.get("group"),
-        time=splitting.get("time"),
+        groups=targets.groups,
+        time=targets.time,
         task_reason=found.reason,
         n_without_target=len(raw.lines) - len(table),
         facts=typed.facts(),
         notes=[use.note for use in uses],
+        structure=structure,
+        warnings=[*caveats, *caveats_of(typed)],
     )
-    data.warnings = [*leaks(table, data.targets), *caveats_of(typed)]
-    return data
+
+
+def screen(
+    typed: TypedTable, uses: list[ColumnUse], rows: Ints | slice, target: Target
+) -> tuple[Structure, list[ColumnUse], Targets, list[Caveat]]:
+    """Refuse exact leaks, and choose the split. The uses and targets are those of that split."""
+    splitting = {use.note.role: use.splitting for use in uses}
+    groups, time = splitting.get("group"), splitting.get("time")
+    table, targets = parsed_table(uses), Targets(target.y[rows], len(target.classes))
+    ordering = [use.note.name for use in uses if use.note.role == "time"]
+    refuse_leaks(table, targets, confirmed=[*typed.asked, *ordering])
+    targets = replace(targets, groups=groups, time=time)
+    structure, uses = choose_split(typed, uses, rows, table, targets)
+    targets = structure.applied_to(targets)
+    caveats = [
+        *leaks(parsed_table(uses), targets),
+        *copies_across_splits(structure, targets),
+        *_wild_features(typed, uses),
+    ]
+    return structure, uses, targets, caveats
+
+
+def _wild_features(typed: TypedTable, uses: list[ColumnUse]) -> Iterator[Caveat]:
+    for use in uses:
+        cells = typed.cells[use.note.name]
+        if use.learned and isinstance(column := use.learned.column, Number):
+            yield from wild_cells(cells, column, typed.options.keep_lines)
+
+
+class Features(NamedTuple):
+    schema: Schema  # the caller fills in its target
+    table: ParsedTable
+    caveats: list[Caveat]
+    structure: Structure
 
 
 def read_features(
-    X: Any, *, types: Mapping[Any, str] | None = None, keep: Ints | None = None
-) -> tuple[Schema, ParsedTable, list[Caveat]]:
-    """For an estimator, whose target comes apart. The caller fills in the schema's.
+    X: Any,
+    targets: Targets | None = None,
+    *,
+    split: str = "auto",
+    types: Mapping[Any, str] | None = None,
+    keep: Ints | None = None,
+) -> Features:
+    """For an estimator, whose target comes apart. With `targets`, it chooses the split.
 
     `types` gives some columns' kinds, by name or position. Only the rows in `keep` are learned
     from and returned. If every column would be left out, all but the empty ones are kept.
@@ -95,17 +138,23 @@ def read_features(
     raw = read_table(X, ColumnOptions(header=False), None)
     names = list(raw.columns)
     types = {k if isinstance(k, str) else names[k]: kind for k, kind in (types or {}).items()}
-    typed = TypedTable(raw, None, ColumnOptions(types=types))
+    typed = TypedTable(raw, None, ColumnOptions(types=types, split=split))
     rows = slice(None) if keep is None else keep
+    time = None if targets is None else targets.time
+    if time is not None and (name := column_of_times(typed, rows, time)):
+        typed.roles[name] = "time"
     uses = [typed.use(name, rows) for name in names]
     if not any(use.learned for use in uses):
         typed.asked = typed.kinds
         uses = [typed.use(name, rows) for name in names]
-    table, caveats = parsed_table(uses), caveats_of(typed)
-    notes = [u.note for u in uses if not u.learned and u.note.note not in ("empty", "constant")]
-    if notes:
+    structure = Structure()
+    if targets is not None:
+        structure, uses = choose_split(typed, uses, rows, parsed_table(uses), targets)
+    table, caveats = parsed_table(uses), [*_wild_features(typed, uses), *caveats_of(typed)]
+    notes = [u.note for u in uses if u.note.role == "left out"]
+    if notes := [note for note in notes if note.note not in ("empty", "constant")]:
         caveats.append(Caveat("columns_left_out", _left_out(notes)))
-    return _schema(typed, table), table, caveats
+    return Features(_schema(typed, table), table, caveats, structure)
 
 
 def _schema(typed: TypedTable, table: ParsedTable) -> Schema:

@@ -13,9 +13,8 @@ from kinfold._types import Ints
 from kinfold.columns import Targets, as_text
 from kinfold.tables._options import ColumnOptions
 from kinfold.tables._raw_table import RawTable
-from kinfold.tables.schema._dataset import caveats_of, parsed_table, rows_with_target, target_use
+from kinfold.tables.schema._dataset import caveats_of, rows_with_target, screen, target_use
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
-from kinfold.tables.schema._screening import leaks
 from kinfold.tables.schema._target import read_target
 
 _FIRST_VALUES = 3
@@ -61,10 +60,15 @@ def inspect_table(raw: RawTable, target: Any, options: ColumnOptions) -> Inspect
             rows = rows_with_target(known)
             targets = Targets(known.y[rows], len(known.classes))
 
+    for name in (name for name in typed.cells if name != target_name):
+        with found.listing_faults():
+            uses[name] = typed.use(name, rows)
+    if targets and not found.faults:
+        with found.listing_faults():
+            _, screened, _, found.warnings = screen(typed, list(uses.values()), rows, known)
+            uses = {use.note.name: use for use in screened}
+
     for name, cells in typed.cells.items():
-        if name != target_name:
-            with found.listing_faults():
-                uses[name] = typed.use(name, rows)
         use = uses.get(name) or ColumnUse(ColumnNote(name, "unreadable", typed.kinds[name].kind))
         shown = cells.texts_of(np.arange(len(raw.lines))[rows][:_FIRST_VALUES])
         if name == target_name and targets and not targets.n_classes:
@@ -74,8 +78,5 @@ def inspect_table(raw: RawTable, target: Any, options: ColumnOptions) -> Inspect
             pairs = zip(values, column.is_missing(values), strict=True)
             shown = ["" if missing else column.show(value) for value, missing in pairs]
         found.columns.append(InspectedColumn(use.note, shown))
-    found.warnings = caveats_of(typed)
-    if targets and not found.faults:
-        with found.listing_faults():
-            found.warnings[:0] = leaks(parsed_table(list(uses.values())), targets)
+    found.warnings += caveats_of(typed)
     return found

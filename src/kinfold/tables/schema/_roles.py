@@ -92,7 +92,7 @@ class TypedTable:
             return merge_spellings(cells, Levels.of(cells, cells.absent(markers)))
         # NA is no class here, and 1.0 is the class 1, under the shortest of its spellings.
         values, texts = cells.numbers.point, cells.texts.copy()
-        numbers = np.flatnonzero(~np.isnan(values))
+        numbers = np.flatnonzero(values % 1 == 0)  # but 3.10 is not the class 3.1
         shortest = {values[i]: texts[i] for i in sorted(numbers, key=lambda i: -len(texts[i]))}
         texts[numbers] = [shortest[value] for value in values[numbers]]
         levels = Levels.of(cells, cells.absent(NEVER_A_NUMBER - {"none"}), texts)

@@ -20,9 +20,11 @@ from kinfold.columns import (
     refuse_huge,
 )
 from kinfold.tables._limits import LARGEST_TARGET, MAX_CLASSES
+from kinfold.tables.schema._order import evidence_of_order
 from kinfold.tables.schema._roles import TypedTable
+from kinfold.tables.schema._wild import refuse_wild_target
 
-_FEW_VALUES = 10  # whole numbers, up to which a target is taken for classes
+_FEW_VALUES = 10  # whole numbers, up to which a target may be the codes of classes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,7 @@ def read_target(table: TypedTable, name: str) -> Target:
         y = Number.read(column)
         refuse_huge(column, y, LARGEST_TARGET)
         _refuse_tiny(column, y)
+        refuse_wild_target(column, y, table.options.keep_lines)
         return Target(task=task, reason=reason, classes=[], y=y, present=~np.isnan(y))
 
     levels = table.labels(name)
@@ -80,10 +83,23 @@ def _choose_task(table: TypedTable, name: str) -> tuple[str, str]:
         return "classification", "the target is not a quantity"
     numbers = kind.read(cells)
     distinct = np.unique(numbers[~np.isnan(numbers)])
-    if len(distinct) <= min(_FEW_VALUES, len(numbers) // 3) and not (distinct % 1).any():
-        return "classification", f"the target has {len(distinct):,} distinct whole numbers"
+    few = len(distinct) <= min(_FEW_VALUES, len(numbers) // 3)
+    if few and not (distinct % 1).any():
+        reason = f"the target has {len(distinct):,} distinct whole numbers"
+        ordered = len(distinct) > 2 and not table.options.asks_for_classes
+        if ordered and (evidence := evidence_of_order(table, name, numbers)):
+            return "regression", f"{reason}, and {evidence}"
+        return "classification", reason
+    if few and _differ_only_as_texts(cells):
+        return "classification", "the target has labels such as 3.1 and 3.10, equal as numbers"
     task = "classification" if len(distinct) == 2 else "regression"
     return task, f"the target has {len(distinct):,} distinct numbers"
+
+
+def _differ_only_as_texts(cells: RawColumn) -> bool:
+    values = cells.numbers.point[np.unique(cells.texts, return_index=True)[1]]
+    fractions = values[values % 1 > 0]
+    return len(np.unique(fractions)) < len(fractions)
 
 
 def _refuse_tiny(column: RawColumn, y: Floats) -> None:
