@@ -47,6 +47,7 @@ from .report._train_plots import plot_ranges as plot_ranges
 from .search._curves import learning_curve as learning_curve
 from .search._curves import validation_curve as validation_curve
 from .search._grid import GridSearchCV as GridSearchCV
+from .search._guided import GuidedSearchCV as GuidedSearchCV
 from .search._halving import HalvingGridSearchCV as HalvingGridSearchCV
 from .search._halving import HalvingRandomSearchCV as HalvingRandomSearchCV
 from .search._one_standard_error import OneStandardError as OneStandardError

@@ -11,7 +11,7 @@ from typing import Any
 FAMILY_NAMES = ("learned-knn", "knn", "linear", "boosting")  # each has its file in `families`
 MODELS = ("auto", *FAMILY_NAMES)
 SPLITS = ("auto", "shuffled")
-SEARCHES = ("grid", "random", "refined", "halving")
+SEARCHES = ("grid", "random", "guided", "refined", "halving")
 SCALINGS = ("standard", "minmax", "maxabs", "robust", "none")
 DISTANCES = ("euclidean", "manhattan", "chebyshev", "cosine")
 WEIGHTS = ("uniform", "distance", "gaussian")

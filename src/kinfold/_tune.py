@@ -60,7 +60,7 @@ def tune(
         From a column to "number", "category", "boolean", "date" or "clock".
     keep_values : list of str, optional
         Texts, such as "NA", that are categories of their own.
-    search : {"grid", "random", "refined", "halving"}, default="grid"
+    search : {"grid", "random", "guided", "refined", "halving"}, default="grid"
     k : list of int, optional
         By default, up to 28 values from 1 to 2.5 times the root of the number of rows.
     distance : list of {"euclidean", "manhattan", "chebyshev", "cosine"}, optional

@@ -4,7 +4,7 @@ import lightgbm
 import naive
 import numpy as np
 import pytest
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from numpy.testing import assert_allclose
 from scipy.stats import randint
 from sklearn import model_selection as ms
@@ -85,6 +85,17 @@ def test_lightgbm_gives_each_size_its_own_trees(settings):
     model = LGBMRegressor(verbose=-1, min_child_samples=3).set_params(**settings)
     search = compare(model, model, {"n_estimators": [40, 1, 7, 25, 7]}, X, y + 20, cv=2)
     assert search.route_ == "shared fit"
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_lightgbm_classifiers_sizes_come_from_running_sums(n_classes):
+    X, _, labels = table()
+    y, model = np.array(["b", "c", "a"])[labels % n_classes], LGBMClassifier(verbose=-1)
+    scoring = ["accuracy", "f1_macro", "neg_log_loss", "neg_brier_score", "roc_auc_ovr"]
+    scoring = scoring[:3] + (["roc_auc"] if n_classes == 2 else scoring[3:])
+    grid, weights = {"n_estimators": [9, 1, 4]}, {"sample_weight": np.arange(90) % 3 + 1.0}
+    settings = {"cv": 2, "scoring": scoring, "return_train_score": True, "fit": weights}
+    assert compare(model, model, grid, X, y, **settings).route_ == "shared fit"
 
 
 def test_every_lightgbm_alias_of_a_setting_that_matters_is_fitted_separately():

@@ -134,6 +134,7 @@ def test_an_interrupted_run_leaves_earlier_output_whole(tmp_path, monkeypatch):
     [
         ("grid", kinfold.GridSearchCV),
         ("random", kinfold.RandomizedSearchCV),
+        ("guided", kinfold.GuidedSearchCV),
         ("refined", kinfold.RefinedSearchCV),
         ("halving", kinfold.HalvingGridSearchCV),
     ],

@@ -108,6 +108,7 @@ def test_half_written_and_damaged_files_are_computed_again(route, tmp_path):
     [
         (kinfold.GridSearchCV, {}),
         (kinfold.RandomizedSearchCV, {"random_state": 0}),
+        (kinfold.GuidedSearchCV, {"random_state": 0}),
         (kinfold.RefinedSearchCV, {"random_state": 0}),
         (kinfold.HalvingGridSearchCV, {"random_state": 0}),
         (kinfold.HalvingRandomSearchCV, {"random_state": 0}),
@@ -116,6 +117,7 @@ def test_half_written_and_damaged_files_are_computed_again(route, tmp_path):
 def test_every_search_resumes(kind, settings, tmp_path, work):
     X, y, _ = table(n=300)
     space = {"n_neighbors": range(1, 9) if "Grid" in kind.__name__ else randint(1, 9)}
+    space["p"] = [1, 2] if kind is not kinfold.GuidedSearchCV else [1, 1.5, 2, 3, 4]
 
     def scores():
         search = kind(kinfold.KNeighborsRegressor(), space, checkpoint=tmp_path, **settings)

@@ -29,6 +29,7 @@ STRATEGIES = [
         SCALED, knn_grid(n_neighbors=range(1, 30)), refit=kinfold.OneStandardError()
     ),
     kinfold.GridSearchCV(SCALED, knn_grid(n_neighbors=[1, 4, 15]), cv=ms.LeaveOneOut()),
+    kinfold.GuidedSearchCV(SCALED, SPACE, n_iter=5, cv=3, random_state=0),
 ]
 
 

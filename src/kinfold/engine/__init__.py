@@ -2,7 +2,7 @@
 
 from kinfold.engine._callbacks import HOOKS, CallbackTasks, has_callbacks
 from kinfold.engine._engine import Engine
-from kinfold.engine._plan import Plan, force_route
+from kinfold.engine._plan import Routing, force_route
 from kinfold.engine._steps import configure, fingerprint
 from kinfold.engine.routes.knn import StoredNeighbours, store_neighbours
 
@@ -10,7 +10,7 @@ __all__ = [
     "HOOKS",
     "CallbackTasks",
     "Engine",
-    "Plan",
+    "Routing",
     "StoredNeighbours",
     "configure",
     "fingerprint",

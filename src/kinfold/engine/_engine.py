@@ -16,7 +16,7 @@ from kinfold._types import Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTasks
 from kinfold.engine._explanation import RouteLog, RoutesTaken
 from kinfold.engine._job import Demands, ScoringJob
-from kinfold.engine._plan import Plan, Planner, forced_route
+from kinfold.engine._plan import Planner, Routing, forced_route
 from kinfold.engine._steps import configure, fingerprint
 from kinfold.runtime import Progress, budget, current_executor, warn_once
 from kinfold.scoring import Criterion, Problem, ScoreCollector, ScoreTable, Scoring, Splits
@@ -43,7 +43,7 @@ class Engine:
         self._planner = Planner(estimator, problem)
         self._log = RouteLog()
 
-    def plan(self, candidates: list[Params], scoring: Scoring) -> Plan:
+    def plan(self, candidates: list[Params], scoring: Scoring) -> Routing:
         """What `score` would do, without doing it."""
         return self._planner.plan(_distinct(candidates)[0], self._demands(scoring))
 
@@ -179,7 +179,7 @@ class Engine:
         return model.fit(X, take_rows(problem.y, rows), **fit_params)
 
 
-def _warn_if_slow(plan: Plan, job: ScoringJob) -> None:
+def _warn_if_slow(plan: Routing, job: ScoringJob) -> None:
     for group in plan.missed:
         n_fits = int(job.collector.table.wanted[group.members].sum())
         could_share = n_fits > len(job.splits) or job.splits.leaves_one_out.any()

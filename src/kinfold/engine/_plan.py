@@ -28,11 +28,16 @@ def force_route(name: str) -> Iterator[None]:
 
 
 @dataclass
-class Plan:
+class Routing:
     """Which route scores which candidates. Print it to see why."""
 
     groups: dict[Route, list[Group]]
     missed: list[Group]  # fitted one by one, though users would expect a shortcut
+
+    @property
+    def is_one_shared_group(self) -> bool:
+        routes = [group.route for groups in self.groups.values() for group in groups]
+        return len(routes) == 1 and routes != [FIT_PER_CANDIDATE]
 
     def __str__(self) -> str:
         sizes: dict[tuple[str, str], int] = {}
@@ -51,7 +56,7 @@ class Planner:
         self._templates: dict[Hashable, Template] = {}
         self._offered_to: dict[Template, tuple[Route | None, Refusal | None]] = {}
 
-    def plan(self, candidates: list[Params], demands: Demands) -> Plan:
+    def plan(self, candidates: list[Params], demands: Demands) -> Routing:
         groups: dict[Route, dict[Hashable, Group]] = {
             r: {} for r in (*self._routes, self._fit_each)
         }
@@ -71,7 +76,7 @@ class Planner:
             if offered_to and offered_to.is_missed and route is self._fit_each:
                 missed[claim.key] = group
         taken = {route: list(found.values()) for route, found in groups.items() if found}
-        return Plan(taken, list(missed.values()))
+        return Routing(taken, list(missed.values()))
 
     def share_work_on_features(self, other: "Planner") -> None:
         for mine, theirs in zip(self._routes, other._routes, strict=True):

@@ -38,10 +38,12 @@ class Setup:
     class_names: Sequence[Any] = ()  # the labels to show, when y holds class numbers
     score_by: str = "row"
     screened: bool = False  # copies of rows were looked for when the whole table was read
+    share_folds: bool = False
 
     def __post_init__(self) -> None:
         check_option("pool", self.pool, ("auto", True, False))
         check_option("score_by", self.score_by, ("row", "group"))
+        check_option("share_folds", self.share_folds, (False, True))
         refuse_groups_with_time(self.groups, self.time)
         if self.time is not None and count_rows(self.time) != count_rows(self.X):
             raise InputError("time must have one value for each row of X.")

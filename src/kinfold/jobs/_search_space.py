@@ -30,6 +30,7 @@ from kinfold.jobs._options import TuneOptions
 from kinfold.search import (
     BaseSearch,
     GridSearchCV,
+    GuidedSearchCV,
     HalvingGridSearchCV,
     RandomizedSearchCV,
     RefinedSearchCV,
@@ -38,7 +39,7 @@ from kinfold.tables import Dataset
 
 MAX_NESTED_LOO_ROWS = 3000
 _INNER_GROUP_FOLDS = 10
-_DRAWS = 100
+_DRAWS, _PROPOSALS = 100, 12
 MOST_LEVELS = 102  # indicators: for a hundred categories, the missing one, and all the rest
 _MAX_PREPARED = 1 << 27  # values
 _PREFIX = "model__"
@@ -166,6 +167,8 @@ def make_search(
             model, grids, resource="splits", return_train_score=False, **settings
         )
     spaces = grids if options.sigma else [_with_any_sigma(grid) for grid in grids]
+    if options.search == "guided":
+        return GuidedSearchCV(model, spaces, n_iter=_PROPOSALS, **settings)
     if options.search == "refined":
         return RefinedSearchCV(model, spaces, n_iter=30, **settings)
     return RandomizedSearchCV(model, spaces, n_iter=_DRAWS, unique=True, **settings)

@@ -1,5 +1,6 @@
 """Realised splits, with leave-one-out kept as one fold in place of n index arrays."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -111,6 +112,14 @@ class Splits:
     @cached_property
     def signature(self) -> str:
         return signature(self.folds)
+
+    def sharing_training_rows(self) -> list[list[int]]:
+        """The splits, grouped where they were given the very same array, to share one fit."""
+        groups: dict[object, list[int]] = defaultdict(list)
+        for fold, first in zip(self.folds, self.fold_starts.tolist(), strict=False):
+            for i in range(fold.n_splits):
+                groups[(first, i) if fold.leave_one_out else id(fold.train)].append(first + i)
+        return list(groups.values())
 
     def take(self, cells: Ints) -> Cells:
         return Cells(cells, self.cell_rows[cells], self.cell_splits[cells])

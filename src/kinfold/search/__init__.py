@@ -1,16 +1,18 @@
 """Strategies that propose candidates; choosing among them; nesting a search in cross-validation.
 
-A search only proposes candidates (`_grid`, `_random`, `_refined`, `_halving`). `_selection` has
-the engine score them and picks the winner, and `_nested` does that for every outer split at once.
-`_cross_validator` is the way in for any estimator, and `_parts` finds the searches inside one.
+A search only proposes candidates (`_grid`, `_random`, `_guided`, `_refined`, `_halving`).
+`_selection` has the engine score them and picks the winner, and `_nested` does that for every outer
+split at once. `_cross_validator` is the way in for any estimator, and `_parts` finds the searches
+inside one.
 """
 
 from kinfold.search._base import BaseSearch
 from kinfold.search._cross_validator import CrossValidator, make_validator
 from kinfold.search._drop_ins import as_kinfold
 from kinfold.search._grid import GridSearchCV, grid_candidates
+from kinfold.search._guided import GuidedSearchCV
 from kinfold.search._halving import HalvingGridSearchCV
-from kinfold.search._nested import Choices, CrossRun, NestedSearch
+from kinfold.search._nested import Choices, CrossRun, NestedSearch, OtherFolds
 from kinfold.search._parts import (
     Part,
     is_search,
@@ -30,8 +32,10 @@ __all__ = [
     "CrossRun",
     "CrossValidator",
     "GridSearchCV",
+    "GuidedSearchCV",
     "HalvingGridSearchCV",
     "NestedSearch",
+    "OtherFolds",
     "Part",
     "RandomizedSearchCV",
     "RefinedSearchCV",

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from inspect import getattr_static
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -15,7 +16,16 @@ from kinfold._rows import take_params, take_rows
 from kinfold._types import Estimator, Ints, Params
 from kinfold.engine import Engine, has_callbacks
 from kinfold.runtime import Progress, budget
-from kinfold.scoring import Criterion, Failure, ScoreTable, Scoring, Splits, is_several, make_splits
+from kinfold.scoring import (
+    Criterion,
+    Failure,
+    Fold,
+    ScoreTable,
+    Scoring,
+    Splits,
+    is_several,
+    make_splits,
+)
 from kinfold.search._base import BaseSearch
 from kinfold.search._failures import count_fits, warn_of_failures, warn_of_non_finite
 from kinfold.search._history import Round
@@ -91,6 +101,34 @@ def as_seen_through(
     return replace(inner[0], name=outer.name, params=inner[0].params if routing_is_on() else {})
 
 
+class OtherFolds:
+    """As a nested search's `cv`: each outer split's inner folds are the other outer folds.
+
+    A model fitted without folds i and j then serves outer split i, where it is scored on j, and
+    outer split j, where it is scored on i. Neither split's choice sees its own test rows.
+    """
+
+    def split(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("These folds come from the outer splits.")
+
+    @staticmethod
+    def of(splits: Splits, n_rows: int) -> Iterator[Splits]:
+        """For each of the splits, which are one or more k-fold partitions of the rows."""
+        n_folds = int(np.searchsorted(splits.cell_starts, n_rows))
+        for first in range(0, len(splits), n_folds):
+            folds = splits.folds[first : first + n_folds]
+            waiting: dict[tuple[int, int], Ints] = {}
+            for i, own in enumerate(folds):
+                inner = []
+                for j, other in enumerate(folds):
+                    if j > i:
+                        waiting[i, j] = np.setdiff1d(own.train, other.test)
+                        inner.append(Fold(waiting[i, j], other.test))
+                    elif j < i:
+                        inner.append(Fold(waiting.pop((j, i)), other.test))
+                yield Splits(inner)
+
+
 @dataclass(frozen=True)
 class NestedSearch:
     """A search, and an engine for its estimator on the whole table."""
@@ -101,7 +139,8 @@ class NestedSearch:
 
     def select(self, progress: Progress, keep: tuple[str, ...] = ()) -> Selection:
         """Search all the rows. The outputs of the methods in `keep` stay in the score tables."""
-        return select(self.search, self._prepare(np.arange(self._n_rows), keep), progress)
+        rows = np.arange(self._n_rows)
+        return select(self.search, self._prepare(rows, self.inner_splits(rows), keep), progress)
 
     def run(self, splits: Splits, scoring: Scoring, progress: Progress) -> CrossRun:
         """Search each split's training rows, and score its winner on its test rows."""
@@ -152,7 +191,7 @@ class NestedSearch:
     def _n_rows(self) -> int:
         return self.engine.problem.n_rows
 
-    def _prepare(self, rows: Ints, keep: tuple[str, ...] = ()) -> SearchRun:
+    def _prepare(self, rows: Ints, splits: Splits, keep: tuple[str, ...] = ()) -> SearchRun:
         """The search, ready to run on some rows as a fresh clone of it would."""
         search = self.search
         scoring = Scoring(
@@ -163,7 +202,7 @@ class NestedSearch:
             keep=keep,
         )
         random_state = deepcopy(getattr(search, "random_state", None))
-        return SearchRun(self.engine, scoring, rows, self.inner_splits(rows), random_state)
+        return SearchRun(self.engine, scoring, rows, splits, random_state)
 
     def _search(
         self, splits: Splits, progress: Progress
@@ -175,8 +214,12 @@ class NestedSearch:
     def _waves(self, splits: Splits) -> Iterator[list[SearchRun]]:
         """As many outer splits' runs at a time as the memory budget allows."""
         wave, held = [], 0
-        for split in splits:
-            wave.append(self._prepare(split.train))
+        if isinstance(self.search.cv, OtherFolds):
+            schemes = OtherFolds.of(splits, self._n_rows)
+        else:
+            schemes = (self.inner_splits(split.train) for split in splits)
+        for split, inner in zip(splits, schemes, strict=True):
+            wave.append(self._prepare(split.train, inner))
             folds = wave[-1].splits.folds
             size = sum(f.train.nbytes + f.test.nbytes + _SCORES_BYTES * f.n_splits for f in folds)
             held += size

@@ -9,15 +9,13 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from kinfold._checks import check_between, check_count
-from kinfold._errors import InputError
 from kinfold._types import Estimator, Folder, Params
 from kinfold.engine import fingerprint
-from kinfold.search._axes import Axis, make_axis
+from kinfold.search._axes import Region, make_regions
 from kinfold.search._base import BaseSearch
 from kinfold.search._runs import RoundRequest, SearchRun, Strategy
-from kinfold.search._selection import choosing_metric
+from kinfold.search._selection import guiding_metric
 
-_Region: TypeAlias = dict[str, Axis]
 _Drawn: TypeAlias = tuple[int, Params]  # a region's number, and a candidate from it
 _ATTEMPTS = 10  # draws for each candidate wanted, since some are repeats
 
@@ -118,7 +116,8 @@ class RefinedSearchCV(BaseSearch):
         )
         grid_size = check_count("grid_size", self.grid_size)
         n_best = ceil(check_between("keep", self.keep, 0, 1) * n_iter)
-        rng, regions = check_random_state(run.random_state), self._regions()
+        rng = check_random_state(run.random_state)
+        regions = dict(enumerate(make_regions(self.param_distributions, rng)))
         scored: dict[Hashable, _Drawn] = {}
         for number in range(n_rounds + 1):
             last = number == n_rounds
@@ -135,24 +134,11 @@ class RefinedSearchCV(BaseSearch):
                 fresh, run.splits, fraction, "refining-round", n_rounds + 1 - number
             )
             run.history.record(fresh, table, iter=number)
-            means = run.history.means(self._guiding_metric(run.history.metrics))
+            means = run.history.means(guiding_metric(self.refit, run.history.metrics))
             best = [i for i in np.argsort(-means, kind="stable")[:n_best] if not np.isnan(means[i])]
             if best and not last:
                 drawn = list(scored.values())
                 regions = _narrow(regions, [drawn[i] for i in best], drawn)
-
-    def _regions(self) -> dict[int, _Region]:
-        given = self.param_distributions
-        grids = given if isinstance(given, list) else [given]
-        if not grids or not all(isinstance(grid, dict) for grid in grids):
-            raise InputError(f"param_distributions={given!r} is not a dict or a list of dicts.")
-        return {
-            number: {name: make_axis(name, grid[name]) for name in sorted(grid)}
-            for number, grid in enumerate(grids)
-        }
-
-    def _guiding_metric(self, metrics: list[str]) -> str:
-        return choosing_metric(self.refit, metrics) or getattr(self.refit, "metric", metrics[0])
 
 
 def _unseen(proposed: Iterable[_Drawn], seen: dict[Hashable, _Drawn]) -> Iterable[Params]:
@@ -162,15 +148,15 @@ def _unseen(proposed: Iterable[_Drawn], seen: dict[Hashable, _Drawn]) -> Iterabl
             yield params
 
 
-def _draws(regions: dict[int, _Region], count: int, rng: np.random.RandomState) -> Iterable[_Drawn]:
+def _draws(regions: dict[int, Region], count: int, rng: np.random.RandomState) -> Iterable[_Drawn]:
     for _ in range(count):
         number = list(regions)[rng.randint(len(regions))]
         yield number, {name: axis.draw(rng) for name, axis in regions[number].items()}
 
 
 def _narrow(
-    regions: dict[int, _Region], best: list[_Drawn], tried: list[_Drawn]
-) -> dict[int, _Region]:
+    regions: dict[int, Region], best: list[_Drawn], tried: list[_Drawn]
+) -> dict[int, Region]:
     narrowed = {}
     for number, region in regions.items():
         good = [params for source, params in best if source == number]
@@ -193,7 +179,7 @@ def _narrow(
     return narrowed
 
 
-def _grids(regions: dict[int, _Region], size: int, rng: np.random.RandomState) -> Iterable[_Drawn]:
+def _grids(regions: dict[int, Region], size: int, rng: np.random.RandomState) -> Iterable[_Drawn]:
     budget = max(1, size // len(regions))
     for number, region in regions.items():
         # Refine the axes in turn for as long as the grid fits.

@@ -90,6 +90,11 @@ def choosing_metric(refit: Any, metrics: list[str]) -> str | None:
     return None
 
 
+def guiding_metric(refit: Any, metrics: list[str]) -> str:
+    """The metric that tells a search where to look next."""
+    return choosing_metric(refit, metrics) or getattr(refit, "metric", metrics[0])
+
+
 def _score_in_step(
     search: "BaseSearch", runs: list[SearchRun], progress: Progress, open_tasks: OpenTasks | None
 ) -> None:

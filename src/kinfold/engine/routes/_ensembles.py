@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from copy import copy
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+from scipy.special import expit, softmax
 from sklearn import ensemble
 from sklearn.base import is_classifier
 
@@ -195,15 +197,26 @@ def _by_stages(model: Estimator, method: str, X: Data, sizes: list[int]) -> list
 
 
 def _by_lightgbm(model: Estimator, method: str, X: Data, sizes: list[int]) -> list[Any]:
-    if is_classifier(model) or model.objective_ != "regression":
+    classifier, objective = is_classifier(model), model.objective_
+    is_sum = objective in (("binary", "multiclass") if classifier else ("regression",))
+    if not is_sum or method not in ("predict", "predict_proba"):
         return [getattr(model, method)(X, num_iteration=size) for size in sizes]
-    # Here a prediction is just the sum of the trees, so each tree need be read only once.
+    # Here a prediction follows from the sum of the trees, so each tree need be read only once.
     stops = sorted(set(sizes))
+    first, predict = model.predict(X, raw_score=True, num_iteration=stops[0]), model.predict
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f":  # checked once, which costs the most
+        predict = partial(model.booster_.predict, num_threads=model.booster_.params["num_threads"])
     stretches = (
-        model.predict(X, start_iteration=start, num_iteration=stop - start)
-        for start, stop in pairwise([0, *stops])
+        predict(X, raw_score=True, start_iteration=start, num_iteration=stop - start)
+        for start, stop in pairwise(stops)
     )
-    answers = dict(zip(stops, accumulate(stretches), strict=True))
+    answers = dict(zip(stops, accumulate(stretches, initial=first), strict=True))
+    for size, sums in answers.items() if classifier else ():
+        if objective == "binary":
+            proba = np.column_stack([1 - expit(sums), expit(sums)])
+        else:
+            proba = softmax(sums, axis=1)
+        answers[size] = model.classes_[proba.argmax(axis=1)] if method == "predict" else proba
     return [answers[size] for size in sizes]
 
 

@@ -49,18 +49,19 @@ class FitEachRoute(Route):
 def run_fits(bundles: list[list[PlannedFit]], job: ScoringJob, progress: Progress) -> None:
     """The candidates of a bundle are never parted, since one fit may serve them all."""
     collector, wanted = job.collector, job.collector.table.wanted
-    dealt = _deal(bundles, len(job.splits), job.executor.processes)
+    together = job.splits.sharing_training_rows()
+    dealt = _deal(bundles, len(together), job.executor.processes)
     batches = [
-        [(fit, split) for fit in fits if wanted[fit.number, split]]
-        for split in range(len(job.splits))
+        [(fit, split) for fit in fits for split in splits if wanted[fit.number, split]]
+        for splits in together
         for fits in dealt
     ]
 
     def prepare(batch: list[tuple[PlannedFit, int]]) -> SplitTask:
-        fits, split = [fit for fit, _ in batch], batch[0][1]
+        fits = [replace(fit, split=split) for fit, split in batch]
         if job.tasks is not None:
             fits = [replace(fit, task=job.tasks.next()) for fit in fits]
-        return SplitTask(split, job.splits[split], fits)
+        return SplitTask({split: job.splits[split] for split in {fit.split for fit in fits}}, fits)
 
     fitter = SplitFitter(
         job.problem,

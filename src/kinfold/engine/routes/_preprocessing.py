@@ -4,16 +4,19 @@ import time
 from collections.abc import Callable, Hashable
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from kinfold._rows import take_params, take_rows
-from kinfold._types import Array, Data, Estimator, Floats
+from kinfold._types import Array, Data, Estimator, Floats, Ints
 from kinfold.engine._sized_steps import at_full_size, can_be_cut, cut_down
 from kinfold.engine._steps import Step
 from kinfold.scoring import Fold, Problem, Side
+
+# A side of the split, or by its number the test rows of a split with the same training rows.
+RowSet: TypeAlias = Side | int
 
 
 @dataclass
@@ -23,16 +26,16 @@ class Stage:
     X: Data
     y: Data
     fitted: dict[str, Estimator]  # the steps so far, by path
-    transform: Callable[[Side], Data]
+    transform: Callable[[RowSet], Data]
     target_steps: tuple[Estimator, ...] = ()
     resampled: bool = False
-    _transformed: dict[Side, Data] = field(default_factory=dict)
+    _transformed: dict[RowSet, Data] = field(default_factory=dict)
 
-    def rows(self, side: Side) -> Data:
-        if side not in self._transformed:
-            self._transformed[side] = self.transform(side)
+    def rows(self, which: RowSet) -> Data:
+        if which not in self._transformed:
+            self._transformed[which] = self.transform(which)
         # A later step may work in place, and the next candidate needs these rows too.
-        return deepcopy(self._transformed[side])
+        return deepcopy(self._transformed[which])
 
     def restore(self, predictions: Array) -> Array:
         """A model's predictions for all the rows of one side, in the target's own units."""
@@ -54,7 +57,7 @@ class Stage:
 
 
 class _Relay(RegressorMixin, BaseEstimator):
-    """Inside a TransformedTargetRegressor, it shows what goes in and lets us say what comes out."""
+    """A stub for a TransformedTargetRegressor. It records the target, and predicts its input."""
 
     def fit(self, X: Data, y: Array) -> Self:
         self.targets_ = y
@@ -73,14 +76,23 @@ class _Link(NamedTuple):
 class Preprocessor:
     """Remembers the last chain of steps, so candidates should come in `sharing_order`."""
 
-    def __init__(self, problem: Problem, fold: Fold, *, pairwise: bool, reused: bool) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        fold: Fold,
+        *,
+        pairwise: bool,
+        reused: bool,
+        tests: dict[int, Ints] | None = None,
+    ) -> None:
         """Unless it is `reused` for several candidates, steps may change their input."""
         self._problem, self._fold, self._reused = problem, fold, reused
         self._chain: list[_Link] = []
         self.seconds = 0.0
 
-        def rows(side: Side) -> Data:
-            return problem.features(getattr(fold, side), fold.train, pairwise)
+        def rows(which: RowSet) -> Data:
+            numbers = getattr(fold, which) if isinstance(which, str) else (tests or {})[which]
+            return problem.features(numbers, fold.train, pairwise)
 
         self.start = Stage(rows("train"), take_rows(problem.y, fold.train), {}, rows)
 
@@ -125,8 +137,8 @@ class Preprocessor:
         except Exception as error:
             return _Link(step, error, full)
 
-        def transform_further(side: Side) -> Data:
-            return fitted.transform(transform(side))
+        def transform_further(which: RowSet) -> Data:
+            return fitted.transform(transform(which))
 
         result = Stage(
             X,

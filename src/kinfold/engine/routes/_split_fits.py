@@ -1,4 +1,4 @@
-"""Fit and score candidates on one split."""
+"""Fit candidates on one set of training rows, and score them on the splits that train on it."""
 
 import time
 from collections.abc import Callable, Hashable, Sequence
@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from kinfold._types import Data, Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTask
 from kinfold.engine._steps import Step, reassemble
-from kinfold.engine.routes._preprocessing import Preprocessor, Stage
+from kinfold.engine.routes._preprocessing import Preprocessor, RowSet, Stage
 from kinfold.scoring import (
     METHODS,
     Criterion,
@@ -49,6 +49,7 @@ class PlannedFit:
     task: CallbackTask | None = None
     prefixes: Prefixes | None = None
     size: int = 0
+    split: int = 0
 
     @property
     def bundle(self) -> Hashable:
@@ -56,16 +57,19 @@ class PlannedFit:
 
 
 class SplitTask(NamedTuple):
-    split: int
-    fold: Fold
+    folds: dict[int, Fold]  # by split; they differ only in their test rows
     fits: list[PlannedFit]
 
 
 class _Fitted(NamedTuple):
     model: Estimator
     stage: Stage
-    answer: Callable[[Side, str], Any]  # a method's output on one side's rows
+    split: int
+    answer: Callable[[RowSet, str], Any]  # a method's output on some rows
     is_real: bool  # or else the model's own methods would give other answers
+
+    def rows_of(self, side: Side) -> RowSet:
+        return self.split if side == "test" else side
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,11 @@ class SplitFitter:
     def __call__(self, task: SplitTask) -> list[FitOutcome]:
         pairwise = get_tags(task.fits[0].estimator).input_tags.pairwise
         preprocessor = Preprocessor(
-            self.problem, task.fold, pairwise=pairwise, reused=len(task.fits) > 1
+            self.problem,
+            task.folds[task.fits[0].split],
+            pairwise=pairwise,
+            reused=len(task.fits) > 1,
+            tests={split: fold.test for split, fold in task.folds.items()},
         )
         outcomes = []
         for _, bundle in groupby(task.fits, lambda fit: fit.bundle):
@@ -94,7 +102,7 @@ class SplitFitter:
         self, fits: list[PlannedFit], task: SplitTask, preprocessor: Preprocessor
     ) -> list[FitOutcome]:
         started, preprocessed = time.perf_counter(), preprocessor.seconds
-        outcomes = [FitOutcome(fit.number, task.split, fit_time=0.0) for fit in fits]
+        outcomes = [FitOutcome(fit.number, fit.split, fit_time=0.0) for fit in fits]
         fitted: list[_Fitted] = []
         try:
             fitted = _fit(fits, preprocessor)
@@ -107,7 +115,7 @@ class SplitFitter:
             outcome.fit_time = seconds / len(fits)
         for fit, each, outcome in zip(fits, fitted, outcomes, strict=False):
             whole = partial(_whole, fit, each)
-            self._score(outcome, each, task.fold, whole, preprocessor.start)
+            self._score(outcome, each, task.folds[fit.split], whole, preprocessor.start)
             if self.keep_models:
                 outcome.model = whole() if self.summarise is None else self.summarise(whole())
         return outcomes
@@ -121,17 +129,19 @@ class SplitFitter:
         start: Stage,
     ) -> None:
         def measure(criterion: Criterion, side: Side) -> dict[str, float]:
-            rows, model = getattr(fold, side), fitted.model
+            rows, which, model = getattr(fold, side), fitted.rows_of(side), fitted.model
             if criterion.is_default and not fitted.is_real:
                 criterion = criterion.as_usual_default(is_classifier(model))
             if self._lacks_classes(criterion, model, rows):
                 kept = self._respond(fitted, side, ("predict_proba",))
                 return criterion.score_responses(kept, self.problem, True, rows)
+            if not fitted.is_real and (plain := self._for_sweep(criterion, fitted, side)):
+                return criterion.score_responses(plain, self.problem, is_classifier(model), rows)
             if criterion.reads_only_predictions:
                 return criterion.call(_Answering(fitted, side), rows, self.problem, rows)
             if criterion.is_default and not criterion.params:
-                return criterion.call(model, fitted.stage.rows(side), self.problem, rows)
-            return criterion.call(whole(), start.rows(side), self.problem, rows)
+                return criterion.call(model, fitted.stage.rows(which), self.problem, rows)
+            return criterion.call(whole(), start.rows(which), self.problem, rows)
 
         def score_side(side: Side) -> None:
             scores = outcome.scores[side] = {}
@@ -164,6 +174,22 @@ class SplitFitter:
         classes, labels = self.problem.encoded
         return min(len(model.classes_), len(np.unique(labels[rows]))) < len(classes)
 
+    def _for_sweep(self, criterion: Criterion, fitted: _Fitted, side: Side) -> Responses | None:
+        """One fit serves so many sizes that calling a scorer for each would cost more than it did.
+
+        None for predictions that a scorer would refuse, or would score in float32.
+        """
+        metric = criterion.sweep_metric(self.problem, is_classifier(fitted.model))
+        if metric is None or metric.tally is None:
+            return None
+        method = "predict_proba" if metric.reads == "proba" else "predict"
+        kept = self._respond(fitted, side, (method,))
+        if metric.reads == "labels" or not kept:
+            return kept
+        return (
+            kept if kept[method].dtype == np.float64 and np.isfinite(kept[method]).all() else None
+        )
+
     def _respond(self, fitted: _Fitted, side: Side, methods: tuple[str, ...]) -> Responses:
         classes = self.problem.classes if methods and is_classifier(fitted.model) else None
         model = _Answering(fitted, side, methods)
@@ -173,34 +199,35 @@ class SplitFitter:
 
 
 def _fit(fits: list[PlannedFit], preprocessor: Preprocessor) -> list[_Fitted]:
-    """One fit, as each candidate of a bundle sees it."""
-    first, sizes = fits[0], [fit.size for fit in fits]
+    """One fit, as each candidate of a bundle sees it in each split."""
+    first, sizes = fits[0], sorted({fit.size for fit in fits})
     stage, model = preprocessor.apply(first.steps[:-1]), clone(first.steps[-1].estimator)
     if first.prefixes is not None:
-        model.set_params(**{first.prefixes.parameter: max(sizes)})
-    prefixes = first.prefixes if len(fits) > 1 else None
+        model.set_params(**{first.prefixes.parameter: sizes[-1]})
+    prefixes = first.prefixes if len(sizes) > 1 else None
     X, y, params = preprocessor.fit_arguments(first.steps[-1], stage)
     if prefixes is None:
         with first.task.around_fit(model, X, y, params) if first.task else nullcontext():
             model.fit(X, *(() if y is None else (y,)), **params)
     else:
         members = prefixes.fit(model, X, y, params)
-        if len(members) != max(sizes):
+        if len(members) != sizes[-1]:
             raise RuntimeError(f"{prefixes.parameter} did not set the number of rounds.")
-        counts = [members[size - 1] for size in sizes]
 
     @cache
-    def answers(side: Side, method: str) -> list[Any]:
+    def answers(which: RowSet, method: str) -> dict[int, Any]:
+        X = stage.rows(which)
         if prefixes is None:
-            return [stage.restore(getattr(model, method)(stage.rows(side)))]
-        found = prefixes.answer(model, method, stage.rows(side), counts)
-        return [stage.restore(each) for each in found]
+            found = [getattr(model, method)(X)]
+        else:
+            found = prefixes.answer(model, method, X, [members[size - 1] for size in sizes])
+        return dict(zip(sizes, map(stage.restore, found), strict=True))
 
-    def answer(place: int, side: Side, method: str) -> Any:
-        return answers(side, method)[place]
+    def answer(size: int, which: RowSet, method: str) -> Any:
+        return answers(which, method)[size]
 
     is_real = prefixes is None and not stage.target_steps
-    return [_Fitted(model, stage, partial(answer, place), is_real) for place in range(len(fits))]
+    return [_Fitted(model, stage, fit.split, partial(answer, fit.size), is_real) for fit in fits]
 
 
 def _whole(fit: PlannedFit, fitted: _Fitted) -> Estimator:
@@ -220,7 +247,7 @@ class _Answering:
             return attribute
 
         def method(_: Data) -> Any:
-            return self._fitted.answer(self._side, name)
+            return self._fitted.answer(self._fitted.rows_of(self._side), name)
 
         method.__name__ = name  # scikit-learn's scorers go by it
         return method

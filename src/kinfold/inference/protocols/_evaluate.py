@@ -68,6 +68,7 @@ def evaluate(
     checkpoint: Folder | None = None,
     positive: Any = None,
     score_by: str = "row",
+    share_folds: bool = False,
 ) -> Any:
     """Cross-validate an estimator, and give its score a confidence interval.
 
@@ -110,6 +111,9 @@ def evaluate(
         keeps scikit-learn's 1 if that is a label, and 1 is then the default here too.
     score_by : {"row", "group"}, default="row"
         "group" scores one prediction for each group: its rows' mean, or their commonest class.
+    share_folds : bool, default=False
+        Tune a search on the other outer folds, in place of its own `cv`. One fit then serves two
+        splits: with `cv=5`, a grid takes 10 fits for each candidate and not 25.
 
     Returns
     -------
@@ -142,9 +146,11 @@ def evaluate(
         pool=pool,
         n_jobs=n_jobs,
         score_by=score_by,
+        share_folds=share_folds,
     )
     evaluator = make_evaluator(estimator, setup, interval)
-    with setup.running("Evaluating", checkpoint, estimator, interval) as progress:
+    shared = ["share_folds"] if share_folds else []
+    with setup.running("Evaluating", checkpoint, estimator, interval, *shared) as progress:
         if interval == "bbc_cv":
             results = evaluate_by_bbc(evaluator, level, progress)
         else:
@@ -154,6 +160,8 @@ def evaluate(
 
 def make_evaluator(estimator: Estimator, setup: Setup, interval: str) -> Evaluator:
     """Two published intervals come with splits of their own, for when the user gives none."""
+    if setup.share_folds and interval in ("bates", "conservative_z", "bbc_cv"):
+        raise InputError(f"interval={interval!r} has splits of its own, so it cannot share_folds.")
     cv = None
     if setup.cv is None and not setup.forward and interval == "bates":
         cv = ShuffledFolds(5, 25 if count_rows(setup.X) <= 1000 else 10, seed=setup.seed)

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -34,7 +35,14 @@ from kinfold.scoring import (
     is_several,
     require_positive,
 )
-from kinfold.search import Choices, as_kinfold, make_validator, with_inner_splits
+from kinfold.search import (
+    Choices,
+    OtherFolds,
+    as_kinfold,
+    is_search,
+    make_validator,
+    with_inner_splits,
+)
 
 _MOST_PROBABILITIES = 20_000_000  # the most that are kept for plots, if no metric reads them
 
@@ -99,6 +107,11 @@ class Evaluator:
             keep_choices=True,
         )
         self.problem, self.classifier = self.validator.problem, self.validator.classifier
+        if setup.share_folds and self.validator.searches and self.validator.nested is None:
+            raise InputError(
+                "share_folds needs a search that is not wrapped, subclassed or given callbacks, "
+                "and a named scorer or one from make_scorer. Put a pipeline inside the search."
+            )
         self.criteria = [c.recognised(self.problem) for c in self.validator.criteria]
         for criterion in self.criteria:
             require_scorable(criterion, self.problem, self.classifier)
@@ -133,6 +146,11 @@ class Evaluator:
             raise InputError(
                 f"{spell('score_by', 'group')} needs splits that keep each group whole. Leave cv "
                 "out, or use a group splitter."
+            )
+        if setup.share_folds and (design.kind != "k-fold" or design.n_folds == 2):
+            raise InputError(
+                f"share_folds needs at least three folds that divide the rows, and this is "
+                f"{design.describe()}. Leave it out, or use cv=5."
             )
         return design
 
@@ -262,6 +280,8 @@ def require_defined(criterion: Criterion, split_scores: Floats) -> None:
 
 def _with_matching_inner_splits(estimator: Estimator, setup: Setup, stratify: bool) -> Estimator:
     """A search that gives only a number of folds gets folds that respect groups or time."""
+    if setup.share_folds and is_search(estimator):
+        return copy(estimator).set_params(cv=OtherFolds())
     if setup.forward:
         return with_inner_splits(estimator, ForwardFolds, needs_groups=setup.time is not None)
     if setup.groups is not None:

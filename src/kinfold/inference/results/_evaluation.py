@@ -16,7 +16,7 @@ from kinfold.inference._design import ForwardFolds, ShuffledFolds
 from kinfold.inference._predictions import KeptPredictions
 from kinfold.inference.results._printing import Printable, decimals_for, figures, listed, to_plain
 from kinfold.scoring import Criterion
-from kinfold.search import is_search
+from kinfold.search import OtherFolds, is_search
 
 _Result = TypeVar("_Result", bound=Printable)
 _NOT_JSON = {"predictions", "actual", "classes", "probabilities", "margins", "model", "procedure"}
@@ -66,6 +66,8 @@ def _describe_splitter(cv: Estimator) -> str:
         return f"{cv.n_folds}-fold cross-validation"
     if isinstance(cv, ForwardFolds):
         return "forward splits in time"
+    if isinstance(cv, OtherFolds):
+        return "the other outer folds"
     if hasattr(cv, "split"):
         count = getattr(cv, "n_splits", None)
         return type(cv).__name__ + (f" with {count} splits" if count else "")

@@ -39,7 +39,7 @@ _NEEDS_OPT_IN = Refusal(
 _REAL_FITS = "{fell_back} of {tried} linear models could not be solved accurately, and were fitted"
 
 
-class _Member(NamedTuple):
+class _Reading(NamedTuple):
     candidate: Candidate
     setting: Any
 
@@ -77,7 +77,7 @@ class LinearRoute(Route):
             return Refusal(reason)
         template = candidate.template
         return self._objection(template) or Claim(
-            self.name, self.reason, template, template, _Member(candidate, setting)
+            self.name, self.reason, template, template, _Reading(candidate, setting)
         )
 
     def run(self, groups: list[Group], job: ScoringJob, progress: Progress) -> None:
