@@ -28,6 +28,7 @@ from .jobs.results._trained import Trained as Trained
 from .jobs.results._tuned import Tuned as Tuned
 from .model._auto import AutoClassifier as AutoClassifier
 from .model._auto import AutoRegressor as AutoRegressor
+from .model._checked import Checked as Checked
 from .model._model import Model as Model
 from .model._model import load as load
 from .report._evaluation_plots import plot_calibration as plot_calibration

@@ -148,6 +148,7 @@ def test_predict_in_chunks_keeps_the_input_and_disarms_formulas(folder, monkeypa
         "probability_=1+1",
         "probability_short",
         "neighbours",
+        "neighbours_values",
     ]
     expected = kinfold.load("model").predict(fresh)
     assert [row["prediction"] for row in rows] == [label.replace("=", "'=") for label in expected]

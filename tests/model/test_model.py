@@ -8,6 +8,7 @@ from support import people
 
 import kinfold
 
+pytestmark = pytest.mark.filterwarnings("ignore:These rows are unlike")
 QUICK = {"folds": 3, "repeats": 1}
 
 

@@ -46,7 +46,9 @@ def assert_gives(model, stored, new):
     wanted = stored["predict"] if model.classes else pytest.approx(stored["predict"], rel=1e-9)
     assert model.predict(new).tolist() == wanted
     explained, expected = model.explain(new, limit=3), pd.DataFrame(stored["explain"])
-    pd.testing.assert_frame_equal(explained, expected, check_dtype=False, rtol=1e-7)
+    pd.testing.assert_frame_equal(
+        explained[list(expected)].reset_index(drop=True), expected, check_dtype=False, rtol=1e-7
+    )
     if "predict_proba" in stored:
         assert_allclose(model.predict_proba(new), pd.DataFrame(stored["predict_proba"]), atol=1e-9)
     if "predict_interval" in stored:

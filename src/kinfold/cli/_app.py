@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 import kinfold
+from kinfold._atomic import replacing
 from kinfold._checks import check_level
 from kinfold._errors import InputError
-from kinfold._flags import INTERVAL, OUT, OVERWRITE, READING, TARGET, TRAINING, TUNING
+from kinfold._flags import FLAGS, INTERVAL, OUT, OVERWRITE, READING, TARGET, TRAINING, TUNING
 from kinfold._text import printable
 from kinfold.cli._inspect import inspect
 from kinfold.cli._parameters import as_options, with_flags
@@ -26,6 +27,7 @@ app = typer.Typer(
 Table = Annotated[
     Path, typer.Argument(metavar="DATA", help="Text, a workbook, Parquet, ARFF, Stata or SPSS.")
 ]
+Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.kinfold, or its folder.")]
 Target = Annotated[str, typer.Option(metavar=TARGET.metavar, help=TARGET.help)]
 Folder = Annotated[Path | None, typer.Option(metavar=OUT.metavar, help=OUT.help)]
 Overwrite = Annotated[bool, typer.Option(OVERWRITE.name, help=OVERWRITE.help)]
@@ -113,7 +115,7 @@ def _run_job(
 @app.command()
 @with_flags(*READING)
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.kinfold file.")],
+    model: Saved,
     data: Table,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write .csv, .tsv, .xlsx or .parquet.")
@@ -125,6 +127,9 @@ def predict(
     interval: Annotated[
         float | None, typer.Option(metavar=INTERVAL.metavar, help=INTERVAL.help)
     ] = None,
+    reasons: Annotated[
+        bool, typer.Option("--reasons", help="Add the three columns that moved each most.")
+    ] = False,
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the training rows behind each prediction.")
     ] = False,
@@ -133,17 +138,58 @@ def predict(
     """Predict for new rows. Writes the input's columns, then `prediction`."""
     with running():
         from kinfold.model import Extras, write_predictions
-        from kinfold.storage import MODEL_FILE
         from kinfold.tables import ReadOptions
 
-        inputs = (model, model / MODEL_FILE, data)
-        if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-            raise InputError(f"--out {out} would overwrite an input. Choose another name.")
+        _refuse_overwriting([out] if out else [], model, data)
         loaded, options = kinfold.load(model), ReadOptions(**as_options(flags))
         level = None if interval is None else check_level(interval, "interval")
-        extras = Extras(proba=proba, explain=explain, interval=level, threshold=threshold)
+        extras = Extras(
+            proba=proba, reasons=reasons, explain=explain, interval=level, threshold=threshold
+        )
         for caveat in write_predictions(loaded, data, out, options=options, extras=extras):
             tell(f"Warning: {caveat}")
+
+
+@app.command()
+@with_flags(FLAGS["level"], *READING)
+def check(
+    model: Saved,
+    data: Table,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write check.html and check.json here.")
+    ] = None,
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Score a saved model on later rows, beside what training promised, and look for drift."""
+    with running():
+        from kinfold.jobs import terminal_lines
+
+        paths = [out / "check.html", out / "check.json"] if out else []
+        _refuse_overwriting(paths, model, data)
+        checked = kinfold.load(model).check(data, **as_options(flags))
+        if json:
+            print(checked.to_json())
+        else:
+            show(terminal_lines(checked))
+        if paths:
+            from kinfold.report import render_check
+
+            texts = render_check(checked, data.name), checked.to_json() + "\n"
+            with replacing(*paths) as drafts:
+                for draft, text in zip(drafts, texts, strict=True):
+                    draft.write_text(text, "utf-8", newline="")
+            if not json:
+                print(printable(f"Saved check.html and check.json in {out}"))
+
+
+def _refuse_overwriting(outputs: list[Path], model: Path, data: Path) -> None:
+    from kinfold.storage import MODEL_FILE
+
+    inputs = [path for path in (model, model / MODEL_FILE, data) if path.exists()]
+    for out in outputs:
+        if out.exists() and any(map(out.samefile, inputs)):
+            raise InputError(f"Writing {out} would overwrite an input. Choose another --out.")
 
 
 app.command()(inspect)

@@ -5,7 +5,7 @@ inside each split, turn those into features. Start at `_kind.py`.
 """
 
 from kinfold.columns._boolean import BOOLEANS, Boolean
-from kinfold.columns._category import Levels, by_value, merge_spellings
+from kinfold.columns._category import Category, Levels, by_value, merge_spellings
 from kinfold.columns._clock import is_clock
 from kinfold.columns._date import DOTTED_MONTH, Date, is_date
 from kinfold.columns._encoders import Encoders, ParsedTable
@@ -52,6 +52,7 @@ __all__ = [
     "UNSEEN",
     "WILD",
     "Boolean",
+    "Category",
     "Column",
     "Conventions",
     "Date",

@@ -21,14 +21,21 @@ from kinfold.inference import (
     PermutationTest,
     Setup,
     ShuffledFolds,
-    evaluate_model,
     permutation_test_on,
     set_aside,
 )
 from kinfold.jobs._options import JobOptions, TrainOptions
-from kinfold.model import COST, ShownMetric, find_positive, shown_metric
+from kinfold.model import (
+    COST,
+    Model,
+    Promise,
+    ShownMetric,
+    find_positive,
+    score_prediction,
+    shown_metric,
+)
 from kinfold.runtime import show_progress
-from kinfold.scoring import Replay, default_positive
+from kinfold.scoring import default_positive
 from kinfold.tables import MIN_ROWS, Dataset, ReadOptions, make_dataset, read_table
 
 MAX_LOO_GROUPS = 1000
@@ -106,21 +113,29 @@ class Job:
         """The score on the rows set aside."""
         if (test := self.set_aside) is None:
             return None
-        X = blend.encoders.encode(test.table)
-        prediction, classes = blend.predict(X), None
-        responses = {"predict": prediction.values}
-        if blend.n_classes:
-            responses["predict_proba"], classes = prediction.outputs, np.arange(blend.n_classes)
-        return evaluate_model(
-            KinfoldModel(responses, X, classes),
-            X,
-            test.y,
-            scoring=self.metric.scoring,
-            groups=test.groups,
+        return score_prediction(
+            blend.predict(blend.encoders.encode(test.table)),
+            test.targets,
+            self.metric,
             level=self.options.level,
             random_state=self.options.seed,
             score_by=self.options.score_by,
         )
+
+    def model(
+        self, blend: Blend, evaluation: Evaluation, ranking: list[str] | None = None
+    ) -> Model:
+        """`ranking` has its columns, most important first."""
+        data, columns = self.data, blend.encoders.columns
+        promise = Promise(
+            metric=self.metric,
+            score=self.metric.values(evaluation),
+            ranking=ranking or [column.name for column in columns],
+            group=next((note.name for note in data.notes if note.role == "group"), None),
+            score_by=self.options.score_by,
+        )
+        schema = replace(data.schema, columns=columns)
+        return Model(schema, blend, data.lines, groups=data.groups, promise=promise)
 
     def caveats(self) -> Iterator[Caveat]:
         yield from self.data.warnings
@@ -138,13 +153,6 @@ class Job:
                 f"{fraction:.0%} of the rows have. If the aim is to find {other!r}, pass "
                 f"{spell('positive', other)}.",
             )
-
-
-class KinfoldModel(Replay):
-    """A model's predictions for the rows set aside."""
-
-    def fit(self) -> None:
-        """Nothing to do, but scikit-learn scores only what has this method."""
 
 
 def read_job(command: str, source: Any, target: Any, options: JobOptions) -> Job:

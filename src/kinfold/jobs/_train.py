@@ -36,7 +36,7 @@ from kinfold.jobs._options import TrainOptions
 from kinfold.jobs.results._effects import effects_of
 from kinfold.jobs.results._out_of_fold import counts_of, coverage_of, out_of_fold_frame
 from kinfold.jobs.results._trained import Trained
-from kinfold.model import AutoClassifier, AutoRegressor, Model, ShownMetric
+from kinfold.model import AutoClassifier, AutoRegressor, ShownMetric
 from kinfold.runtime import Progress
 from kinfold.scoring import Splits
 from kinfold.tables import Dataset
@@ -87,7 +87,7 @@ def _train(job: Job, options: TrainOptions) -> Trained:
     return Trained(
         job=job,
         evaluation=scores[job.metric.name],
-        model=Model(data.schema, blend, data.lines),
+        model=job.model(blend, scores[job.metric.name], importance["column"].tolist()),
         description=blend.describe(),
         caveats=list(_failures(blend, records)),
         test=job.test(blend),

@@ -27,7 +27,6 @@ from kinfold.jobs._search_space import (
     untuned_models,
 )
 from kinfold.jobs.results._tuned import KNN, Tuned, outperformed
-from kinfold.model import Model
 from kinfold.runtime import Progress
 from kinfold.scoring import Fold, Scoring, Splits
 from kinfold.search import grid_candidates
@@ -87,7 +86,7 @@ def _tune(job: Job, options: TuneOptions, compare: bool) -> Tuned:
             chosen_params=[for_model(params) for params in evaluation.chosen_params],
             warnings=list(edge_warnings(evaluation.warnings, best, curves, largest_k)),
         ),
-        model=Model(replace(data.schema, columns=encoders.columns), blend, data.lines),
+        model=job.model(blend, evaluation),
         description=blend.describe(),
         caveats=list(outperformed(comparison, metric)) if comparison else [],
         test=job.test(blend),

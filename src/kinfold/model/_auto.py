@@ -93,7 +93,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
 
         task = "classification" if classes else "regression"
         schema = replace(schema, target=str(target or "y"), task=task, classes=classes)
-        self.model_ = Model(schema, blend, kept)
+        self.model_ = Model(schema, blend, kept, groups=targets.groups)
         self.split_ = (chosen.sort, chosen.column) if chosen else None
         self.shares_, self.best_params_ = blend.shares, blend.params
         self.losses_, self.failures_ = blend.losses, blend.failures
@@ -155,7 +155,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
     def _predict(self, X: Data) -> Prediction:
         check_is_fitted(self)
         X = validate_data(self, as_table(X), reset=False, skip_check_array=True)
-        return self.model_._blend.predict(self.model_._read(X, {}))
+        return self.model_._blend.predict(self.model_._read(X, {}, watch_drift=False))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

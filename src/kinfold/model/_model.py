@@ -3,6 +3,7 @@
 import os
 import warnings
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,13 @@ from kinfold._checks import check_between, check_count, check_level, make_option
 from kinfold._errors import InputError, in_callers_terms, spell
 from kinfold._types import Array, Floats, Ints, Params
 from kinfold.blend import Blend, Prediction
+from kinfold.model._check import check_rows
+from kinfold.model._checked import Checked
+from kinfold.model._drift import FEWEST_TO_WARN, DriftWatch
+from kinfold.model._profile import Profile
+from kinfold.model._promise import Promise
+from kinfold.model._reasons import Reasons
+from kinfold.model._values import decoded, told_from
 from kinfold.storage import MODEL_FILE, read_model_file, write_model_file
 from kinfold.tables import NewRows, ReadOptions, Schema
 
@@ -24,7 +32,7 @@ class Model:
     `kinfold.train`, `kinfold.tune`, `kinfold.load` and the Auto estimators make one. Its methods
     take a path, a pandas or Polars frame, a list of dicts, or one row as a dict or a Series.
     Columns are matched by name, and every frame that they return has a pandas input's index.
-    Unseen categories and values far outside the training range raise a `UserWarning`.
+    Unseen categories, values far outside the training range and large drift raise a `UserWarning`.
 
     Attributes
     ----------
@@ -51,13 +59,24 @@ class Model:
     >>> model = kinfold.tune(table, target="target", repeats=1).model
     >>> model.predict(table.head(2))
     array([0, 0])
-    >>> list(model.explain(table.head(1)))
-    ['row', 'training_line', 'target', 'distance', 'weight']
+    >>> model.reasons(table.head(1)).iloc[0].drop("base").idxmax()
+    'petal length (cm)'
     """
 
-    def __init__(self, schema: Schema, blend: Blend, lines: Ints) -> None:
-        """`lines` are the training rows' lines in their file, or their positions in a frame."""
+    def __init__(
+        self,
+        schema: Schema,
+        blend: Blend,
+        lines: Ints,
+        *,
+        groups: Ints | None = None,
+        promise: Promise | None = None,
+        profile: Profile | None = None,
+    ) -> None:
+        """`lines` are the training rows' lines in their file, or their positions in a frame.
+        Without a `profile`, one is made from the blend's rows and their `groups` when needed."""
         self._schema, self._blend, self._lines = schema, blend, lines
+        self._groups, self._promise, self._stored_profile = groups, promise, profile
         self.task, self.target, self.classes = schema.task, schema.target, schema.classes
         self.params, self.holds_rows = blend.params, blend.stores_rows
         self.features = {feature.name: feature.kind for feature in blend.encoders.features}
@@ -120,6 +139,51 @@ class Model:
         ranges = self._ranges(self._blend.predict(self._read(table, options)), level)
         return pd.DataFrame(ranges, index_of(table), ["low", "high"])
 
+    def reasons(self, table: Any, **options: Any) -> pd.DataFrame:
+        """Give each column's part in each prediction: its Shapley value, by sampling.
+
+        It shows what the model does, and not what would happen if a value were changed.
+
+        Parameters
+        ----------
+        table, **options
+            As in `predict`.
+
+        Returns
+        -------
+        DataFrame
+            `base`, the mean prediction for usual rows, and then each column that the model uses.
+            A row adds up to the prediction or, for classes, to the probability of `positive` if
+            there is one, and otherwise of the predicted class.
+        """
+        parts = self._reasons_for(self._blend.predict(self._read(table, options)))
+        names = told_from([column.name for column in self._schema.columns], ["base"])
+        return pd.DataFrame(parts, index_of(table), ["base", *names])
+
+    def check(self, table: Any, level: float = 0.95, **options: Any) -> Checked:
+        """Score the model on later rows, beside what training promised, and look for drift.
+
+        Parameters
+        ----------
+        table, **options
+            As in `predict`. Rows with no target count only towards the drift.
+        level : float, default=0.95
+            Of the intervals.
+
+        Returns
+        -------
+        Checked
+        """
+        return check_rows(
+            table,
+            make_options(ReadOptions, options, "check"),
+            schema=self._schema,
+            blend=self._blend,
+            promise=self._promise,
+            watch=self._drift_watch(),
+            level=check_level(level),
+        )
+
     def explain(self, table: Any, *, limit: int | None = None, **options: Any) -> pd.DataFrame:
         """List the training rows behind each prediction, nearest first.
 
@@ -136,11 +200,14 @@ class Model:
             `row` (in `table`, from 0), `training_line` (in the training file, or the position in
             a training frame), `target`, `distance`, and `weight`: the share of the prediction.
             In a blend, the rows are those of the k-NN family with the largest share, and the
-            weights add up to at most that share. With no such family they are 0.
+            weights add up to at most that share. With no such family they are 0. Then come
+            those rows' own values.
         """
         if limit is not None:
             check_count("limit", limit)
-        listed, index = self._explain(self._read(table, options), limit)[0], index_of(table)
+        listed, theirs, _ = self._explain(self._read(table, options), limit)
+        values, index = decoded(self._blend.encoders, theirs), index_of(table)
+        listed = listed.join(values.set_axis(told_from(list(values), listed), axis=1))
         return listed.set_axis(listed["row"].to_numpy() if index is None else index[listed["row"]])
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -152,16 +219,44 @@ class Model:
             An earlier file there is replaced only once the new one is whole.
         """
         state: Params = {"schema": self._schema.to_state(), "blend": self._blend.to_state()}
+        state["promise"] = self._promise and self._promise.to_state()
+        state["profile"] = self._profile.to_state()
         state["lines"] = self._lines if self._blend.stores_rows else self._lines[:0]
         with replacing(Path(path)) as [draft]:
             write_model_file(state, draft)
 
-    def _read(self, table: Any, options: Params) -> Floats:
+    @cached_property
+    def _profile(self) -> Profile:
+        return self._stored_profile or Profile.of(self._blend, self._groups)
+
+    @property
+    def _ranking(self) -> list[str]:
+        """The columns, most important first if that is known."""
+        return self._promise.ranking if self._promise else [c.name for c in self._schema.columns]
+
+    def _drift_watch(self) -> DriftWatch:
+        return DriftWatch(self._blend.encoders, self._profile.histograms, self._ranking)
+
+    def _read(self, table: Any, options: Params, *, watch_drift: bool = True) -> Floats:
         reader = NewRows(self._schema, make_options(ReadOptions, options, "predict"))
         X = np.vstack([self._blend.encoders.encode(part) for _, part in reader.chunks(table)])
-        for caveat in reader.caveats():
+        caveats = list(reader.caveats())
+        if watch_drift and len(X) >= FEWEST_TO_WARN:
+            (watch := self._drift_watch()).add(X)
+            caveats += watch.caveats()
+        for caveat in caveats:
             warnings.warn(str(caveat), stacklevel=3)
         return X
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        return Reasons(self._blend, self._profile.background)
+
+    def _reasons_for(self, prediction: Prediction) -> Floats:
+        explained = prediction.values if self.classes else np.zeros(len(prediction.X), int)
+        if decision := self._blend.decision:
+            explained = np.full_like(explained, decision.positive)
+        return self._reasons.of(prediction.X, prediction.outputs, explained)
 
     def _labels(self, prediction: Prediction, threshold: float | None) -> Array:
         if threshold is None:
@@ -195,8 +290,9 @@ class Model:
             raise InputError(f"A model from `tune` has no ranges. One from {train} has.")
         return self._blend.range_of(prediction, level)
 
-    def _explain(self, X: Floats, limit: int | None) -> tuple[pd.DataFrame, Ints]:
-        """The training rows behind each prediction, and how many there are with those unlisted."""
+    def _explain(self, X: Floats, limit: int | None) -> tuple[pd.DataFrame, Floats, Ints]:
+        """The training rows behind the predictions, their features, and how many there are for
+        each prediction with those unlisted."""
         found = self._blend.influences(X, limit)
         assert self._blend.rows is not None
         listed = {
@@ -206,7 +302,7 @@ class Model:
             "distance": found.distances,
             "weight": found.weights,
         }
-        return pd.DataFrame(listed), found.counts
+        return pd.DataFrame(listed), self._blend.rows.X[found.rows], found.counts
 
 
 def index_of(table: Any) -> pd.Index | None:
@@ -255,4 +351,10 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def _restore(state: Params) -> Model:
     schema = Schema.from_state(state["schema"])
-    return Model(schema, Blend.from_state(state["blend"], schema.columns), state["lines"])
+    return Model(
+        schema,
+        Blend.from_state(state["blend"], schema.columns),
+        state["lines"],
+        promise=state["promise"] and Promise.from_state(state["promise"], schema.classes),
+        profile=state["profile"] and Profile.from_state(state["profile"]),
+    )

@@ -6,13 +6,14 @@ from base64 import b64encode
 from collections.abc import Callable
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from kinfold._text import printable
 from kinfold._types import Params
 from kinfold.jobs import Trained, Tuned, lay_out, score_headline, split_sentences
+from kinfold.model import Checked
 from kinfold.report import _knn_plots, _plots, _train_plots
 from kinfold.report._train_page import trained_context
 
@@ -41,16 +42,8 @@ def render_report(result: Tuned | Trained) -> str:
             figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
         return "data:image/svg+xml;base64," + b64encode(buffer.getvalue()).decode()
 
-    environment = Environment(
-        loader=PackageLoader("kinfold.report", "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     trained = isinstance(result, Trained)
-    return environment.get_template("trained.html" if trained else "tuned.html").render(
+    return _template("trained.html" if trained else "tuned.html").render(
         trained_context(result) if isinstance(result, Trained) else _tuned_context(result),
         result=result,
         split=split_sentences(result.job),
@@ -59,6 +52,22 @@ def render_report(result: Tuned | Trained) -> str:
         picture=picture,
         **_PLOTS,
     )
+
+
+def render_check(checked: Checked, source: str) -> str:
+    return _template("checked.html").render(checked=checked, source=source)
+
+
+def _template(name: str) -> Template:
+    environment = Environment(
+        loader=PackageLoader("kinfold.report", "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(name)
 
 
 def _tuned_context(result: Tuned) -> Params:

@@ -89,7 +89,7 @@ class Result(Printable):
         return self.model.predict(table, **options)
 
 
-def terminal_lines(result: Result) -> list[tuple[str, str]]:
+def terminal_lines(result: Printable) -> list[tuple[str, str]]:
     """What a result prints, as headings and texts."""
     return result._lines()
 

@@ -7,7 +7,8 @@ from kinfold._errors import spell
 from kinfold._types import Floats, Params
 from kinfold.blend import decide
 from kinfold.inference import figures
-from kinfold.jobs._job import Job, KinfoldModel
+from kinfold.jobs._job import Job
+from kinfold.model import KinfoldModel
 from kinfold.structure import Finding, plural_of
 
 

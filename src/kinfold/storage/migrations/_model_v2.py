@@ -63,7 +63,8 @@ def without_families(schema: Params, arrays: dict[str, Array]) -> Params:
         "failures": {},
     }
     blend |= dict.fromkeys(("guard", "ranges", "calibration", "decision"))
-    return {"schema": schema_state, "blend": blend, "lines": arrays["lines"]}
+    unknown = dict.fromkeys(("promise", "profile"))  # a profile is made from the rows when needed
+    return {"schema": schema_state, "blend": blend, "lines": arrays["lines"]} | unknown
 
 
 def categorical_features(schema: Params) -> Bools:

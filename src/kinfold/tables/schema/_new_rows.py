@@ -24,6 +24,7 @@ class NewRows:
         if header is None and not schema.header:
             header = False
         self._options = replace(options, header=header, missing=(*schema.missing, *options.missing))
+        self._conventions = Conventions(vars(self._options), usual=vars(schema))
         self._facts: dict[str, str] = {}
         self._noticed: dict[tuple[str, str], Caveat] = {}  # by code and column
         self._n_rows = 0
@@ -32,8 +33,7 @@ class NewRows:
 
     def chunks(self, source: Any) -> Iterator[tuple[RawTable, ParsedTable]]:
         """The table in pieces, which are parsed as they would be if it were read whole."""
-        columns = self._schema.columns
-        conventions = Conventions(vars(self._options), usual=vars(self._schema))
+        columns, conventions = self._schema.columns, self._conventions
         surveyed = False
         for table, cells in self._pieces(source, conventions):
             settled = (
@@ -51,6 +51,12 @@ class NewRows:
             self._facts = table.facts
             self._noticed |= {(caveat.code, ""): caveat for caveat in table.caveats}
             yield table, parsed
+
+    def cells(self, table: RawTable, wanted: str) -> RawColumn | None:
+        """Of a column that the model does not predict from, if this piece has it."""
+        context = replace(table.context(self._options, self._conventions), kinds_known=True)
+        name = table.find(wanted)
+        return None if name is None else RawColumn(name, table.columns[name], context)
 
     def _pieces(
         self, source: Any, conventions: Conventions
