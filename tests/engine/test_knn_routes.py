@@ -103,6 +103,7 @@ def test_tied_scores_equal_the_naive_loops(seed, kind, scaler, cv):
         against_naive(scaler, X, labels, grid, classify=True, scoring="accuracy", **settings)
 
 
+@pytest.mark.sweep(5)
 @pytest.mark.parametrize("scaler", SCALERS[:5])
 @pytest.mark.parametrize("kind", ["outlier", "constant", "lattice"])
 def test_leave_one_out_scales_without_the_row_left_out(scaler, kind):
@@ -158,6 +159,7 @@ def test_leave_one_out_among_rows_that_float32_cannot_tell_apart():
     assert search.route_ == "shared graph"
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("memory", [1024, 1e-3])
 @pytest.mark.parametrize("preprocessing", [StandardScaler(), PCA(2)])
 def test_outer_splits_that_choose_different_distances(preprocessing, memory):
@@ -206,6 +208,7 @@ def mixed_table(n, seed):
     return pd.DataFrame(X, columns=["a", "b", "c"]).assign(colour=colour, d=rng.random(n)), y
 
 
+@pytest.mark.sweep(6)
 @pytest.mark.parametrize(
     ("seed", "settings"),
     list(enumerate(itertools.product(["mean", "median", "constant"], SCALERS[1:5]))),

@@ -40,6 +40,7 @@ def awkward(kind):
 KINDS = ["outlier", "constant", "skewed", "offset", "duplicates", "collinear", "badly scaled"]
 
 
+@pytest.mark.sweep(12)
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 @pytest.mark.parametrize(
     "scaler", ["passthrough", StandardScaler(), MinMaxScaler(), RobustScaler()]
@@ -70,6 +71,7 @@ def mixed(n):
     return pd.DataFrame(X, columns=["a", "b", "c"]).assign(colour=colour), y
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("cv", [SHUFFLED, ms.LeaveOneOut()])
 @pytest.mark.parametrize("strategy", ["mean", "median", "most_frequent"])
 def test_imputing_scaling_and_encoding_are_fitted_inside_each_split(strategy, cv):

@@ -106,6 +106,7 @@ with pytest.raises(ValueError, match="NUMBA_DISABLE_JIT"):
 """
 
 
+@pytest.mark.slow
 def test_with_numbas_compiler_switched_off():
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     command = [sys.executable, "-c", WITHOUT_THE_COMPILER]

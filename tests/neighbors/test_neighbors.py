@@ -31,6 +31,7 @@ def awkward_points(kind, rng, n=300):
     return points
 
 
+@pytest.mark.sweep(24)
 @pytest.mark.parametrize("kind", ["normal", "lattice", "far clusters", "outlier", "sorted"])
 @pytest.mark.parametrize("p", [1, 2, 3, 1.5, 2.7, np.inf])
 @pytest.mark.usefixtures("plain_and_kernels")
@@ -60,7 +61,9 @@ def test_units_do_not_matter(algorithm, scale):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize("shape", [(6000, 40), (4097, 2), (70_000, 3)])
+@pytest.mark.parametrize(
+    "shape", [(6000, 40), (4097, 2), pytest.param((70_000, 3), marks=pytest.mark.slow)]
+)
 def test_tables_larger_than_a_cache_block_or_a_level_of_the_tree(algorithm, shape):
     points = np.random.default_rng(0).normal(size=shape)
     _, rows = naive.neighbours(points, points[:9] + 0.5, 30)
