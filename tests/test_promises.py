@@ -29,7 +29,14 @@ def assert_holds(found, released, where=""):
         assert found == released, where
 
 
-@pytest.mark.parametrize("part", program.PARTS, ids=lambda part: part.__name__)
+@pytest.mark.parametrize(
+    "part",
+    [
+        pytest.param(part, marks=pytest.mark.slow if part is program.commands else ())
+        for part in program.PARTS
+    ],
+    ids=lambda part: part.__name__,
+)
 def test_a_released_program_gets_its_results(part, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert_holds(program.plain(part()), RESULTS[part.__name__])

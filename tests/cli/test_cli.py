@@ -182,6 +182,7 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "pandas", "sklearn", "numba", "matplotlib"}
 
 
+@pytest.mark.sweep(4)
 @pytest.mark.parametrize(
     "command",
     [

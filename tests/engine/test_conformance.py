@@ -189,7 +189,7 @@ def test_uneven_splits_with_row_weights_and_the_default_score(case):
     assert_conforms(case, X, y, fit={"model__sample_weight": weights}, cv=cv)
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("name", [name for name in CASES if name.startswith(("k-NN", "ridge"))])
 def test_the_kernels_conform_as_plain_numpy_does(name, kernels):
     test_several_metrics_on_both_sides(CASES[name])
@@ -267,6 +267,7 @@ def test_progress_adds_up_to_the_whole(case, monkeypatch):
     assert sum(steps) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @one_of_each_route
 def test_the_number_of_workers_changes_nothing(case):
     one, two = (case.searches(cv=3, refit=False, n_jobs=n)[0] for n in (1, 2))

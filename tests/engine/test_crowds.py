@@ -66,7 +66,7 @@ def test_folds(preprocessing, classify):
     against_naive(preprocessing, X, labels if classify else y, GRID, classify, **settings)
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("scaler", [None, StandardScaler()])
 @pytest.mark.parametrize("classify", [False, True])
 def test_leave_one_out(scaler, classify):

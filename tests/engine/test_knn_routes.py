@@ -78,7 +78,7 @@ def split_inputs(cv, labels):
     return {"cv": cv, "fit": {"groups": np.arange(len(labels)) // 20} if grouped else {}}
 
 
-@pytest.mark.sweep(14)
+@pytest.mark.sweep(8)
 @pytest.mark.parametrize(
     ("seed", "kind", "scaler", "cv"),
     cases(["plain", "outlier", "constant", "skewed", "offset"], 40),
@@ -89,7 +89,7 @@ def test_untied_scores_equal_scikit_learns(seed, kind, scaler, cv):
     assert search.route_ != "fit per candidate"
 
 
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(5)
 @pytest.mark.parametrize(("seed", "kind", "scaler", "cv"), cases(["lattice", "duplicates"], 18))
 def test_tied_scores_equal_the_naive_loops(seed, kind, scaler, cv):
     X, y, labels = table(kind, 200, seed)
@@ -103,7 +103,7 @@ def test_tied_scores_equal_the_naive_loops(seed, kind, scaler, cv):
         against_naive(scaler, X, labels, grid, classify=True, scoring="accuracy", **settings)
 
 
-@pytest.mark.sweep(5)
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("scaler", SCALERS[:5])
 @pytest.mark.parametrize("kind", ["outlier", "constant", "lattice"])
 def test_leave_one_out_scales_without_the_row_left_out(scaler, kind):
@@ -208,7 +208,7 @@ def mixed_table(n, seed):
     return pd.DataFrame(X, columns=["a", "b", "c"]).assign(colour=colour, d=rng.random(n)), y
 
 
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(4)
 @pytest.mark.parametrize(
     ("seed", "settings"),
     list(enumerate(itertools.product(["mean", "median", "constant"], SCALERS[1:5]))),

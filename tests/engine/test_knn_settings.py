@@ -145,7 +145,7 @@ UNKNOWN_IS_LAST = {"handle_unknown": "use_encoded_value", "unknown_value": 9}
 DENSE = {"handle_unknown": "ignore", "sparse_output": False}
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(2)
 @pytest.mark.filterwarnings("ignore:Found unknown categories")
 @pytest.mark.parametrize("cv", [ms.KFold(6), ms.LeaveOneOut()])
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def test_nesting_equals_scikit_learns_and_keeps_what_it_saw():
     assert (result.route, result.metric) == ("shared graph", MSE)
 
 
+@pytest.mark.sweep(8)
 @pytest.mark.parametrize(
     "interval",
     [

@@ -257,6 +257,7 @@ def test_a_cluster_gives_the_same_result():
     assert {task["key"].partition("-")[0] for task in stream.data} == {"run_task"}
 
 
+@pytest.mark.slow
 def test_a_saved_model_predicts_the_same_in_a_new_process(trained, tmp_path):
     trained.model.save(tmp_path / "m")
     houses(20, seed=1).to_csv(tmp_path / "new.csv", index=False)

@@ -17,6 +17,7 @@ REPEATS_CROSS_FOLDS = {
 }
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [AutoRegressor("linear", cv=2), AutoClassifier("linear", cv=2)],
     expected_failed_checks=lambda _: REPEATS_CROSS_FOLDS,

@@ -39,6 +39,7 @@ def test_plots_draw_on_the_axes_given(tuned):
     assert sum(int(text.get_text()) for text in ax.texts) == 60
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("target", "pictures"),
     [

@@ -20,7 +20,7 @@ def case(request):
     return *ESTIMATORS[request.param], *frame(request.param)
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("nested", [False, True])
 def test_cross_validate_and_predict(case, nested):
     model, grid, X, y = case

@@ -39,7 +39,7 @@ def both(name, *args, **settings):
     return [getattr(module, name)(*args, **settings) for module in (kinfold, ms)]
 
 
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(4)
 @pytest.mark.parametrize("name", SEARCHES)
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_drop_ins_give_scikit_learns_results(name, kind):

@@ -193,6 +193,7 @@ HOLDERS = {
 LABELS = 10.5 * GROUPS
 
 
+@pytest.mark.sweep(12)
 @pytest.mark.parametrize("given", ["groups", "time"])
 @pytest.mark.parametrize("holder", HOLDERS)
 def test_evaluate_hands_groups_or_time_to_a_learner(holder, given, either_routing):
