@@ -1,5 +1,6 @@
 """Refusals of bad input, in the caller's own terms: flags for the command, keywords for Python."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,7 +9,7 @@ from typing import Any
 
 from kinfold._flags import FLAGS
 
-_in_command: ContextVar[bool] = ContextVar("kinfold_in_command", default=False)
+_command_began: ContextVar[float | None] = ContextVar("kinfold_command_began", default=None)
 _NO_VALUE: Any = object()
 
 
@@ -25,7 +26,7 @@ def spell(keyword: str, value: Any = _NO_VALUE) -> str:
 
     `value` is as Python takes it. Without one, this gives `--test-size` or `test_size=`.
     """
-    if _in_command.get() and keyword in FLAGS:
+    if _command_began.get() and keyword in FLAGS:
         flag = FLAGS[keyword]
         return flag.name if value is _NO_VALUE else join(flag.words(value))
     return f"{keyword}=" if value is _NO_VALUE else f"{keyword}={value!r}"
@@ -33,13 +34,18 @@ def spell(keyword: str, value: Any = _NO_VALUE) -> str:
 
 def in_callers_terms(*, command: str, python: str) -> str:
     """For advice that differs by more than the spelling of an option."""
-    return command if _in_command.get() else python
+    return command if _command_began.get() else python
+
+
+def call_began() -> float:
+    """When the caller began to wait: now or, for the command, before its slow imports."""
+    return _command_began.get() or time.monotonic()
 
 
 @contextmanager
 def called_from_command() -> Iterator[None]:
-    token = _in_command.set(True)
+    token = _command_began.set(time.monotonic())
     try:
         yield
     finally:
-        _in_command.reset(token)
+        _command_began.reset(token)

@@ -154,12 +154,24 @@ KNN_SEARCH = [
     Flag("scaling", str, _SEARCH, f"One of {_any_of(SCALINGS)} (default standard).", "NAME"),
 ]
 BLEND = [
-    Flag("model", str, _MODEL, f"One of {_any_of(MODELS)} (default auto).", "NAME"),
+    Flag(
+        "model",
+        str,
+        _MODEL,
+        f"Any of {_any_of(FAMILY_NAMES)} (default auto).",
+        "LIST",
+        read=lambda text: _names([text]) if "," in text else text,
+    ),
     Flag("threshold", float, _MODEL, "Predict the positive class from this probability.", "P"),
     Flag("miss_cost", float, _MODEL, "The false alarms that one missed case is worth.", "RATIO"),
     Flag(
         "keep_rows", bool, _MODEL, "Always store the training rows, or never. By default, if used."
     ),
+]
+TIME_LIMIT = [
+    Flag("time_limit", float, _RUN, "For the whole run. It sets the next two.", "SECONDS"),
+    Flag("max_rows", int, _RUN, "Use a sample: whole groups, or the latest rows.", "N"),
+    Flag("haste", int, _RUN, "Boost in steps so many times as large.", "N"),
 ]
 ESTIMATE = [
     Flag("scoring", str, _SCORE, "; ".join(map(_any_of, SCORINGS.values())) + ".", "NAME"),
@@ -200,7 +212,7 @@ OVERWRITE = Flag("overwrite", bool, _OUTPUT, "Replace another job's results in -
 INTERVAL = Flag("interval", float, _OUTPUT, "Add `low` and `high`, such as 0.9 for 90%.", "LEVEL")
 
 TUNING = [*COLUMNS, *KNN_SEARCH, *ESTIMATE, *EVIDENCE, *LONG_JOBS]
-TRAINING = [*COLUMNS, *BLEND, *ESTIMATE, *EVIDENCE, *LONG_JOBS]
+TRAINING = [*COLUMNS, *BLEND, *ESTIMATE, *EVIDENCE, *TIME_LIMIT, *LONG_JOBS]
 FLAGS = {
     flag.keyword: flag for flag in (TARGET, OUT, OVERWRITE, INTERVAL, *READING, *TUNING, *TRAINING)
 }

@@ -43,6 +43,11 @@ def folders() -> list[Path]:
     return [_ROOT / "__pycache__" / "kernels", Path(users_own, install)]
 
 
+def is_compiled(kernel: str) -> bool:
+    """Whether a kernel of this name is stored, if perhaps stale. It serves to estimate time."""
+    return any(any(folder.glob(f"{kernel}-*.nbc")) for folder in folders())
+
+
 class KernelCache(NullCache):
     def __init__(self, kernel: FunctionType) -> None:
         self._kernel = kernel

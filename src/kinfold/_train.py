@@ -1,5 +1,6 @@
 """`kinfold.train`: find the best model for a table, and write it with its report."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from kinfold._checks import make_options
@@ -12,7 +13,7 @@ def train(
     table: Any,
     target: Any,
     *,
-    model: str = "auto",
+    model: str | Sequence[str] = "auto",
     positive: Any = None,
     out: Folder | None = None,
     overwrite: bool = False,
@@ -30,7 +31,7 @@ def train(
     target : str
         The column to predict.
     model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
-        All the families, or just one.
+        The usual families, or just one. A list blends those that it names.
     positive : label, optional
         Of two classes, the one to be found. By default 1, true or yes, or else the rarer.
     out : path, optional
@@ -59,6 +60,13 @@ def train(
         Outer folds: 6 up to 1,000 rows, then 5, and 4 from 50,000.
     repeats : int, default=1
         Of the outer folds.
+    time_limit : float, optional
+        Seconds for the whole run. A plan is made first, which may set `model`, `folds` and the next
+        two. The result's `plan` has them.
+    max_rows : int, optional
+        Use a sample of about this size: whole groups, or the latest rows, where there are such.
+    haste : int, default=1
+        Boosting takes steps this many times as large, and as many times fewer.
     task, group, time, split, drop, types, keep_values, level, test_size, seed : optional
         As in `tune`.
     score_by, permutations : optional

@@ -10,25 +10,37 @@ _splits   all of that for every split and for all the rows, with `_importance`
 """
 
 from kinfold.blend._blend import Blend, Member, Prediction, failure_caveat
-from kinfold.blend._folds import default_folds, make_splitter
+from kinfold.blend._folds import SHARING_PAYS, default_folds, make_splitter
 from kinfold.blend._importance import importance_frame, loss_title
-from kinfold.blend._plan import Recipe, check_keep_rows
+from kinfold.blend._plan import (
+    MOST_HASTE,
+    Recipe,
+    check_keep_rows,
+    check_model,
+    estimate_seconds,
+    families_of,
+)
 from kinfold.blend._probabilities import RARE, check_threshold, decide
 from kinfold.blend._splits import RANGE_LEVEL, SplitRecord, fit_blend, fit_splits
 
 __all__ = [
+    "MOST_HASTE",
     "RANGE_LEVEL",
     "RARE",
+    "SHARING_PAYS",
     "Blend",
     "Member",
     "Prediction",
     "Recipe",
     "SplitRecord",
     "check_keep_rows",
+    "check_model",
     "check_threshold",
     "decide",
     "default_folds",
+    "estimate_seconds",
     "failure_caveat",
+    "families_of",
     "fit_blend",
     "fit_splits",
     "importance_frame",

@@ -15,7 +15,7 @@ from kinfold.inference import ForwardFolds, ShuffledFolds
 from kinfold.scoring import Fold
 
 _SMALL_TABLE, _LARGE_TABLE = 1000, 50_000  # rows
-_SHARING_PAYS = range(3, 12)  # folds. With more, there are more pairs than separate inner fits
+SHARING_PAYS = range(3, 12)  # folds. With more, there are more pairs than separate inner fits
 
 
 def default_folds(n_rows: int) -> int:
@@ -69,7 +69,7 @@ def _partitions(folds: list[Fold], n_rows: int) -> list[list[Fold]]:
 
 
 def _others(fold: Fold, partition: list[Fold]) -> list[Fold]:
-    if len(partition) not in _SHARING_PAYS:
+    if len(partition) not in SHARING_PAYS:
         return []
     others = (other for other in partition if other is not fold)
     return [Fold(fold.train[~np.isin(fold.train, other.test)], other.test) for other in others]

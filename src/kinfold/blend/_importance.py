@@ -11,7 +11,7 @@ from kinfold.blend._blend import Blend
 from kinfold.families import Rows
 from kinfold.inference import corrected_t
 
-_FEWEST_ROWS, _MOST_SHUFFLES = 40, 5
+_FEWEST_ROWS, MOST_SHUFFLES = 40, 3
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -34,7 +34,7 @@ def loss_rises(
     columns = [blend.encoders.places_of(name) for name in names]
     per_column = max(_FEWEST_ROWS, n_predictions // len(columns))
     sample = tested.take(rng.permutation(len(tested))[:per_column])
-    n_shuffles = min(per_column // len(sample), _MOST_SHUFFLES)
+    n_shuffles = min(per_column // len(sample), MOST_SHUFFLES)
     copies = np.tile(np.arange(len(sample)), n_shuffles)
     X, targets = sample.X[copies], sample.targets.take(copies)
     intact = blend.predict(sample.X).outputs[copies]

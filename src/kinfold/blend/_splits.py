@@ -49,7 +49,6 @@ from kinfold.scoring import Fold
 RANGE_LEVEL = 0.9  # at which the ranges are tried on the splits' test rows
 # Fits run side by side, unless that would hold more cells than this in memory.
 _CELLS_AT_ONCE = 20_000_000
-_FEWEST_SHUFFLED, _SHUFFLED_PER_ROW = 50_000, 3  # predictions for importance, in all
 _PROCEDURE = ("blend", "families", "columns", "estimators")  # the packages that define a result
 # The form of the target is chosen by a quick model, on few enough rows to cost little.
 _SCOUTS: dict[str, list[Params]] = {
@@ -226,8 +225,7 @@ class _Run:
         }
 
     def fit_blends(self, splits: list[_Split], in_full: bool, progress: Progress) -> list[Params]:
-        n_outer, n_rows = sum(split.test is not None for split in splits), len(self._table)
-        n_shuffled = max(_FEWEST_SHUFFLED, _SHUFFLED_PER_ROW * n_rows) // max(1, n_outer)
+        n_shuffled = self._plan.n_shuffled // max(1, sum(s.test is not None for s in splits))
         shared = self._table, self._targets, self._plan.recipe
         tasks = [partial(_BlendTask, *shared, s, n_shuffled if in_full else 0) for s in splits]
         keys = [(s.train, s.test, s.inner, in_full, n_shuffled) for s in splits]

@@ -7,7 +7,7 @@ Choosing among the candidates, and among the families, is left to `blend`.
 from importlib import import_module
 
 from kinfold._flags import FAMILY_NAMES
-from kinfold.families._family import Family, FitSettings, Rows, TableSize, Trial
+from kinfold.families._family import Cost, Family, FitSettings, Rows, TableSize, Trial
 from kinfold.families._knn import Knn, default_ks, default_sigmas, knn_estimator, knn_grids
 from kinfold.families._preparation import SCALERS, Preparation
 
@@ -19,6 +19,7 @@ FAMILIES: dict[str, type[Family]] = {
 __all__ = [
     "FAMILIES",
     "SCALERS",
+    "Cost",
     "Family",
     "FitSettings",
     "Knn",

@@ -17,7 +17,7 @@ from kinfold._errors import SetupError
 from kinfold._threads import thread_count
 from kinfold._types import Array, Bools, Floats, Params
 from kinfold.columns import MISSING
-from kinfold.families._family import Family, FitSettings, Rows, TableSize, Trial
+from kinfold.families._family import Cost, Family, FitSettings, Rows, TableSize, Trial
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1000, 60
 _MOST_TREES = 3000  # with several classes, a round grows one for each
@@ -96,16 +96,22 @@ class Boosting(Family):
     threads: int | None = None
 
     @classmethod
-    def candidates(cls, size: TableSize) -> list[Params]:
-        n_trees = _trees_per_round(size.n_classes)
-        most = np.clip(_MOST_TREES // n_trees, _FEWEST_ROUNDS, _MOST_ROUNDS)
+    def candidates(cls, size: TableSize, haste: int = 1) -> list[Params]:
+        most = _most_rounds(size) / haste
         counts = np.unique(np.ceil(most / _STEP ** np.arange(np.log(most / 3) / np.log(_STEP))))
-        rate = 0.2 if size.n_classes > 2 else 0.08
+        rate = min(0.5, haste * (0.2 if size.n_classes > 2 else 0.08))
         return [
             {"num_leaves": leaves, "learning_rate": rate, "n_rounds": int(count)}
-            for leaves in (int(np.clip(0.27 * sqrt(size.n_rows), 8, 127)), _SMALL_TREE)
+            for leaves in (_usual_leaves(size), _SMALL_TREE)
             for count in counts
         ]
+
+    @classmethod
+    def cost(cls, size: TableSize, haste: int = 1) -> Cost:
+        rounds = min(_most_rounds(size), 100 * size.n_rows**0.2) / haste
+        n_trees, leaves = rounds * _trees_per_round(size.n_classes), _usual_leaves(size)
+        per_tree = size.n_columns * (5e-7 * leaves + 4e-9 * size.n_rows)
+        return Cost(0.02 + n_trees * per_tree, n_trees * 1.3e-8 * np.log2(leaves))
 
     @classmethod
     def try_out(
@@ -227,6 +233,15 @@ def _text(booster: Any, n_kept: int | None = None) -> Array:
 
 def _booster(text: Array) -> Any:
     return _lightgbm().Booster(model_str=text.tobytes().decode())
+
+
+def _most_rounds(size: TableSize) -> int:
+    affordable = _MOST_TREES // _trees_per_round(size.n_classes)
+    return int(np.clip(affordable, _FEWEST_ROUNDS, _MOST_ROUNDS))
+
+
+def _usual_leaves(size: TableSize) -> int:
+    return int(np.clip(0.27 * sqrt(size.n_rows), 8, 127))
 
 
 def _trees_per_round(n_classes: int) -> int:

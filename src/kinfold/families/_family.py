@@ -32,11 +32,18 @@ class Rows:
 
 
 class TableSize(NamedTuple):
-    """All that a family's candidates may depend on, so that every split tries the same ones."""
+    """All that a plan knows of a table, so that every split tries the same candidates."""
 
     n_rows: int
     n_columns: int
     n_classes: int
+
+
+class Cost(NamedTuple):
+    """Rough seconds on one thread of the machine in docs/benchmarks.md."""
+
+    fit: float
+    row: float  # to predict one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +70,19 @@ class Family(ABC):
     params: Params
 
     @classmethod
-    def candidates(cls, size: TableSize) -> list[Params]:
-        """Of those that tie, the first wins."""
+    def candidates(cls, size: TableSize, haste: int = 1) -> list[Params]:
+        """Of those that tie, the first wins. `haste` asks for ones so many times as quick."""
         return [{}]
+
+    @classmethod
+    @abstractmethod
+    def cost(cls, size: TableSize, haste: int = 1) -> Cost:
+        """Of a trial on so many rows. A time limit is planned by it."""
+
+    @classmethod
+    def seconds_to_compile(cls) -> float:
+        """Roughly, of its kernels that are not in the cache."""
+        return 0.0
 
     @classmethod
     def try_out(

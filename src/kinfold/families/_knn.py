@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from kinfold._flags import DISTANCES, WEIGHTS
+from kinfold._kernel_cache import is_compiled
 from kinfold._types import Estimator, Floats, Ints, Params
 from kinfold.estimators import (
     Influences,
@@ -17,6 +18,7 @@ from kinfold.estimators import (
     find_influences,
 )
 from kinfold.families._family import (
+    Cost,
     Family,
     FitSettings,
     Rows,
@@ -92,10 +94,18 @@ class Knn(Family):
     threads: int | None = None
 
     @classmethod
-    def candidates(cls, size: TableSize) -> list[Params]:
+    def candidates(cls, size: TableSize, haste: int = 1) -> list[Params]:
         sigmas = _fractions_of(sqrt(size.n_columns))[1:3]
         ks = default_ks(size.n_rows, _LARGEST_K_IN_BLEND)
         return grid_candidates(knn_grids(ks=ks[::-2] + ks[: 1 - len(ks) % 2], sigmas=sigmas))
+
+    @classmethod
+    def cost(cls, size: TableSize, haste: int = 1) -> Cost:
+        return Cost(0.1, 3e-5 + 1e-10 * size.n_rows * size.n_columns)
+
+    @classmethod
+    def seconds_to_compile(cls) -> float:
+        return 0.0 if is_compiled("scan") else 15.0
 
     @classmethod
     def try_out(

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from kinfold._kernel_cache import is_compiled
 from kinfold._threads import blocks
 from kinfold._types import Estimator, Floats, Params
 from kinfold.estimators import (
@@ -14,7 +15,7 @@ from kinfold.estimators import (
     dump_learned,
     restore_learned,
 )
-from kinfold.families._family import Family, FitSettings, Rows, estimator_outputs
+from kinfold.families._family import Cost, Family, FitSettings, Rows, TableSize, estimator_outputs
 
 _EXPLAINED_AT_ONCE = 2000
 
@@ -30,6 +31,17 @@ class LearnedKnn(Family):
     params: Params
     estimator: Estimator
     n_classes: int
+
+    @classmethod
+    def cost(cls, size: TableSize, haste: int = 1) -> Cost:
+        width = (size.n_columns + 10) / 30
+        return Cost(
+            0.1 + 1.2e-3 * size.n_rows**0.75 * width, (2e-5 + 2.5e-7 * size.n_rows**0.5) * width
+        )
+
+    @classmethod
+    def seconds_to_compile(cls) -> float:
+        return 0.0 if is_compiled("leave_one_out") else 20.0
 
     @classmethod
     def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:

@@ -9,7 +9,15 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from kinfold._types import Estimator, Floats, Params
-from kinfold.families._family import Family, FitSettings, Rows, TableSize, Trial, trial_by_engine
+from kinfold.families._family import (
+    Cost,
+    Family,
+    FitSettings,
+    Rows,
+    TableSize,
+    Trial,
+    trial_by_engine,
+)
 from kinfold.families._preparation import Preparation
 
 _ALPHAS = np.logspace(5, -2, 15).tolist()  # the strongest penalty first, so that it wins a tie
@@ -36,8 +44,13 @@ class Linear(Family):
     offsets: Floats  # a class that training lacked has −∞
 
     @classmethod
-    def candidates(cls, size: TableSize) -> list[Params]:
+    def candidates(cls, size: TableSize, haste: int = 1) -> list[Params]:
         return [{"C": C} for C in _CS] if size.n_classes else [{"alpha": a} for a in _ALPHAS]
+
+    @classmethod
+    def cost(cls, size: TableSize, haste: int = 1) -> Cost:
+        n_cells, n_outputs = size.n_rows * size.n_columns, max(1, 2 * size.n_classes)
+        return Cost(0.02 + 2e-7 * n_cells * n_outputs, 2e-8 * size.n_columns * n_outputs)
 
     @classmethod
     def try_out(

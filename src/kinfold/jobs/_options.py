@@ -6,11 +6,11 @@ from typing import Any
 
 from kinfold._checks import check_between, check_count, check_level, check_option
 from kinfold._errors import InputError, spell
-from kinfold._flags import DISTANCES, MODELS, SCALINGS, SCORINGS, SEARCHES, WEIGHTS
+from kinfold._flags import DISTANCES, SCALINGS, SCORINGS, SEARCHES, WEIGHTS
 from kinfold._types import Folder
-from kinfold.blend import check_keep_rows, check_threshold
+from kinfold.blend import MOST_HASTE, check_keep_rows, check_model, check_threshold
 from kinfold.inference import time_order_error
-from kinfold.tables import ColumnOptions
+from kinfold.tables import MIN_ROWS, ColumnOptions
 
 # Far past any use, and short of what would overflow or never end.
 _MOST = {
@@ -113,14 +113,22 @@ class TuneOptions(JobOptions):
 
 @dataclass(kw_only=True)
 class TrainOptions(JobOptions):
-    model: str = "auto"
+    model: str | Sequence[str] = "auto"
     threshold: float | None = None
     miss_cost: float | None = None
     keep_rows: bool | str = "auto"
+    time_limit: float | None = None
+    haste: int = 1
+    max_rows: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_option("model", self.model, MODELS)
+        check_model(self.model)
+        check_count("haste", self.haste, 1, MOST_HASTE)
+        if self.time_limit is not None:
+            check_between("time_limit", self.time_limit, 0)
+        if self.max_rows is not None:
+            check_count("max_rows", self.max_rows, MIN_ROWS)
         check_keep_rows(self.keep_rows)
         if self.threshold is not None:
             check_between("threshold", self.threshold, 0, 1)

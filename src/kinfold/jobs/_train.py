@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kinfold._caveat import Caveat
-from kinfold._errors import InputError, spell
+from kinfold._errors import InputError, call_began, spell
 from kinfold._types import Estimator, Params
 from kinfold.blend import (
+    SHARING_PAYS,
     Blend,
     SplitRecord,
     default_folds,
@@ -20,7 +22,6 @@ from kinfold.blend import (
     importance_frame,
     make_splitter,
 )
-from kinfold.families import FAMILIES
 from kinfold.inference import (
     Design,
     Evaluation,
@@ -33,6 +34,7 @@ from kinfold.inference import (
 )
 from kinfold.jobs._job import Job, read_job, require_two_classes
 from kinfold.jobs._options import TrainOptions
+from kinfold.jobs._time_limit import Economy, announce_if_long, plan_within_limit, sample_of
 from kinfold.jobs.results._effects import effects_of
 from kinfold.jobs.results._out_of_fold import counts_of, coverage_of, out_of_fold_frame
 from kinfold.jobs.results._trained import Trained
@@ -51,12 +53,24 @@ _OF_TWO_CLASSES = (
 
 
 def train_table(source: Any, target: Any, options: TrainOptions) -> Trained:
+    began = call_began()
     job = read_job("train", source, target, options)
+    asked, planned = Economy.asked(options, len(job.data.y)), options
     with job.explaining_split():
-        return _train(job, options)
+        if options.time_limit is None:
+            announce_if_long(job.data, options)
+        else:
+            within = plan_within_limit(job.data, options, began, partial(_train, job))
+            planned = within.applied_to(options)
+        result = _train(job, planned)
+    economy = Economy.asked(planned, len(job.data.y))
+    given_up = list(economy.given_up(asked._replace(max_rows=len(job.data.y))))
+    plan = economy._asdict() | {"time_limit": options.time_limit, "given_up": given_up}
+    return replace(result, plan=plan)
 
 
 def _train(job: Job, options: TrainOptions) -> Trained:
+    job = replace(job, options=options, data=sample_of(job.data, options))
     data = job.data
     require_two_classes(data, "a blend")
 
@@ -73,7 +87,7 @@ def _train(job: Job, options: TrainOptions) -> Trained:
         assert fitted is not None
         blend, records = fitted.final, fitted.records
         judge = _Judge(job, evaluator, design, fitted)
-        scores, families = judge.blend_scores(), judge.family_frame(options.model)
+        scores, families = judge.blend_scores(), judge.family_frame()
         importance = importance_frame(
             [column.name for column in data.table.columns],
             np.array([record.rises for record in records]),
@@ -110,6 +124,9 @@ def _auto_estimator(job: Job, options: TrainOptions) -> Estimator:
             found = f"there are {n_classes}" if n_classes else "the target is a quantity"
             raise InputError(f"{spell(name)} decides between two classes, and {found}.")
     settings: Params = {"random_state": options.seed, "keep_rows": options.keep_rows}
+    # The last fit is tuned on the outer folds, whose fits it then shares.
+    settings |= {"cv": options.folds if options.folds in SHARING_PAYS else None}
+    settings |= {"haste": options.haste}
     if n_classes == 2:
         settings |= {"threshold": job.threshold, "miss_cost": options.miss_cost}
         settings["positive"] = job.positive_label
@@ -164,14 +181,15 @@ class _Judge:
                     scores[name] = self._score(self.job.metric_named(name))
         return scores
 
-    def family_frame(self, model: str) -> pd.DataFrame:
+    def family_frame(self) -> pd.DataFrame:
         """A family that failed in any split has no score."""
         final, rows = self.fitted.final, []
-        for name in FAMILIES if model == "auto" else [model]:
+        names = [*final.losses, *final.failures]
+        for name in names:
             row = {"family": name, "share": final.shares.get(name, 0.0)}
             row |= dict.fromkeys(("estimate", "low", "high", *_GAP), np.nan)
             if all(name in record.by_family for record in self.fitted.records):
-                row |= self._family_scores(name, beside_blend=model == "auto")
+                row |= self._family_scores(name, beside_blend=len(names) > 1)
             row["settings"] = final.members[name].describe() if name in final.shares else ""
             rows.append(row)
         return pd.DataFrame(rows).sort_values(

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -12,11 +13,11 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kinfold._checks import check_count, check_level, check_option
+from kinfold._checks import check_count, check_level
 from kinfold._errors import InputError
-from kinfold._flags import MODELS
 from kinfold._types import Array, Data, Floats, Ints, Params
 from kinfold.blend import (
+    MOST_HASTE,
     Prediction,
     Recipe,
     check_keep_rows,
@@ -40,7 +41,8 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
     # As scikit-learn's group splitters do: leaving these out would silently leak.
     __metadata_request__fit: ClassVar[Params] = {"groups": True, "time": True}
 
-    model: str
+    model: str | Sequence[str]
+    haste: int
     cv: int | None
     split: str
     keep_rows: bool | str
@@ -137,12 +139,12 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
         )
 
     def _recipe(self, targets: Targets, classes: list[Any]) -> Recipe:
-        check_option("model", self.model, MODELS)
         seed = self.random_state
         if not isinstance(seed, int) or seed < 0:
             seed = int(check_random_state(seed).randint(2**31))
         return Recipe(
             model=self.model,
+            haste=check_count("haste", self.haste, 1, MOST_HASTE),
             n_folds=None if self.cv is None else check_count("cv", self.cv, 2),
             seed=seed,
             keep_rows=check_keep_rows(self.keep_rows),
@@ -185,7 +187,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     Parameters
     ----------
     model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
-        All the families, or just one.
+        The usual families, or just one. A list blends those that it names.
     cv : int, optional
         The folds on which families are tuned and weighed: 6 up to 1,000 rows, then 5, and 4 from
         50,000.
@@ -195,6 +197,8 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     keep_rows : "auto" or bool, default="auto"
         By default a saved model holds the training rows only if it predicts from them. True always
         stores them, and False uses only the families that need none.
+    haste : int, default=1
+        Boosting takes steps this many times as large, and as many times fewer.
     categorical_features : list of int, optional
         The positions of columns whose numbers are category codes. Text and categorical columns
         need no mention.
@@ -231,11 +235,12 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
     def __init__(
         self,
-        model: str = "auto",
+        model: str | Sequence[str] = "auto",
         *,
         cv: int | None = None,
         split: str = "auto",
         keep_rows: bool | str = "auto",
+        haste: int = 1,
         categorical_features: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -244,6 +249,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         self.cv = cv
         self.split = split
         self.keep_rows = keep_rows
+        self.haste = haste
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -283,7 +289,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     Parameters
     ----------
     model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
-        All the families, or just one.
+        The usual families, or just one. A list blends those that it names.
     positive : label, optional
         Of two classes, the one to be found. By default 1, true or yes, or else the rarer.
     threshold : "auto", "balanced" or float, default="auto"
@@ -291,7 +297,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         that if either class has under 20% of the rows, and otherwise 0.5.
     miss_cost : float, optional
         How many false alarms one missed case is worth. The threshold is then 1 / (1 + miss_cost).
-    cv, split, keep_rows, categorical_features, random_state, n_jobs
+    cv, split, keep_rows, haste, categorical_features, random_state, n_jobs
         As in `AutoRegressor`.
 
     Attributes
@@ -314,7 +320,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
 
     def __init__(
         self,
-        model: str = "auto",
+        model: str | Sequence[str] = "auto",
         *,
         positive: Any = None,
         threshold: float | str = "auto",
@@ -322,6 +328,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         cv: int | None = None,
         split: str = "auto",
         keep_rows: bool | str = "auto",
+        haste: int = 1,
         categorical_features: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -333,6 +340,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         self.cv = cv
         self.split = split
         self.keep_rows = keep_rows
+        self.haste = haste
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs

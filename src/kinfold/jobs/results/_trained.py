@@ -1,11 +1,12 @@
 """The result of `train`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from kinfold._types import Params
 from kinfold.blend import loss_title
 from kinfold.inference import Evaluation, figures, to_plain
 from kinfold.jobs.results import _result as text
@@ -66,6 +67,9 @@ class Trained(Result):
         With two classes, the one to be found, and the probability from which it is predicted.
     counts : object or None
         With two classes: `found`, `missed`, `false_alarms` and `cleared`.
+    plan : dict
+        The `model`, `folds`, `haste` and `max_rows` that repeat this run, the `time_limit` that
+        they were chosen for, and what was `given_up`.
     warnings : list of Caveat
     evaluation : Evaluation
     evaluations : dict of Evaluation
@@ -92,6 +96,7 @@ class Trained(Result):
     predictions: pd.DataFrame
     ranges: Coverage | None
     counts: Counts | None
+    plan: Params = field(default_factory=dict)
 
     @property
     def threshold(self) -> float | None:
@@ -120,6 +125,7 @@ class Trained(Result):
             "family_scoring": self.family_scoring,
             "importance": self.importance.to_dict("records"),
             "importance_loss": self.importance_loss,
+            "plan": self.plan,
             "holds_rows": self.model.holds_rows,
             "threshold": self.threshold,
             "counts": self.counts and asdict(self.counts),
@@ -133,6 +139,7 @@ class Trained(Result):
             *text.table_lines(self),
             ("Model", self.description),
             ("Model file", f"holds {'the' if self.model.holds_rows else 'no'} training rows"),
+            *self._time_lines(),
             *self._decision_lines(),
             text.score_line(self),
             ("From", self.evaluation.protocol),
@@ -142,6 +149,13 @@ class Trained(Result):
             ("What matters", self._columns_that_matter()),
             *text.warning_lines(self),
         ]
+
+    def _time_lines(self) -> Iterator[text.Line]:
+        given_up, limit = "; ".join(self.plan["given_up"]), self.plan["time_limit"]
+        if limit is not None:
+            yield "Time limit", f"{limit:g} s, with {given_up or 'nothing given up'}"
+        elif given_up:
+            yield "To save time", given_up
 
     def _decision_lines(self) -> Iterator[text.Line]:
         if self.counts is not None:
