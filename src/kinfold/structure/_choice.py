@@ -14,6 +14,8 @@ from kinfold.structure._quick_model import Gap, measure_gap
 
 _FEWEST_ROWS = 24
 _MOST_TRIED = 3  # columns of each sort
+# A key that does not say what it names may be a category, such as a shop's, which recurs in use.
+_LARGE_GAP = 1.15
 _REPEATING = 0.9  # subjects for each row, above which a column hardly repeats
 
 
@@ -118,7 +120,7 @@ def _clearest(
             name,
             forward=forward,
         )
-        if gap.is_clear:
+        if gap.is_clear and (forward or names_beings(name) or gap.ratio >= _LARGE_GAP):
             clear.append(Finding("time" if forward else "subjects", name, units, gap))
     return max(clear, key=lambda finding: finding.gap.ratio, default=None)
 

@@ -1,6 +1,6 @@
 """One cheap model under two ways of splitting, which shows how much shuffled folds would hide."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,10 @@ _FEWEST_UNITS = 40  # that a sample spreads its rows over
 _MOST_COLUMNS, _TRIED_FEATURES = 100, 8
 _WILD = 0.01  # of a column, at each end
 # A gap counts if shuffled folds understate the error by this ratio, and by this many standard
-# errors.
+# errors. A slighter one counts if the groups or times explain this part of the errors' variance.
 _NOTABLE, _CLEAR = 1.06, 3.0
+_SLIGHT, _EXPLAINED = 1.02, 0.12
+_BY_CHANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -24,23 +26,13 @@ class Gap:
     tested: Targets
     careful: Floats
     shuffled: Floats
+    is_clear: bool = False
 
     @property
     def ratio(self) -> float:
         """Of the careful splits' error to the shuffled ones'."""
         careful, shuffled = (self.tested.loss(outputs) for outputs in (self.careful, self.shuffled))
         return float(np.sqrt(careful / shuffled)) if shuffled else np.inf if careful else 1.0
-
-    @property
-    def is_clear(self) -> bool:
-        """If there is no such structure, the rows are independent, so a test by row is valid."""
-        ideal = self.tested.ideal
-        careful, shuffled = (
-            np.linalg.norm(outputs - ideal, axis=1) for outputs in (self.careful, self.shuffled)
-        )
-        rises = careful - shuffled
-        clear = rises.mean() * np.sqrt(len(rises)) > _CLEAR * rises.std()
-        return bool(clear and self.ratio >= _NOTABLE)
 
 
 def measure_gap(
@@ -51,18 +43,47 @@ def measure_gap(
     rows = _sample(np.unique(units, return_inverse=True)[1], rng)
     units = np.unique(units[rows], return_inverse=True)[1]
     sample = Targets(targets.y[rows], targets.n_classes)
-    X, categorical = _features(table.take(rows), sample, column, forward)
+    X, categorical, own = _features(table.take(rows), sample, column, forward)
     shuffled = _partition(rng.permutation(len(rows)) % _FOLDS)
     if forward:
         # On average these train on two thirds of the rows, as the shuffled ones do.
-        stretches = np.searchsorted(np.sort(units), units) * 2 * _FOLDS // len(rows)
-        later = np.unique(stretches)[1:][-_FOLDS:]
-        careful = [(stretches < stretch, stretches == stretch) for stretch in later]
+        units = np.searchsorted(np.sort(units), units) * 2 * _FOLDS // len(rows)
+        careful = [(units < later, units == later) for later in np.unique(units)[1:][-_FOLDS:]]
     else:
         careful = _partition(rng.permutation(units.max() + 1)[units] % _FOLDS)
     outputs = [_held_out(X, categorical, sample, folds) for folds in (careful, shuffled)]
     tested = ~np.isnan(outputs[0][:, 0])
-    return Gap(sample.take(tested), careful=outputs[0][tested], shuffled=outputs[1][tested])
+    gap = Gap(sample.take(tested), careful=outputs[0][tested], shuffled=outputs[1][tested])
+    if gap.ratio < _SLIGHT:
+        return gap
+    if gap.ratio >= _NOTABLE and _rises_clearly(gap):
+        return replace(gap, is_clear=True)
+    # On few rows that test is weak. The errors of a model that cannot see the units tell more.
+    blind = _held_out(X[:, ~own], categorical[~own], sample, shuffled) if forward else outputs[0]
+    return replace(gap, is_clear=_explains(units, _ideal(sample) - blind))
+
+
+def _rises_clearly(gap: Gap) -> bool:
+    """If there is no such structure, the rows are independent, so a test by row is valid."""
+    ideal = gap.tested.ideal
+    careful, shuffled = (np.linalg.norm(o - ideal, axis=1) for o in (gap.careful, gap.shuffled))
+    rises = careful - shuffled
+    return bool(rises.mean() * np.sqrt(len(rises)) > _CLEAR * rises.std())
+
+
+def _explains(units: Ints, errors: Floats) -> bool:
+    """By an analysis of variance."""
+    from scipy.special import fdtrc  # slow to import
+
+    units = np.unique(units, return_inverse=True)[1]
+    n_units, n_rows = units.max() + 1, len(units)
+    within = ((errors - _means(units, errors, n_units)[units]) ** 2).sum()
+    whole = errors.var(axis=0).sum() * n_rows
+    if not within or n_units < 2:
+        return bool(whole and 1 < n_units < n_rows)
+    noise = within / (n_rows - n_units)
+    chance = fdtrc(n_units - 1, n_rows - n_units, (whole - within) / (n_units - 1) / noise)
+    return bool(chance < _BY_CHANCE and noise <= (1 - _EXPLAINED) * whole / (n_rows - 1))
 
 
 def _sample(units: Ints, rng: np.random.Generator) -> Ints:
@@ -85,8 +106,10 @@ def _partition(folds: Ints) -> list[tuple[Bools, Bools]]:
 
 def _features(
     table: ParsedTable, targets: Targets, column: str | None, forward: bool
-) -> tuple[Floats, Bools]:
-    """Quantities with no blanks or wild values, and categories as codes from 0."""
+) -> tuple[Floats, Bools, Bools]:
+    """Quantities with no blanks or wild values, and categories as codes from 0. Then which of them
+    are categories, and which come from the column.
+    """
     each = (
         # Of the encoders that are fitted, only a date's is known to ignore the target.
         one.fit_encoder(table.values(one.name), targets)[0]
@@ -110,7 +133,7 @@ def _features(
         else:
             values[:] = _tamed(values)
             values[:] = (values - values.mean()) / (values.std() or 1)
-    return X, categorical
+    return X, categorical, np.isin(np.arange(X.shape[1]), encoders.places_of(column or ""))
 
 
 def _tamed(values: Floats) -> Floats:
@@ -121,10 +144,14 @@ def _tamed(values: Floats) -> Floats:
     return np.nan_to_num(values, nan=middle).clip(low, high)
 
 
+def _ideal(targets: Targets) -> Floats:
+    return targets.ideal if targets.n_classes else _tamed(targets.y)[:, None]
+
+
 def _held_out(
     X: Floats, categorical: Bools, targets: Targets, folds: list[tuple[Bools, Bools]]
 ) -> Floats:
-    ideal = targets.ideal if targets.n_classes else _tamed(targets.y)[:, None]
+    ideal = _ideal(targets)
     outputs = np.full(ideal.shape, np.nan)
     for train, test in folds:
         outputs[test] = _predict(X, categorical, ideal[train], train)[test]
@@ -162,11 +189,15 @@ def _predict(X: Floats, categorical: Bools, ideal: Floats, train: Bools) -> Floa
     return outputs
 
 
+def _means(codes: Ints, values: Floats, n_codes: int) -> Floats:
+    sums = np.column_stack([np.bincount(codes, column, n_codes) for column in values.T])
+    return sums / np.maximum(np.bincount(codes, minlength=n_codes), 1)[:, None]
+
+
 def _shrunken_means(codes: Ints, values: Floats, n_codes: int) -> Floats:
     """Those of a one-way random-effects model, with its variances found by moments."""
     sizes = np.bincount(codes, minlength=n_codes)[:, None]
-    sums = np.column_stack([np.bincount(codes, column, n_codes) for column in values.T])
-    means = sums / np.maximum(sizes, 1)
+    means = _means(codes, values, n_codes)
     freedom = len(codes) - np.count_nonzero(sizes)
     within = ((values - means[codes]) ** 2).sum() / max(freedom, 1)
     between = (values**2).sum() / len(codes) - within
