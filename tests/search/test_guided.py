@@ -18,6 +18,7 @@ BOOSTING = {"n_estimators": randint(1, 6), "learning_rate": loguniform(0.01, 1)}
 QUIET = {"verbose": -1, "min_child_samples": 3}
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("model", "space", "route", "each"),
     [
