@@ -67,7 +67,7 @@ class _Relay(RegressorMixin, BaseEstimator):
         return predictions
 
 
-class _Link(NamedTuple):
+class _FittedStep(NamedTuple):
     step: Step
     result: Stage | Exception
     full: tuple[Estimator, Data] | None  # the step at its full size, and its output
@@ -87,7 +87,7 @@ class Preprocessor:
     ) -> None:
         """Unless it is `reused` for several candidates, steps may change their input."""
         self._problem, self._fold, self._reused = problem, fold, reused
-        self._chain: list[_Link] = []
+        self._chain: list[_FittedStep] = []
         self.seconds = 0.0
 
         def rows(which: RowSet) -> Data:
@@ -117,7 +117,7 @@ class Preprocessor:
         X, y = deepcopy((stage.X, stage.y)) if self._reused else (stage.X, stage.y)
         return X, y, take_params(step.fit_params, self._fold.train, self._problem.n_rows)
 
-    def _fit(self, step: Step, stage: Stage, full: tuple[Estimator, Data] | None) -> _Link:
+    def _fit(self, step: Step, stage: Stage, full: tuple[Estimator, Data] | None) -> _FittedStep:
         X, y, params = self.fit_arguments(step, stage)
         target_steps, transform = stage.target_steps, stage.rows
         try:
@@ -135,7 +135,7 @@ class Preprocessor:
             else:
                 X = _fit_transform(fitted, X, y, params)
         except Exception as error:
-            return _Link(step, error, full)
+            return _FittedStep(step, error, full)
 
         def transform_further(which: RowSet) -> Data:
             return fitted.transform(transform(which))
@@ -148,7 +148,7 @@ class Preprocessor:
             target_steps=target_steps,
             resampled=stage.resampled or step.changes == "rows",
         )
-        return _Link(step, result, full)
+        return _FittedStep(step, result, full)
 
 
 def sharing_order(chains: list[list[Step]]) -> list[int]:
