@@ -8,7 +8,7 @@ one and its interval, and its 90% ranges are tried on them.
 
 With --tables, each CSV file there whose last column is the target gives a kind too. A draw takes
 whole subjects if the file has a column `subject`, consecutive rows if it has one named `date`, and
-otherwise any rows, once as they are and once entered twice. With --store, draws are kept and reused.
+otherwise any rows, both as they are and entered twice. With --store, draws are kept and reused.
 """
 
 import argparse

@@ -104,11 +104,16 @@ def test_identifiers_are_left_out(name, values):
 
 
 @pytest.mark.parametrize(
-    ("name", "values"),
-    [("row", [*range(299), 7]), ("patient_id", np.arange(300) // 5), ("subject#", SCATTERED % 40)],
+    ("name", "values", "use"),
+    [
+        ("row", [*range(299), 7], ("left out", "number")),
+        ("patient_id", np.arange(300) // 5, ("feature", "category")),
+        ("subject#", SCATTERED % 40, ("feature", "category")),
+    ],
 )
-def test_likely_identifiers_are_warned_of(name, values):
-    assert "--group" in warning(note_on(name, values, split="shuffled")[1], "looks_like_identifier")
+def test_numbers_that_name_things_are_no_quantities(name, values, use):
+    note, _ = note_on(name, values, split="shuffled")
+    assert (note.role, note.kind) == use
     assert not note_on(name, values, types={name: "number"})[1].warnings
 
 

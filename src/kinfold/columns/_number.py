@@ -76,7 +76,9 @@ class Number(Quantity):
 
     @classmethod
     def detect(cls, cells: RawColumn) -> bool:
-        if cells.holds == "numbers" or cells.plain:
+        if cells.plain:
+            return not _are_repeating_keys(cells.name, cells.plain.values)
+        if cells.holds == "numbers":
             return True
         if is_zero_padded(cells):
             return _is_padded_quantity(cells)
@@ -100,13 +102,6 @@ class Number(Quantity):
     def learn(cls, cells: RawColumn, rows: Ints | slice, *, asked: bool) -> Learned:
         refuse_huge(cells, cls.read(cells), _LARGEST)
         learned, name = super().learn(cells, rows, asked=asked), cells.name
-        if not asked and _may_be_identifier(name, learned.values):
-            message = (
-                f"{name!r} looks like an identifier, but repeats, and is used as a quantity. If it "
-                f"names a subject, pass {spell('group', name)}; if it means nothing, "
-                f"{spell('drop', name)}; if it is a quantity, {spell('types', {name: 'number'})}."
-            )
-            cells.caveats.append(Caveat("looks_like_identifier", message))
         if not asked and is_zero_padded(cells):
             message = (
                 f"{name!r} has leading zeros, and is read as a quantity. If it holds codes, pass "
@@ -209,18 +204,19 @@ def _why_no_quantity(name: str, values: Floats) -> str | None:
             return "a row counter"
         if _ID_NAME.search(name) or _NO_NAME.search(name):
             return "an identifier"
-    nearly_distinct = len(distinct) > MANY_VALUES and len(distinct) >= _NEARLY_ALL * len(values)
-    return "an identifier" if nearly_distinct and _ID_NAME.search(name) else None
+    if len(distinct) <= MANY_VALUES or len(distinct) < _NEARLY_ALL * len(values):
+        return None
+    if _ID_NAME.search(name):
+        return "an identifier"
+    counts_up = np.count_nonzero(np.diff(values) == 1) >= _NEARLY_ALL * len(values)
+    return "a row counter" if counts_up else None
 
 
-def _may_be_identifier(name: str, values: Floats) -> bool:
-    """Whether the name or the run of some numbers suggests that they only tell rows apart."""
-    counts_up = np.count_nonzero(values[1:] - values[:-1] == 1) >= _NEARLY_ALL * len(values)
-    if not (counts_up or _ID_NAME.search(name)) or not _are_whole(values):
+def _are_repeating_keys(name: str, values: Floats) -> bool:
+    """Such as those of `store_id`, which are categories: their size means nothing."""
+    if not _ID_NAME.search(name) or not _are_whole(values):
         return False
-    count = len(np.unique(values))
-    # Hours count up too, but have few distinct values, since each day starts again.
-    return count > MANY_VALUES and bool(_ID_NAME.search(name) or count >= _NEARLY_ALL * len(values))
+    return MANY_VALUES < len(np.unique(values[~np.isnan(values)])) < _NEARLY_ALL * len(values)
 
 
 def _are_whole(values: Floats) -> bool:
