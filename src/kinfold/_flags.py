@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-FAMILY_NAMES = ("learned-knn", "knn", "linear", "boosting")  # each has its file in `families`
+# Each has its file in `families`.
+FAMILY_NAMES = ("gaussian-process", "learned-knn", "knn", "linear", "boosting")
 MODELS = ("auto", *FAMILY_NAMES)
 SPLITS = ("auto", "shuffled")
 SEARCHES = ("grid", "random", "guided", "refined", "halving")

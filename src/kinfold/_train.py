@@ -30,7 +30,7 @@ def train(
     table : path, or pandas or Polars frame
     target : str
         The column to predict.
-    model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
+    model : {"auto", "gaussian-process", "learned-knn", "knn", "linear", "boosting"}, default="auto"
         The usual families, or just one. A list blends those that it names.
     positive : label, optional
         Of two classes, the one to be found. By default 1, true or yes, or else the rarer.

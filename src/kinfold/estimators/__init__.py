@@ -7,6 +7,7 @@ from kinfold.estimators._regressor import KNeighborsRegressor
 from kinfold.estimators._rules import Rule, RuleSet, make_rule
 from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights, class_factors
+from kinfold.estimators.gaussian import Process, dump_process, fit_process, restore_process
 from kinfold.estimators.learned import (
     Explanation,
     LearnedKNeighborsClassifier,
@@ -28,6 +29,7 @@ __all__ = [
     "KNeighborsRegressor",
     "LearnedKNeighborsClassifier",
     "LearnedKNeighborsRegressor",
+    "Process",
     "Rule",
     "RuleSet",
     "Stretch",
@@ -40,9 +42,12 @@ __all__ = [
     "class_factors",
     "column_positions",
     "dump_learned",
+    "dump_process",
     "find_influences",
+    "fit_process",
     "index_voters",
     "make_rule",
     "restore_learned",
+    "restore_process",
     "stretches_of",
 ]

@@ -7,12 +7,14 @@ from sklearn.preprocessing import StandardScaler
 
 from kinfold import _kernel_cache
 from kinfold._errors import SetupError
+from kinfold.columns import Targets
 from kinfold.estimators import (
     KNeighborsClassifier,
     KNeighborsRegressor,
     LearnedKNeighborsClassifier,
     LearnedKNeighborsRegressor,
 )
+from kinfold.families import FAMILIES, FitSettings, Rows
 from kinfold.search import GridSearchCV
 
 _ROWS = 1500
@@ -46,3 +48,5 @@ def compile_kernels() -> None:
             f"The compiled kernels could not be saved: {_kernel_cache.unsaved[0]}. Set "
             "NUMBA_CACHE_DIR to a writable folder with room, now and when Kinfold runs."
         )
+    rows = Rows(X, np.zeros(X.shape[1], bool), Targets(y, 0))
+    FAMILIES["gaussian-process"].fit(rows, {}, FitSettings()).outputs(X)

@@ -186,7 +186,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
     Parameters
     ----------
-    model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
+    model : {"auto", "gaussian-process", "learned-knn", "knn", "linear", "boosting"}, default="auto"
         The usual families, or just one. A list blends those that it names.
     cv : int, optional
         The folds on which families are tuned and weighed: 6 up to 1,000 rows, then 5, and 4 from
@@ -288,7 +288,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
 
     Parameters
     ----------
-    model : {"auto", "learned-knn", "knn", "linear", "boosting"}, default="auto"
+    model : {"auto", "gaussian-process", "learned-knn", "knn", "linear", "boosting"}, default="auto"
         The usual families, or just one. A list blends those that it names.
     positive : label, optional
         Of two classes, the one to be found. By default 1, true or yes, or else the rarer.

@@ -20,16 +20,23 @@ from kinfold.estimators.learned._estimators import (
     LearnedKNeighborsClassifier,
     LearnedKNeighborsRegressor,
 )
+from kinfold.estimators.learned._examples import Examples, as_outputs
 from kinfold.estimators.learned._model import Explanation
+from kinfold.estimators.learned._pieces import ColumnPart, Pieces, Placed
 from kinfold.estimators.learned._state import dump_learned, restore_learned
 from kinfold.estimators.learned._stretches import Stretch, stretches_of
 
 __all__ = [
+    "ColumnPart",
+    "Examples",
     "Explanation",
     "LearnedKNeighborsClassifier",
     "LearnedKNeighborsRegressor",
+    "Pieces",
+    "Placed",
     "Stretch",
     "TableCoder",
+    "as_outputs",
     "as_table",
     "column_positions",
     "dump_learned",

@@ -1,0 +1,61 @@
+"""A Gaussian process. It learns its own similarity, and gives held-out outputs in closed form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from kinfold._threads import thread_count
+from kinfold._types import Floats, Params
+from kinfold.estimators import Influences, Process, dump_process, fit_process, restore_process
+from kinfold.families._family import Family, FitSettings, Rows
+from kinfold.scoring import Fold
+
+
+@dataclass
+class GaussianProcess(Family):
+    title, needs_rows, holds_out = "Gaussian process", True, True
+
+    params: Params
+    process: Process
+    threads: int | None = None
+
+    @classmethod
+    def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:
+        targets = rows.targets
+        process = fit_process(
+            rows.X,
+            rows.categorical,
+            targets.y,
+            n_classes=targets.n_classes,
+            weights=targets.weights,
+            groups=targets.groups,
+            time=targets.time,
+            seed=settings.seed,
+        )
+        return cls(params, process, settings.threads)
+
+    def held_out(self, folds: Sequence[Fold]) -> Floats:
+        sides = [(fold.train, fold.test) for fold in folds]
+        return self.process.held_out(sides, thread_count(self.threads))
+
+    def outputs(self, X: Floats) -> Floats:
+        return self.process.predict(X, thread_count(self.threads))
+
+    def influences(self, X: Floats, limit: int | None) -> Influences:
+        return self.process.influences(X, limit)
+
+    def describe(self) -> str:
+        n_regions = len(self.process.regions.rows)
+        where = f", solved in {n_regions:,} regions" if n_regions > 1 else ""
+        return f"a similarity learned from the rows{where}"
+
+    def to_state(self) -> Params:
+        return dump_process(self.process, thread_count(self.threads))
+
+    @classmethod
+    def from_state(cls, params: Params, state: Params, rows: Rows | None) -> Self:
+        assert rows is not None
+        return cls(params, restore_process(state, rows.X))
+
+
+FAMILY = GaussianProcess
