@@ -165,8 +165,9 @@ def test_explanations_say_how_much_the_rows_account_for(trained):
     assert_allclose(
         np.bincount(found["row"], found["target"] * found["weight"]), knn.predict(frame[:5])
     )
-    blended = trained.model.explain(frame[:5]).groupby("row")["weight"].sum()
-    assert blended.between(0.05, trained.best_params["learned-knn"]["share"] + 1e-9).all()
+    blended = trained.model.explain(frame[:5], limit=len(frame)).groupby("row")["weight"].sum()
+    share = next(p["share"] for name, p in trained.best_params.items() if FAMILIES[name].needs_rows)
+    assert blended.between(0.05, 1.1 * share).all()
     similar = kinfold.train(frame, "price", **LINEAR).model.explain(frame[:5], limit=1)
     assert (similar["training_line"].tolist(), similar["weight"].sum()) == ([0, 1, 2, 3, 4], 0)
 

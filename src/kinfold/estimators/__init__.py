@@ -7,7 +7,13 @@ from kinfold.estimators._regressor import KNeighborsRegressor
 from kinfold.estimators._rules import Rule, RuleSet, make_rule
 from kinfold.estimators._voters import Voters, index_voters
 from kinfold.estimators._weights import check_row_weights, class_factors
-from kinfold.estimators.gaussian import Process, dump_process, fit_process, restore_process
+from kinfold.estimators.gaussian import (
+    Process,
+    dump_process,
+    fit_process,
+    region_size,
+    restore_process,
+)
 from kinfold.estimators.learned import (
     Explanation,
     LearnedKNeighborsClassifier,
@@ -47,6 +53,7 @@ __all__ = [
     "fit_process",
     "index_voters",
     "make_rule",
+    "region_size",
     "restore_learned",
     "restore_process",
     "stretches_of",

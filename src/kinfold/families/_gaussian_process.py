@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from kinfold._kernel_cache import is_compiled
 from kinfold._threads import thread_count
 from kinfold._types import Floats, Params
-from kinfold.estimators import Influences, Process, dump_process, fit_process, restore_process
-from kinfold.families._family import Family, FitSettings, Rows
+from kinfold.estimators import (
+    Influences,
+    Process,
+    dump_process,
+    fit_process,
+    region_size,
+    restore_process,
+)
+from kinfold.families._family import Cost, Family, FitSettings, Rows, TableSize
 from kinfold.scoring import Fold
 
 
@@ -18,6 +26,19 @@ class GaussianProcess(Family):
     params: Params
     process: Process
     threads: int | None = None
+
+    @classmethod
+    def cost(cls, size: TableSize, haste: int = 1) -> Cost:
+        """With the held-out outputs."""
+        together = region_size(size.n_rows)
+        n_solved = size.n_rows * (1 if together == size.n_rows else 2)
+        per_row = 1e-7 * size.n_columns + 5e-11 * together * (size.n_columns + 10)
+        learning = (0.1 + 2e-3 * size.n_columns) * min(3, max(1, size.n_rows / 4000) ** 0.5)
+        return Cost(learning + n_solved * (per_row + 1.2e-11 * together**2), per_row)
+
+    @classmethod
+    def seconds_to_compile(cls) -> float:
+        return 0.0 if is_compiled("add_votes") else 6.0
 
     @classmethod
     def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:

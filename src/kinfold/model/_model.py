@@ -199,9 +199,10 @@ class Model:
         DataFrame
             `row` (in `table`, from 0), `training_line` (in the training file, or the position in
             a training frame), `target`, `distance`, and `weight`: the share of the prediction.
-            In a blend, the rows are those of the k-NN family with the largest share, and the
-            weights add up to at most that share. With no such family they are 0. Then come
-            those rows' own values.
+            In a blend, the rows are those of the family with the largest share that predicts from
+            rows, and the weights are parts of that share. With no such family they are 0. Then
+            come those rows' own values. A Gaussian process lists its weightiest rows first, 128
+            unless `limit` says otherwise, and some weights are below 0.
         """
         if limit is not None:
             check_count("limit", limit)

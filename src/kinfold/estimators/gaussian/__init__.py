@@ -12,6 +12,7 @@ Matrices over pairs of rows are float32, which halves their time and memory.
 """
 
 from kinfold.estimators.gaussian._process import Process, fit_process
+from kinfold.estimators.gaussian._regions import region_size
 from kinfold.estimators.gaussian._state import dump_process, restore_process
 
-__all__ = ["Process", "dump_process", "fit_process", "restore_process"]
+__all__ = ["Process", "dump_process", "fit_process", "region_size", "restore_process"]

@@ -117,7 +117,7 @@ def pull(
 
 
 @lean
-def weigh(similarities: Array, coefficients: Array, out: Floats) -> None:
+def add_votes(similarities: Array, coefficients: Array, out: Floats) -> None:
     """`similarities @ coefficients.T`. Unlike BLAS, it rounds a row alike in any company."""
     width = similarities.shape[1]
     for i in range(len(similarities)):

@@ -191,7 +191,9 @@ class Process:
             at, tiles, coefficients = job
             points, found = similarity.points(placed.take(at)), np.empty((len(at), sums.shape[1]))
             for block in blocks(len(at), _QUERIES):
-                kernels.weigh(similarity.between(points[block], tiles), coefficients, found[block])
+                kernels.add_votes(
+                    similarity.between(points[block], tiles), coefficients, found[block]
+                )
             sums[at] = found
 
         list(map_in_order(add_up, jobs(), threads))

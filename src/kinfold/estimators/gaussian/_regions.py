@@ -19,6 +19,13 @@ _OWN = 0.7  # the largest part of those that lie within it
 _SAMPLED, _POWER_STEPS = 1000, 8  # to find a direction
 
 
+def region_size(n_rows: int) -> int:
+    """How many rows are solved together."""
+    if n_rows <= EXACT_ROWS:
+        return n_rows
+    return int(np.clip(sqrt(_WORK / n_rows), _FEWEST_ROWS, _MOST_ROWS))
+
+
 class Regions(NamedTuple):
     """A node's children are later nodes, or else −1 − a region's number."""
 
@@ -32,8 +39,7 @@ class Regions(NamedTuple):
         n_rows = len(placed.piece)
         if n_rows <= EXACT_ROWS:
             return cls(np.empty((0, 0)), np.empty(0), np.empty((0, 2), int), [np.arange(n_rows)])
-        size = int(np.clip(sqrt(_WORK / n_rows), _FEWEST_ROWS, _MOST_ROWS))
-        tree = _GrowingTree(similarity.coordinates(placed), size)
+        tree = _GrowingTree(similarity.coordinates(placed), region_size(n_rows))
         tree.grow(np.random.default_rng(0).permutation(n_rows), np.zeros(n_rows))
         directions = np.reshape(tree.directions, (-1, tree.points.shape[1]))
         children = np.array(tree.children, int).reshape(-1, 2)
