@@ -222,6 +222,8 @@ def test_yes_beside_something_other_than_no(other):
 def test_bands_stand_in_order(read_text, levels):
     [feature] = read_text(column_of(levels[::-1])).features
     assert (feature.kind, feature.levels) == ("ordered", levels)
+    respelt = [*levels * 4, levels[0].upper() + ".", levels[-1].replace(" ", "\xa0")]
+    assert read_text(column_of(respelt)).features == [feature]
 
 
 @pytest.mark.parametrize(

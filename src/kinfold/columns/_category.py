@@ -130,8 +130,8 @@ class Category(Column):
     def _code(self, name: str) -> int:
         if name in self._places:
             return self._places[name]
-        if self._any_spelling and _spelling_key(name) in self._places_by_key:
-            return self._places_by_key[_spelling_key(name)]
+        if self._any_spelling and spelling_key(name) in self._places_by_key:
+            return self._places_by_key[spelling_key(name)]
         # A frame holds the number 1 where a file has 1.0 or 01.
         if not is_number(name) or abs(number := read_numbers([name]).point[0]) >= _EXACT:
             return UNSEEN
@@ -147,7 +147,7 @@ class Category(Column):
         """A key that two levels share, because they were kept apart, matches neither."""
         places: dict[str, int] = {}
         for name, place in self._places.items():
-            key = _spelling_key(name)
+            key = spelling_key(name)
             places[key] = UNSEEN if key in places else place
         return places
 
@@ -225,7 +225,7 @@ def by_value(names: list[str]) -> list[str]:
     return [name for _, name in sorted(zip(values.tolist(), names, strict=True))]
 
 
-def _spelling_key(name: str) -> str:
+def spelling_key(name: str) -> str:
     """A name without letter case, width, the choice of space or dash, and a closing full stop."""
     words = unicodedata.normalize("NFKC", name).translate(_LOOKALIKES).casefold().split()
     return " ".join(words).removesuffix(".")
@@ -237,7 +237,7 @@ def merge_spellings(cells: RawColumn, levels: Levels) -> Levels:
     by_key = defaultdict(list)
     for name, count in zip(levels.names, counts.tolist(), strict=True):
         if name not in cells.table.keep_values:
-            by_key[_spelling_key(name)].append((-count, name))
+            by_key[spelling_key(name)].append((-count, name))
     alike = [[name for _, name in sorted(names)] for names in by_key.values() if len(names) > 1]
     if not alike:
         return levels

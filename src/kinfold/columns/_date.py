@@ -287,7 +287,7 @@ def _are_dotted_months(texts: Sequence[str] | Array) -> bool:
 def _are_compact(cells: RawColumn) -> bool:
     """Whether every cell is like 20240331. So many numbers would not all be days by chance."""
     texts = cells.evidence
-    if cells.plain:
+    if cells.plain and not cells.plain.values[0] < 19e6:
         low, high = span(cells.plain.values)
         texts = cells.texts[~cells.blank] if 19e6 < low < 21e6 and high < 1e8 else texts
     return len(texts) > 0 and all(_COMPACT.fullmatch(text) and is_date(text) for text in texts)
@@ -295,9 +295,9 @@ def _are_compact(cells: RawColumn) -> bool:
 
 def _read_moment(cell: object) -> tuple[float, float, float]:
     """The moment read day first, the moment read month first, and the zone."""
-    if isinstance(cell, date):
-        return _typed_moment(cell)
-    text = as_text(cell)
+    if not isinstance(cell, str):
+        return _typed_moment(cell) if isinstance(cell, date) else _read_moment(as_text(cell))
+    text = cell
     if _ISO.fullmatch(text) and (iso := _read_iso(text)):
         return iso
     if text[:1].isalpha():

@@ -271,18 +271,21 @@ def span(values: Floats) -> tuple[float, float]:
 
 def usual_span(values: Floats) -> tuple[float, float]:
     """As `span`, but without a few wild values that lie far apart from all the others."""
-    values = values[~np.isnan(values)]
+    values = np.sort(values[~np.isnan(values)])
     if not len(values):
         return np.nan, np.nan
-    return -_highest_usual(-values), _highest_usual(values)
+    return -_highest_usual(-values[::-1]), _highest_usual(values)
 
 
 def _highest_usual(values: Floats) -> float:
+    """Of sorted values."""
     n_wild = max(1, int(_WILD_ROWS * len(values)))
     if len(values) < 10:
-        return float(values.max())
-    parted = np.partition(values, [n_wild, len(values) - 1 - n_wild])
-    bottom, top = parted[n_wild], np.unique(parted[-1 - n_wild :])
+        return float(values[-1])
+    bottom, top = values[n_wild], values[-1 - n_wild :]
+    if top[-1] - top[0] <= WILD * (top[0] - bottom):  # no room for a gap
+        return float(top[-1])
+    top = np.unique(top)
     # Many different values past a gap are a second population, and no mistakes.
     top = top[-3 - len(values) // 500 :]
     widths = top[:-1] - bottom

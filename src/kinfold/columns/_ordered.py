@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinfold._types import Array, Floats, Ints
-from kinfold.columns._category import Category, Levels, levels_of
+from kinfold.columns._category import Category, Levels, levels_of, merge_spellings, spelling_key
 from kinfold.columns._kind import Encoder
 from kinfold.columns._numerals import Band, read_numbers
 from kinfold.columns._raw_column import MANY_VALUES, RawColumn, as_text, once, tidy
@@ -26,7 +26,8 @@ class Ordered(Category):
     @classmethod
     def _arrange(cls, cells: RawColumn, rows: Ints | slice) -> Levels:
         if not _is_declared(cells) and (bands := _bands_in_order(cells)):
-            return levels_of(cells).in_order(bands)
+            levels = merge_spellings(cells, levels_of(cells))
+            return levels.in_order(sorted(levels.names, key=lambda n: bands.index(spelling_key(n))))
         if cells.declared is None:
             return super()._arrange(cells, rows)
         # With the levels that no training row has, since a new row may.
@@ -43,14 +44,14 @@ def _is_declared(cells: RawColumn) -> bool:
 
 @once
 def _bands_in_order(cells: RawColumn) -> list[str] | None:
-    """The levels, if they are bands of one scale that do not overlap, and a few numbers."""
+    """The levels' spelling keys, if they are a few numbers and bands that do not overlap."""
     if cells.plain or cells.holds or len(cells.texts) > _MOST_BANDS:
         return None
-    if not any(map(Band.of, cells.texts)):
+    if not any(Band.of(spelling_key(text)) for text in cells.texts):
         return None
-    names = levels_of(cells).names
+    names = list(dict.fromkeys(map(spelling_key, levels_of(cells).names)))
     bands = list(map(Band.of, names))
-    units = {band.unit.lower() for band in bands if band and band.unit}
+    units = {band.unit for band in bands if band and band.unit}
     if len(units) > 1 or not any(bands) or bands.count(None) > MANY_VALUES:
         return None
     pairs = zip(names, bands, strict=True)
@@ -63,7 +64,7 @@ def _bands_in_order(cells: RawColumn) -> list[str] | None:
 
 
 def _as_limits(name: str) -> Floats:
-    if name.lower() in _BELOW_ALL:
+    if name in _BELOW_ALL:
         return np.full((2, 2), -np.inf)
     return np.repeat(read_numbers([name]), 2, axis=1)
 

@@ -178,7 +178,8 @@ class RawColumn:
 
     @cached_property
     def texts(self) -> Array:
-        return np.array([_cell_text(value) for value in self.distinct.tolist()], object)
+        as_named = _cell_text if isinstance(self._stored, pd.Series) else tidy
+        return np.array(list(map(as_named, self.distinct.tolist())), object)
 
     @cached_property
     def contents(self) -> Array:

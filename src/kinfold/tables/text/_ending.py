@@ -4,10 +4,11 @@ What cannot be a row is left out, and listed. What may be one stops the reading,
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
+from math import isclose
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,9 @@ _NAME_WORDS = 3  # the most, in a column of names
 _MOST_NOTES = 10_000
 _CLOSING_ROWS, _FEWEST_ADDED = 4, 3
 _OUTWEIGHED = 19  # rows just above a total, of which none is as large
+_ROUNDING = 1e-4  # the share by which a total may miss its sum
 _LINES_LISTED = 10
+_RULE = re.compile(r"([-=_*`~])\1{2,}")
 _TOTAL = re.compile(
     r"((grand |sub-? ?)?totals?( \(.*\))?|sum|summe|gesamt|average|mean):?", re.IGNORECASE
 )
@@ -121,7 +124,9 @@ class Ending:
         return not is_quantity(text) and (is_title or place in self._quantities)
 
     def _is_prose(self, place: int, text: str) -> bool:
-        is_wordy = ":" in text or len(text.split()) > _NAME_WORDS
+        is_wordy = (
+            ":" in text or len(text.split()) > _NAME_WORDS or _RULE.fullmatch(text) is not None
+        )
         return is_wordy and self._holds_names(place) and not is_quantity(text)
 
     def _holds_names(self, place: int) -> bool:
@@ -147,7 +152,7 @@ class Ending:
             if not column.plain and not column.holds:
                 totals |= self._labelled_totals(column, columns) & ~kept
         if self._reading.chunk is None and not totals[-1]:
-            _refuse_doubtful_totals(columns, ~kept & ~totals, self._reading)
+            _refuse_doubtful_totals(columns, ~kept & ~totals, self._reading.expected.values)
         if not totals.any() or totals.all():
             return table
         self._total_lines += table.lines[totals].tolist()
@@ -207,31 +212,27 @@ def _are_sums(values: Floats, marked: Bools) -> Bools:
     sums, counts = (np.r_[0, np.cumsum(terms)][edges] for terms in (parts, parts != 0))
     found = np.zeros(len(values), bool)
     for start, end in ((np.s_[:-2], np.s_[1:-1]), (np.s_[1:-1], np.s_[2:]), (0, np.s_[1:-1])):
-        equal = np.isclose(values[places], sums[end] - sums[start], rtol=1e-4, atol=0)
+        equal = np.isclose(values[places], sums[end] - sums[start], rtol=_ROUNDING, atol=0)
         found[places] |= equal & (counts[end] - counts[start] > 1)
     return found
 
 
 def _refuse_doubtful_totals(
-    columns: list[RawColumn], open_rows: Bools, reading: FileReading
+    columns: list[RawColumn], open_rows: Bools, values: Collection[str]
 ) -> None:
-    """A closing row that is only labelled as a total, or only adds up."""
+    """A closing row that is only labelled as a total, or only adds up. `values` are no labels."""
     n_rows = len(open_rows)
-    rows = range(max(_FEWEST_ADDED, n_rows - _CLOSING_ROWS), n_rows)
-    closing = [column.texts_of(slice(rows.start, None)) for column in columns] if rows else []
-    for row in (row for row in rows if open_rows[row]):
-        texts = (cells[row - rows.start] for cells in closing)
-        filled = [(column, text) for column, text in zip(columns, texts, strict=True) if text]
-        labels = [
-            column
-            for column, text in filled
-            if not column.plain
-            and _TOTAL.fullmatch(text)
-            and text not in reading.expected.values
-            and column.counts[column.texts == text].sum() == 1
-        ]
-        sums = [column for column, text in filled if _adds_up(column, text, row)]
-        if labels or len(sums) >= 2 or len(sums) == len(filled) == 1:
+    start = max(0, n_rows - _CLOSING_ROWS - _OUTWEIGHED)
+    sizes = np.abs([_last_numbers(column, start) for column in columns])
+    for row in range(max(_FEWEST_ADDED, n_rows - _CLOSING_ROWS), n_rows):
+        if not open_rows[row]:
+            continue
+        near = sizes[:, max(start, row - _OUTWEIGHED) - start : row - start + 1]
+        largest = np.flatnonzero(near[:, -1] > np.fmax.reduce(near[:, :-1], axis=1, initial=0))
+        sums = [columns[place] for place in largest if _adds_up(columns[place], row)]
+        labels = [column for column in columns if _is_only_label(column, row, values)]
+        stands_alone = len(sums) == 1 and sum(bool(column.text(row)) for column in columns) == 1
+        if labels or len(sums) >= 2 or stands_alone:
             line = int(columns[0].table.lines[row])
             raise InputError(
                 f"{(labels + sums)[0].place(row)}: this looks like a row of totals. "
@@ -240,19 +241,22 @@ def _refuse_doubtful_totals(
             )
 
 
-def _adds_up(column: RawColumn, text: str, row: int) -> bool:
-    start = max(0, row - _OUTWEIGHED)
+def _last_numbers(column: RawColumn, start: int) -> Floats:
     if column.plain:
-        near = [column.plain.values[start : row + 1]]
-    elif is_number(text):
-        near = list(read_numbers(column.texts_of(slice(start, row + 1))))
-    else:
+        return column.plain.values[start:]
+    return np.fmax(*read_numbers(column.texts_of(slice(start, None))))
+
+
+def _is_only_label(column: RawColumn, row: int, values: Collection[str]) -> bool:
+    if column.plain or not _TOTAL.fullmatch(text := column.text(row)) or text in values:
         return False
-    if not any(abs(values[-1]) > np.fmax.reduce(np.abs(values[:-1]), initial=0) for values in near):
-        return False
-    marked = np.arange(row + 1) == row
-    return any(
-        np.count_nonzero(np.nan_to_num(values[:row])) >= _FEWEST_ADDED
-        and _are_sums(values[: row + 1], marked)[row]
-        for values in _readings(column)
-    )
+    return column.counts[column.texts == text].sum() == 1
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _adds_up(column: RawColumn, row: int) -> bool:
+    for values in _readings(column):
+        terms = values[:row][np.abs(values[:row]) > 0]
+        if len(terms) >= _FEWEST_ADDED and isclose(terms.sum(), values[row], rel_tol=_ROUNDING):
+            return True
+    return False
