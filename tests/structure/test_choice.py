@@ -155,3 +155,10 @@ def test_chances_equal_a_count_over_pairs():
         for block in ([0, 1], [2, 3], [4, 5])
     ]
     assert np.allclose(_chances(list(rows.T)), np.max(expected, axis=0))
+
+
+def test_a_table_of_nearly_one_time_or_group_is_measured_without_a_fault():
+    table = with_dates("date").sort_values("date")
+    table["date"] = table["date"].clip(upper=table["date"].iloc[9])
+    assert chosen(table) is None
+    assert read(table.assign(site="one"), group="site", time="date").structure.chosen.gap.ratio == 1

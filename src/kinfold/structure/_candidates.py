@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -70,6 +71,7 @@ class ReadColumn:
     def name(self) -> str:
         return self.cells.name
 
+    @cached_property
     def likeness(self) -> Ints:
         """Equal numbers for equal cells."""
         plain = self.cells.plain

@@ -62,7 +62,7 @@ def find_structure(
         if column.use in ("feature", "other")
         and not (column.name in keys and not _repeats(keys[column.name]))
     ]
-    copies = find_copies([column.likeness() for column in compared], targets.y)
+    copies = find_copies(compared, targets.y)
     if not choose:
         return Structure(copies=copies)
 

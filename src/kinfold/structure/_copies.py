@@ -1,11 +1,12 @@
 """Rows that were entered more than once, as against rows that coincide by chance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from kinfold._types import Array, Floats, Ints
+from kinfold.structure._candidates import ReadColumn
 
 _LEAST_COPIED = 0.05  # of the rows. Fewer could move a score by about 2% at most
 _FEWEST_DISTINCT, _MOST_EACH = 20, 10
@@ -14,20 +15,20 @@ _UNLIKELY = 0.05  # a row's chance of turning up again
 _BEYOND_CHANCE = 4
 
 
-def find_copies(columns: Sequence[Ints], y: Array) -> Ints | None:
+def find_copies(columns: Sequence[ReadColumn], y: Array) -> Ints | None:
     """A number for each row, equal where the columns are, if many rows are copies.
 
     The target is evidence of copying, but plays no part in which rows go together.
     """
     if not columns:
         return None
-    sets = _alike(columns)
+    sets = _alike(column.likeness for column in columns)
     sizes = np.bincount(sets)
     if len(sizes) < max(_FEWEST_DISTINCT, len(y) / _MOST_EACH) or len(sizes) == len(y):
         return None
     firsts = np.unique(sets, return_index=True)[1]
     agreeing = np.bincount(sets, y != y[firsts][sets]) == 0
-    chances = _chances([column[firsts] for column in columns])
+    chances = _chances([column.likeness[firsts] for column in columns])
     unlikely = chances < _UNLIKELY
     repeated = unlikely & (sizes > 1)
     copied = repeated & agreeing
@@ -40,8 +41,8 @@ def find_copies(columns: Sequence[Ints], y: Array) -> Ints | None:
     return sets
 
 
-def _alike(columns: Sequence[Ints]) -> Ints:
-    sets = np.zeros(len(columns[0]), np.int64)
+def _alike(columns: Iterable[Ints]) -> Ints:
+    sets = np.zeros(1, np.int64)
     for column in columns:
         sets = pd.factorize(sets * (column.max() + 2) + column)[0]
         if sets[-1] == len(sets) - 1:  # no two rows are alike, whatever the other columns hold

@@ -51,6 +51,8 @@ def measure_gap(
         careful = [(units < later, units == later) for later in np.unique(units)[1:][-_FOLDS:]]
     else:
         careful = _partition(rng.permutation(units.max() + 1)[units] % _FOLDS)
+    if not careful or not careful[0][0].any():  # nearly all the rows are of one time or group
+        careful = shuffled
     outputs = [_held_out(X, categorical, sample, folds) for folds in (careful, shuffled)]
     tested = ~np.isnan(outputs[0][:, 0])
     gap = Gap(sample.take(tested), careful=outputs[0][tested], shuffled=outputs[1][tested])

@@ -136,7 +136,7 @@ def not_shown_better(criterion: Criterion, scores: Floats, baseline: Floats) -> 
     """Of a model whose interval does not show it to beat the baseline. Both are by split."""
     perfect = criterion.metric.highest if criterion.metric else np.inf
     gains = scores - baseline
-    if gains.min() > 0 and gains.mean() >= _PLAIN_GAIN * (perfect - baseline.mean()):
+    if np.mean(gains > 0) > 0.6 and gains.mean() >= _PLAIN_GAIN * (perfect - baseline.mean()):
         yield Caveat(
             "wide_interval",
             "The model did well beside a constant guess, but the interval is too wide to confirm "
