@@ -95,6 +95,18 @@ def frame(kind):
     return X, labels if is_classifier(ESTIMATORS[kind][0]) else y
 
 
+def reviews(n=300, seed=0):
+    """Texts of made-up words, whose score rises with `splendid` and falls with `dreadful`."""
+    rng = np.random.default_rng(seed)
+    fillers = ["".join(rng.choice(list("aeioukmnt"), 5)) for _ in range(80)]
+    signs = rng.integers(-1, 2, n)
+    texts = [
+        " ".join(rng.permutation([*rng.choice(fillers, 7), ("fine", "splendid", "dreadful")[sign]]))
+        for sign in signs
+    ]
+    return pd.DataFrame({"review": texts, "score": 3 + signs + rng.normal(0, 0.3, n)})
+
+
 def people(n=60, seed=0):
     """A small table with a column of each type."""
     rng = np.random.default_rng(seed)

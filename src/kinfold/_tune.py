@@ -57,7 +57,7 @@ def tune(
     drop : list of str, optional
         Columns to leave out.
     types : dict, optional
-        From a column to "number", "category", "boolean", "date" or "clock".
+        From a column to its kind, such as "number", "category", "date" or "text".
     keep_values : list of str, optional
         Texts, such as "NA", that are categories of their own.
     search : {"grid", "random", "guided", "refined", "halving"}, default="grid"

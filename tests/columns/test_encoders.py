@@ -12,11 +12,12 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import train_test_split
-from support import people
+from support import people, reviews
 
 from kinfold._errors import InputError
 from kinfold.columns import KINDS, UNSEEN, Encoders, ParsedTable, Targets
 from kinfold.runtime import signature
+from kinfold.storage import read_model_file, write_model_file
 from kinfold.storage.migrations._schema_v1 import migrate_schema
 from kinfold.tables import (
     ColumnOptions,
@@ -44,16 +45,17 @@ def fit(table):
     return Encoders.fit(table, Targets(np.zeros(len(table)), 0))
 
 
-def test_a_stored_state_encodes_as_the_fitted_one():
-    schema, table, _, _ = read_features(FRAME)
+def test_a_stored_state_encodes_as_the_fitted_one(tmp_path):
+    frame = FRAME.assign(load=[f"{i % 7} kg" for i in range(60)], said=reviews(60)["review"])
+    schema, table, _, _ = read_features(frame)
     assert {column.kind for column in schema.columns} == set(KINDS)
-    encoders, X = fit(table)
-    description = encoders.to_state()
-    state, description = json.loads(json.dumps([schema.to_state(), description], allow_nan=False))
-    loaded = Schema.from_state(state)
-    restored = Encoders.from_state(loaded.columns, description)
+    encoders, _ = Encoders.fit(table, Targets(frame["height"].to_numpy(), 0))
+    write_model_file({"schema": schema.to_state(), "each": encoders.to_state()}, tmp_path / "m")
+    state = read_model_file(tmp_path / "m", dict)
+    loaded = Schema.from_state(state["schema"])
+    restored = Encoders.from_state(loaded.columns, state["each"])
     assert (loaded, restored.features) == (schema, encoders.features)
-    assert_array_equal(restored.encode(parse(loaded, FRAME)), X)
+    assert_array_equal(restored.encode(parse(loaded, frame)), encoders.encode(table))
 
 
 def test_a_date_keeps_the_parts_that_vary_in_the_training_rows():

@@ -123,13 +123,6 @@ def test_distinct_quantities_are_features(name):
     assert (note.role, data.warnings) == ("feature", [])
 
 
-@pytest.mark.parametrize("unit", ["{} kg", "{}cm", "{}.5 °C"])
-def test_units_are_named(unit):
-    assert note_on("x", [unit.format(n) for n in SCATTERED])[0].note.startswith(
-        "numbers with units"
-    )
-
-
 @pytest.mark.parametrize(
     ("values", "digits"), [(SCATTERED, 5), (SCATTERED % 360, 3), (SCATTERED, 6)]
 )

@@ -221,7 +221,7 @@ def test_useless_columns_are_left_out_unless_typed():
         "row": "a row counter",
         "customer_id": "an identifier",
         "code": "an identifier",
-        "remark": "free text",
+        "remark": "an identifier",
         "site": "constant",
         "nothing": "empty",
     }

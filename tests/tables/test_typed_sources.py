@@ -14,11 +14,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from odf import opendocument, table
 from openpyxl import Workbook
 from pyarrow import parquet
-from support import people
+from support import people, reviews
 from table_support import column_of, days, read, read_new, warning
 
 import kinfold
 from kinfold._errors import InputError
+from kinfold.columns import KINDS
 from kinfold.tables import ReadOptions, read_table
 
 BANDS = ["below21", "21", "26", "31-49", "50plus"]
@@ -35,6 +36,11 @@ def random_table(seed, n=60):
             "day": start + pd.to_timedelta(rng.integers(0, 900, n), "D"),
             "moment": start + pd.to_timedelta(rng.integers(0, 10**6, n), "min"),
             "lasted": pd.to_timedelta(rng.integers(0, 200_000, n), "s"),
+            "load": [
+                f"{grams} g" if grams < 1000 else f"{grams / 1000} kg"
+                for grams in rng.integers(1, 300, n) * 10
+            ],
+            "said": reviews(n, seed)["review"],
             "age": rng.choice(BANDS, n),
             "town": rng.choice(["Zürich", "Oslo, NO", "Lima"], n),
         }
@@ -136,7 +142,7 @@ def test_every_source_gives_one_model_that_reads_every_other(tmp_path, seed):
         sources.append(tmp_path / f"t.{suffix}")
     results = [kinfold.train(source, "y", model="linear", folds=2) for source in sources]
     expected = results[0].model.predict(frame)
-    assert list(results[0].model.features.values())[-3:] == ["clock", "ordered", "category"]
+    assert set(results[0].model.features.values()) == set(KINDS)
     for result, source in zip(results, sources, strict=True):
         assert result.estimate == pytest.approx(results[0].estimate, rel=1e-9), source
         # By default, every model and every source is tried, but not every pair.

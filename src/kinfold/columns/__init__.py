@@ -23,6 +23,7 @@ from kinfold.columns._kind import (
     distinct_texts,
     usual_span,
 )
+from kinfold.columns._measure import Measure
 from kinfold.columns._number import Number, is_zero_padded, refuse_huge
 from kinfold.columns._numerals import PlainNumbers, is_number, read_numbers, shows_mark
 from kinfold.columns._raw_column import (
@@ -38,6 +39,7 @@ from kinfold.columns._raw_column import (
     tidy,
 )
 from kinfold.columns._registry import KINDS, column_from_state, detect_kind
+from kinfold.columns._text import Text, TextEncoder
 
 __all__ = [
     "BOOLEANS",
@@ -60,6 +62,7 @@ __all__ = [
     "Feature",
     "Learned",
     "Levels",
+    "Measure",
     "Number",
     "ParsedTable",
     "PlainNumbers",
@@ -68,6 +71,8 @@ __all__ = [
     "StoredColumn",
     "TableContext",
     "Targets",
+    "Text",
+    "TextEncoder",
     "Typed",
     "as_text",
     "by_value",

@@ -15,7 +15,7 @@ from kinfold._errors import spell
 from kinfold._types import Array, Bools, Floats, Ints, Params
 from kinfold.columns._kind import MISSING, UNSEEN, Column, Learned, distinct_texts
 from kinfold.columns._number import PERSONAL_NAME
-from kinfold.columns._numerals import is_number, read_numbers
+from kinfold.columns._numerals import WITH_UNIT, is_number, read_numbers
 from kinfold.columns._raw_column import (
     MANY_VALUES,
     NEVER_A_CATEGORY,
@@ -38,7 +38,6 @@ _ADDRESS = re.compile(
 _DIGITS = re.compile(rf"(\D{{0,3}}\d){{7,}}|{_ADDRESS.pattern}")
 _SPELLINGS_LISTED = 3
 _EXACT = 2**53  # from here, two keys may be one float
-_WITH_UNIT = re.compile(r"[+-]?[\d.,]+ ?([^\d\s_-][^\d\s]{0,7})")
 _FEW_UNITS, _MANY_MEASURES = 5, 100
 _PROBED = 200
 _SAMPLED = 10_000  # of a column's texts, to word the reason why it is left out
@@ -87,7 +86,7 @@ class Category(Column):
         if (codes == codes[0]).all():
             return "constant"
         names = levels_of(cells).used_by(rows)
-        if _name_people(cells.name, names[:_PROBED]):
+        if name_people(cells.name, names[:_PROBED]):
             return "an identifier"
         return cls._why_no_category(names, codes)
 
@@ -97,14 +96,10 @@ class Category(Column):
         mostly_distinct = (count > MANY_VALUES and count > present / 2) or count == len(codes)
         if not mostly_distinct and count <= _MANY_MEASURES:
             return None
-        sample = names[:_SAMPLED]
-        units = [_WITH_UNIT.fullmatch(name) for name in sample]
-        if all(units) and len({match[1].lower() for match in units if match}) <= _FEW_UNITS:
-            return "numbers with units; remove the units to use it"
-        if not mostly_distinct:
-            return None
-        wordy = np.mean([name.count(" ") for name in sample]) >= 3
-        return "free text" if wordy else "an identifier"
+        units = {match and match[2] for match in map(WITH_UNIT.fullmatch, names[:_SAMPLED])}
+        if None not in units and len(units) <= _FEW_UNITS:
+            return f"its units cannot be converted: {', '.join(sorted(map(str, units)))}"
+        return "an identifier" if mostly_distinct else None
 
     @classmethod
     def count_missing(cls, cells: RawColumn, rows: Ints | slice) -> int:
@@ -180,7 +175,7 @@ class Category(Column):
         return cls(state["name"], levels, any_spelling=state["any_spelling"])
 
 
-def _name_people(column: str, names: list[str]) -> bool:
+def name_people(column: str, names: list[str]) -> bool:
     """Even if they repeat, since a model file holds the names of its categories."""
     pattern = _DIGITS if PERSONAL_NAME.search(column) else _ADDRESS
     found = sum(pattern.fullmatch(name) is not None for name in names if len(name) < 300)

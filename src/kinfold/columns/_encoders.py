@@ -72,6 +72,9 @@ class Encoders:
     def encode(self, table: ParsedTable) -> Floats:
         return _side_by_side([e.encode(table.values(e.column.name)) for e in self._encoders])
 
+    def of(self, column: str) -> Encoder:
+        return next(encoder for encoder in self._encoders if encoder.column.name == column)
+
     def places_of(self, column: str) -> list[int]:
         """Those of a column's features."""
         return [place for place, feature in enumerate(self.features) if feature.column == column]

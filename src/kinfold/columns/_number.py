@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from typing import ClassVar
 
 import numpy as np
 
@@ -40,7 +41,7 @@ _CODE_NAME = re.compile(
 )
 
 
-class _DecimalMark(Convention):
+class DecimalMark(Convention):
     keyword, choices = "decimal", (".", ",")
 
     def readings(self, cells: RawColumn) -> Readings:
@@ -61,18 +62,18 @@ class _DecimalMark(Convention):
             return None
         if cells.plain:
             return None if cells.plain.mark == "," else "."
-        point, comma = (values[~cells.blank] for values in _readings(cells))
+        point, comma = (values[~cells.blank] for values in self.readings(cells))
         whole, grouped = point[point == comma], point[point != comma]
         smaller = len(whole) and len(grouped) and np.median(whole) > 10 * np.median(grouped)
         return None if smaller or any("," in text for text in cells.texts) else "."
 
 
-_DECIMAL_MARK = _DecimalMark()
+_DECIMAL_MARK = DecimalMark()
 
 
 class Number(Quantity):
     kind = "number"
-    convention = _DECIMAL_MARK
+    convention: ClassVar[Convention] = _DECIMAL_MARK
 
     @classmethod
     def detect(cls, cells: RawColumn) -> bool:
@@ -111,12 +112,15 @@ class Number(Quantity):
         return learned
 
     def parse(self, cells: RawColumn) -> Array:
+        values = self.read_new(cells)
+        refuse_huge(cells, values, min(_LARGEST, _FARTHEST * ((self.high - self.low) or 1)))
+        return values
+
+    def read_new(self, cells: RawColumn) -> Floats:
         is_switch = (self.low, self.high) == (0, 1) and not cells.plain
         if is_switch and any(text.lower() in BOOLEANS for text in cells.texts):
             return Boolean.read(cells)
-        values = self.read(cells)
-        refuse_huge(cells, values, min(_LARGEST, _FARTHEST * ((self.high - self.low) or 1)))
-        return values
+        return self.read(cells)
 
 
 @once

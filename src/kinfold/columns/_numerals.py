@@ -31,6 +31,10 @@ _GROUPED = {
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 
+WITH_UNIT = re.compile(
+    r"([-+−]?[\d.,]*\d) ?((?:sq\.? |[°º] ?)?[^\W\d_]{1,12}(?:/[^\W\d_]{1,6})?"
+    r"(?:(?<=[mt])[23²³])?\.?|[\"°℃℉])"
+)
 _LIMIT = r"(?P<{}>[-−]?[$€£¥₹]?\d[\d.,]*%?)"
 _LOW, _HIGH = _LIMIT.format("low"), _LIMIT.format("high")
 _UNIT = r"( ?(?P<unit>[a-z]{2,}?)s?)??"  # as in 18-24 years

@@ -6,13 +6,15 @@ from kinfold.columns._category import Category
 from kinfold.columns._clock import Clock
 from kinfold.columns._date import Date
 from kinfold.columns._kind import Column
+from kinfold.columns._measure import Measure
 from kinfold.columns._number import Number
 from kinfold.columns._ordered import Ordered
 from kinfold.columns._raw_column import RawColumn
+from kinfold.columns._text import Text
 
 # A column is of the first kind that detects it, and a category takes anything.
 KINDS: dict[str, type[Column]] = {
-    kind.kind: kind for kind in (Boolean, Date, Ordered, Number, Clock, Category)
+    kind.kind: kind for kind in (Boolean, Date, Ordered, Number, Clock, Measure, Text, Category)
 }
 
 

@@ -11,7 +11,7 @@ from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Params
 from kinfold.blend import Blend, Member
-from kinfold.columns import Encoders
+from kinfold.columns import Encoders, Text
 from kinfold.families import Knn, Preparation, Rows
 from kinfold.inference import Evaluator, compare_on, evaluate_on
 from kinfold.jobs._job import Job, read_job, require_two_classes
@@ -30,13 +30,14 @@ from kinfold.jobs.results._tuned import KNN, Tuned, outperformed
 from kinfold.runtime import Progress
 from kinfold.scoring import Fold, Scoring, Splits
 from kinfold.search import grid_candidates
+from kinfold.tables import ColumnNote
 
 _TRAINING_SAMPLE = 20_000
 _COMPARISON_REPEATS = 3  # boosting is fitted anew in every split
 
 
 def tune_table(source: Any, target: Any, options: TuneOptions, *, compare: bool) -> Tuned:
-    job = _without_date_parts(read_job("compare" if compare else "tune", source, target, options))
+    job = _as_encoded_plainly(read_job("compare" if compare else "tune", source, target, options))
     with job.explaining_split():
         return _tune(job, options, compare)
 
@@ -96,13 +97,22 @@ def _tune(job: Job, options: TuneOptions, compare: bool) -> Tuned:
     )
 
 
-def _without_date_parts(job: Job) -> Job:
-    """A date's note names its month, weekday and hour, which plain encoders do not give."""
-    notes = [
-        replace(note, note="") if note.kind == "date" and note.role != "left out" else note
-        for note in job.data.notes
-    ]
-    return replace(job, data=replace(job.data, notes=notes))
+def _as_encoded_plainly(job: Job) -> Job:
+    """Without the target, a date gives no parts, and a text no more than its category."""
+    data = job.data
+    unread = [c.name for c in data.table.columns if isinstance(c, Text) and not c.names]
+    reason = "free text, which only `train` reads"
+    if len(unread) == len(data.table.columns):
+        raise InputError(f"No column is left to predict from: {unread[0]!r} is {reason}.")
+
+    def noted(note: ColumnNote) -> ColumnNote:
+        if note.name in unread:
+            return replace(note, role="left out", note=reason)
+        if note.kind == "text" and note.role == "feature":
+            return replace(note, kind="category", note="")
+        return replace(note, note="") if note.kind == "date" and note.role != "left out" else note
+
+    return replace(job, data=replace(data, notes=list(map(noted, data.notes))))
 
 
 def _final_search(

@@ -11,7 +11,7 @@ from kinfold._caveat import Caveat
 from kinfold._errors import in_callers_terms
 from kinfold._types import Floats, Ints, Params
 from kinfold.columns import MISSING, Column, Encoders, Feature, Quantity
-from kinfold.model._values import feature_text, is_readable
+from kinfold.model._values import feature_text
 
 _FALSE_ALARMS = 0.05  # the most, over all the columns together
 _MATTERS, _LARGE = 0.1, 0.3  # as the share of the rows that have moved
@@ -103,7 +103,8 @@ class DriftWatch:
             for feature, histogram, counts in zip(
                 self._encoders.features, self._histograms, self._counts, strict=True
             )
-            if not _moves_with_time(columns[feature.column], feature)
+            # A text's scores were held out in training, and so are spread otherwise than in use.
+            if feature.kind != "text" and not _moves_with_time(columns[feature.column], feature)
         ]
         found: dict[str, Shift] = {}
         for column, feature, histogram, counts in watched:
@@ -193,8 +194,6 @@ def _describe(
         now, before = 1 - now, 1 - before
     if event == 0:
         state = "is filled in" if flipped else "is blank"
-    elif not is_readable(column, feature):
-        state = "is of one kind"
     elif feature.is_category and event > len(marks):
         state = "has a rare or new value"
     elif feature.is_category:

@@ -11,12 +11,14 @@ from kinfold.tables._raw_table import RawTable
 from kinfold.tables.schema._dataset import Dataset, make_dataset, read_features
 from kinfold.tables.schema._inspection import Inspection, inspect_table
 from kinfold.tables.schema._new_rows import NewRows
+from kinfold.tables.schema._roles import ColumnNote
 from kinfold.tables.schema._schema import Schema
 from kinfold.tables.sources._reading import read_table
 
 __all__ = [
     "MAX_CELLS",
     "MIN_ROWS",
+    "ColumnNote",
     "ColumnOptions",
     "Dataset",
     "Inspection",

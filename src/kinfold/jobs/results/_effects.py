@@ -7,7 +7,7 @@ import pandas as pd
 
 from kinfold._types import Floats, Ints
 from kinfold.blend import Blend
-from kinfold.columns import Feature
+from kinfold.columns import UNSEEN, Feature
 
 _COLUMNS, _ROWS, _POINTS, _LEVELS = 6, 100, 12, 10
 
@@ -36,7 +36,7 @@ def _column_effect(blend: Blend, column: str, seed: int) -> Effect | None:
     for place in places:
         feature = blend.encoders.features[place]
         values = _values_to_try(X[:, place], feature)
-        if len(values) > 1:
+        if len(values) > 1 and feature.kind != "text":  # whose words are listed instead
             tried = np.tile(sample, (len(values), 1))
             if len(places) == 1:
                 tried[:, place] = np.repeat(values, len(sample))
@@ -61,6 +61,7 @@ def _values_to_try(column: Floats, feature: Feature) -> Floats:
     present = column[~np.isnan(column)]
     values, counts = np.unique(present, return_counts=True)
     if feature.is_category:
+        values, counts = values[values != UNSEEN], counts[values != UNSEEN]  # a text's rare names
         return np.sort(values[np.argsort(-counts, kind="stable")[:_LEVELS]])
     if len(values) <= 2 * _POINTS:
         return values

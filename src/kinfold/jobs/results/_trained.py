@@ -19,6 +19,7 @@ from kinfold.jobs.results._headline import (
 )
 from kinfold.jobs.results._out_of_fold import Counts, Coverage
 from kinfold.jobs.results._result import Result, common_keys
+from kinfold.jobs.results._words import telling_words
 
 _COLUMNS_PRINTED = 8
 
@@ -57,6 +58,9 @@ class Trained(Result):
     effects : list
         For up to six columns that matter: the `feature`, some of its `values`, and the `means` of
         the predictions when every row is given each value.
+    words : DataFrame
+        For each text `column` that matters, the common words that `push` most `towards` a class,
+        or towards "higher" or "lower". They are shown here and in the report, and never saved.
     predictions : DataFrame
         Out of fold: `line`, `split`, `actual` and `prediction`, with ranges or probabilities.
     ranges : object or None
@@ -105,6 +109,10 @@ class Trained(Result):
     @property
     def importance_loss(self) -> str:
         return loss_title(len(self.model.classes))
+
+    @property
+    def words(self) -> pd.DataFrame:
+        return telling_words(self.model._blend, self.job.data, self.importance)
 
     @property
     def metrics(self) -> pd.DataFrame:

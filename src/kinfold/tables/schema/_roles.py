@@ -15,9 +15,11 @@ from kinfold.columns import (
     NEVER_A_LABEL,
     NEVER_A_NUMBER,
     Boolean,
+    Category,
     Conventions,
     Learned,
     Levels,
+    Measure,
     Number,
     Quantity,
     RawColumn,
@@ -69,6 +71,8 @@ class TypedTable:
         for name, kind in self.kinds.items():
             if self.roles[name] == "target" and self.cells[name].holds == "durations":
                 self.kinds[name] = Number  # of seconds
+            elif self.roles[name] == "target" and kind is Measure:
+                self.kinds[name] = Category  # a prediction has no unit, so they stay in the labels
             if kind.convention:
                 self.conventions.observe(self.cells[name], kind.convention)
 
