@@ -128,7 +128,7 @@ def test_values_as_people_write_them(read_text, texts, settings, values):
             {"dates": "day-first"},
         ),
         (
-            column_of(range(24)) + "\nlots,1",
+            column_of(range(0, 72, 3)) + "\nlots,1",
             "Line 26, column 'x': 'lots' .* --missing lots",
             {"missing": "lots"},
         ),
