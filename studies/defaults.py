@@ -14,6 +14,7 @@ otherwise any rows, both as they are and entered twice. With --store, draws are 
 import argparse
 import json
 import time
+import timeit
 import warnings
 import zlib
 from functools import partial
@@ -25,6 +26,7 @@ from scipy.special import expit
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, root_mean_squared_error
 
 import kinfold
+from kinfold.tables import ColumnOptions, make_dataset, read_table
 
 ROWS, FRESH_ROWS, ROWS_EACH = 240, 2400, 6
 SCORES = {
@@ -197,10 +199,18 @@ def add_real_kinds(folder):
             KINDS[f"{path.stem}, all copied"] = partial(copied, fraction=1, source=rows)
 
 
+def drawn(name, draw):
+    return (KINDS | UNFORESEEABLE)[name](np.random.default_rng([zlib.crc32(name.encode()), draw]))
+
+
+def seconds_to_read(name):
+    table, options = drawn(name, 0)[0], ColumnOptions()
+    read = partial(make_dataset, read_table(table, options, "y"), "y", options)
+    return min(timeit.repeat(read, timer=time.process_time, number=1, repeat=2))
+
+
 def run(name, draw):
-    table, fresh = (KINDS | UNFORESEEABLE)[name](
-        np.random.default_rng([zlib.crc32(name.encode()), draw])
-    )
+    table, fresh = drawn(name, draw)
     start = time.process_time()
     result = kinfold.train(table, "y", n_jobs=1)
     record = {
@@ -264,7 +274,10 @@ def main():
     apart = draws["kind"].isin(UNFORESEEABLE)
     show("Where the table shows what is to come", draws[~apart])
     show("Drift that no method can foresee", draws[apart])
-    print(f"\n`train` took {draws['seconds'].mean():.1f} s of CPU a draw.")
+    seconds = draws.groupby("kind")["seconds"].mean()
+    parts = pd.Series({name: seconds_to_read(name) for name in names}) / seconds
+    print(f"\n`train` took {seconds.mean():.1f} s of CPU a draw. Reading the table and choosing")
+    print(f"the split took {parts.mean():.1%} of that, and at most {parts.max():.1%}.")
 
 
 if __name__ == "__main__":

@@ -42,6 +42,7 @@ def codes(result):
     return [caveat.code for caveat in result.warnings]
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("make", "flag", "whom"),
     [(patients, {"group": "patient_id"}, "new patients"), (days, {"time": "date"}, "later rows")],
@@ -60,6 +61,7 @@ def test_a_split_that_is_found_equals_the_one_that_is_asked_for(make, flag, whom
     assert kinfold.train(table, "y", **QUICK, split="shuffled").to_dict()["split"] is None
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("make", [patients, days, copies])
 def test_the_auto_estimator_chooses_as_train_does(make):
     table = make()
@@ -69,6 +71,7 @@ def test_the_auto_estimator_chooses_as_train_does(make):
     assert_allclose(auto.predict_interval(X), result.model.predict_interval(X))
 
 
+@pytest.mark.slow
 def test_times_given_to_the_auto_estimator_keep_their_column():
     table = plain().assign(step=np.arange(160), y=days().y)
     X, result = table.drop(columns="y"), kinfold.train(table, "y", model="linear", time="step")
@@ -76,6 +79,7 @@ def test_times_given_to_the_auto_estimator_keep_their_column():
     assert_allclose(auto.predict(X), result.model.predict(X))
 
 
+@pytest.mark.slow
 def test_copies_share_a_fold_and_the_report_says_so():
     result = kinfold.train(copies(), "y", **QUICK)
     splits = result.predictions["split"].to_numpy()

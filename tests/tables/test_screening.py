@@ -120,3 +120,16 @@ def test_labels_that_are_equal_as_numbers_stay_apart(tmp_path):
         table.to_csv(tmp_path / "t.csv", index=False)
         assert read(table).schema.classes == read(tmp_path / "t.csv").schema.classes == labels
     assert read(X.assign(y=np.resize(["0", "1", "1.0"], 200))).schema.classes == ["0", "1"]
+
+
+def test_na_is_no_class_in_a_file_that_writes_gaps_so(tmp_path):
+    gappy = X.a.where(X.b < 1)
+
+    def classes(labels, a=gappy, **options):
+        X.assign(a=a, y=np.resize(labels, 200)).to_csv(tmp_path / "t.csv", index=False, na_rep="NA")
+        return read(tmp_path / "t.csv", **options).schema.classes
+
+    assert classes(["cat", "dog", "NA"]) == ["cat", "dog"]
+    assert classes(["cat", "dog", "NA"], a=X.a) == ["NA", "cat", "dog"]
+    assert classes(["cat", "dog", "NA"], keep_values="NA") == ["NA", "cat", "dog"]
+    assert classes(["EU", "AS", "NA"]) == ["AS", "EU", "NA"]

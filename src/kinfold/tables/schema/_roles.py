@@ -93,6 +93,10 @@ class TypedTable:
         cells, kind = self.cells[name], self.kinds[name]
         if not issubclass(kind, Number) or is_zero_padded(cells):
             markers = NEVER_A_CATEGORY if kind is Boolean else NEVER_A_LABEL
+            # Where the file's numbers have NA for a gap, so have its labels, unless they are codes.
+            if "NA" in cells.texts and "NA" not in self.options.keep_values and self._writes_na():
+                are_codes = all(text.isupper() for text in cells.texts if text)
+                markers = markers if are_codes else markers | {"na"}
             return merge_spellings(cells, Levels.of(cells, cells.absent(markers)))
         # NA is no class here, and 1.0 is the class 1, under the shortest of its spellings.
         values, texts = cells.numbers.point, cells.texts.copy()
