@@ -22,6 +22,7 @@ SCORINGS = {
         "rmse": "neg_root_mean_squared_error",
         "mse": "neg_mean_squared_error",
         "mae": "neg_mean_absolute_error",
+        "mape": "neg_mean_absolute_percentage_error",
         "r2": "r2",
     },
     "classification": {
@@ -173,6 +174,8 @@ TIME_LIMIT = [
     Flag("time_limit", float, _RUN, "For the whole run. It sets the next two.", "SECONDS"),
     Flag("max_rows", int, _RUN, "Use a sample: whole groups, or the latest rows.", "N"),
     Flag("haste", int, _RUN, "Boost in steps so many times as large.", "N"),
+    Flag("row_weight", str, _COLUMNS, "How much each row counts, in fits and scores.", "COLUMN"),
+    Flag("by", list[str], _SCORE, "Also give the score by this column. Repeatable.", "COLUMN"),
 ]
 ESTIMATE = [
     Flag("scoring", str, _SCORE, "; ".join(map(_any_of, SCORINGS.values())) + ".", "NAME"),

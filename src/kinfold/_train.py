@@ -53,6 +53,10 @@ def train(
     keep_rows : "auto" or bool, default="auto"
         By default the model file holds the training rows only if the model predicts from them. True
         always stores them, and False uses only the families that need none.
+    row_weight : str, optional
+        The column that says how much each row counts, in fitting and in every score.
+    by : list of str, optional
+        Columns to give the score by, for each of their values or quarters.
     scoring : str, optional
         The metric of `estimate`, named as in `tune`. By default "rmse" or "accuracy", and with a
         rare class "balanced_accuracy". The last two also set the default threshold.

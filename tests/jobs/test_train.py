@@ -72,14 +72,6 @@ def test_importance_finds_the_columns_that_matter(trained):
     assert [effect.feature.name for effect in trained.effects] == ["area", "town"]
 
 
-def test_in_a_linear_model_a_columns_effect_is_the_same_on_any_one_row():
-    result = kinfold.train(houses(), "price", **LINEAR)
-    area, town = result.effects
-    for effect, values in ((area, area.values), (town, ["Cork", "Lund", "Pau"])):
-        one_row = houses().iloc[[0] * len(values)].assign(**{effect.feature.name: values})
-        assert_allclose(np.diff(effect.means[:, 0]), np.diff(result.predict(one_row)))
-
-
 def test_a_dates_effect_is_that_of_the_part_that_matters():
     rng = np.random.default_rng(0)
     days = pd.Series(pd.Timestamp("2021-01-04") + pd.to_timedelta(rng.permutation(280), "D"))

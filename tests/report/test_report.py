@@ -1,12 +1,14 @@
 from base64 import b64decode
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 from support import people
 
 import kinfold
+from kinfold.report._style import labels
 
 QUICK = {"folds": 3, "repeats": 1}
 
@@ -59,3 +61,23 @@ def test_trains_report_has_its_parts_and_keeps_text_as_text(target, pictures, tm
     assert page.count("<details>") == 2
     assert page.count('<tr class="note">') == len(result.metrics) + 1
     assert ",=" not in (tmp_path / "out-of-fold.csv").read_text("utf-8")
+
+
+def test_the_report_opens_in_plain_words_and_its_labels_stay_apart(tmp_path):
+    frame = people(300).drop(columns="size")
+    long = "The northern district of the city, "
+    frame["city"] = frame["city"].map({"Lima": "ward 1", "Zürich": "ward 2", "Oslo, NO": "ward 3"})
+    frame["height"] += frame["city"].map({"ward 1": 0, "ward 2": 40, "ward 3": 20})
+    frame = frame.assign(city=long + frame["city"], w=np.resize([1, 2.5], 300))
+    options = {"model": "linear", "folds": 3, "by": "member", "row_weight": "w", "test_size": 0.2}
+    result = kinfold.train(frame, "height", out=tmp_path, **options)
+    opening, rest = (tmp_path / "report.html").read_text("utf-8").split("<h2>", 1)
+    assert (
+        f"half of the predictions of height are within {result.median_percent_error:.0%}" in opening
+    )
+    assert all(words in opening for words in ("For whom?", "Most of all city", "does it fail?"))
+    assert not any(word in opening for word in ("RMSE", "linear", "cross-validation"))
+    assert all(words in rest for words in ("RMSE", "by member?", "test rows, set aside"))
+    ax = kinfold.plot_effect(result, "city", ax=Figure().subplots())
+    assert [text.get_text()[-6:] for text in ax.get_yticklabels()] == ["ward 1", "ward 3", "ward 2"]
+    assert len(set(labels([f"{long}{a}{long}{b}" for a in "ab" for b in "ab"], 16))) == 4

@@ -17,8 +17,9 @@ from kinfold.inference.intervals._formulas import corrected_t
 from kinfold.inference.protocols._compare import compare_on
 from kinfold.inference.protocols._evaluate import evaluate_on
 from kinfold.inference.protocols._evaluator import Evaluator, FitsItsSplits, FittedSplits
-from kinfold.inference.protocols._holdout import evaluate_model, set_aside
+from kinfold.inference.protocols._holdout import hold_out, set_aside
 from kinfold.inference.protocols._permutation import permutation_test_on, time_order_error
+from kinfold.inference.protocols._subsets import SubsetScore, score_subsets
 from kinfold.inference.results._comparison import Comparison, Comparisons, Difference
 from kinfold.inference.results._evaluation import Evaluation, Evaluations
 from kinfold.inference.results._permutation import PermutationTest
@@ -47,18 +48,20 @@ __all__ = [
     "Printable",
     "Setup",
     "ShuffledFolds",
+    "SubsetScore",
     "compare_on",
     "corrected_t",
     "decimals_for",
     "default_repeats",
-    "evaluate_model",
     "evaluate_on",
     "figures",
+    "hold_out",
     "listed",
     "number_groups",
     "one_class_error",
     "percent",
     "permutation_test_on",
+    "score_subsets",
     "set_aside",
     "time_order_error",
     "to_plain",

@@ -14,7 +14,7 @@ from sklearn import model_selection as ms
 from kinfold._checks import check_count
 from kinfold._errors import InputError
 from kinfold._rows import count_rows
-from kinfold._types import Data, Ints
+from kinfold._types import Data, Floats, Ints
 from kinfold.inference._predictions import group_splits
 from kinfold.scoring import Criterion, Problem, Splits
 
@@ -68,6 +68,7 @@ class Design:
     forward: bool
     seed: int
     scores_groups: bool = False  # each group gets one prediction
+    weights: Floats | None = None  # of the rows
 
     @cached_property
     def scored(self) -> "Design":
@@ -91,7 +92,7 @@ class Design:
 
     @property
     def n_tested(self) -> int:
-        return len(np.unique(self.splits.cell_rows))
+        return effective_rows(np.unique(self.splits.cell_rows), self.weights)
 
     @property
     def unit(self) -> str:
@@ -156,6 +157,13 @@ def ignores_targets(cv: Any, stratifies_numbers: bool = True) -> bool:
     if cv is None or isinstance(cv, Integral):
         return not stratifies_numbers
     return type(cv) in _SPLIT_WITHOUT_TARGETS or (type(cv) is ShuffledFolds and not cv.stratify)
+
+
+def effective_rows(rows: Ints, weights: Floats | None) -> int:
+    """As many rows of equal weight would give a mean as precisely as these."""
+    if weights is None:
+        return len(rows)
+    return round(weights[rows].sum() ** 2 / (weights[rows] @ weights[rows]))
 
 
 def number_groups(groups: Data, name: str = "groups") -> Ints:

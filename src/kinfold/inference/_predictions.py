@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -167,21 +168,31 @@ def baseline_scores(criterion: Criterion, model: KeptPredictions, pooled: bool) 
 
 def _guesses(criterion: Criterion, problem: Problem, classifier: bool, splits: Splits) -> Responses:
     constant = criterion.metric.constant if criterion.metric else "mean"
+    weights = np.asarray(criterion.params.get("sample_weight", np.ones(problem.n_rows)), float)
     if not classifier:
         assert problem.targets is not None
         guess = _training_medians if constant == "median" else _training_means
+        if np.ptp(weights) and not splits.leaves_one_out.any():
+            guess = partial(_weighted_centres, constant, weights)
         values = np.vstack([guess(problem.targets.T, fold) for fold in splits.folds])
         values = values[splits.cell_splits]
         return {"predict": values if np.ndim(problem.y) == 2 else values[:, 0]}
     assert problem.encoded is not None
     classes, labels = problem.encoded
-    totals = splits.train_totals(labels, len(classes), np.ones(problem.n_rows))
+    totals = splits.train_totals(labels, len(classes), weights)
     if constant == "even odds":
         totals[:] = 1
     if criterion.metric and criterion.metric.miss_cost != 1:
         totals[:, classes == criterion.positive] *= criterion.metric.miss_cost
     proba = (totals / totals.sum(axis=1, keepdims=True))[splits.cell_splits]
     return {"predict": classes[proba.argmax(axis=1)], "predict_proba": proba}
+
+
+def _weighted_centres(constant: str, weights: Floats, targets: Floats, fold: Fold) -> Floats:
+    values, own = targets[fold.train], weights[fold.train]
+    if constant == "median":
+        return np.quantile(values, [0.5], axis=0, weights=own, method="inverted_cdf")
+    return np.average(values, axis=0, weights=own, keepdims=True)
 
 
 def _training_means(targets: Floats, fold: Fold) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -14,11 +14,11 @@ from sklearn.utils import check_random_state
 from kinfold._checks import check_estimator, check_option
 from kinfold._errors import InputError, in_callers_terms, spell
 from kinfold._rows import count_rows
-from kinfold._types import Data, Estimator, Folder, Ints, Params
+from kinfold._types import Data, Estimator, Floats, Folder, Ints, Params
 from kinfold.inference._design import ForwardFolds, ShuffledFolds
 from kinfold.inference._positive import with_positive
 from kinfold.runtime import Progress, running
-from kinfold.scoring import Problem, Splits
+from kinfold.scoring import Criterion, Problem, Splits
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Setup:
     n_jobs: int | None = None
     class_names: Sequence[Any] = ()  # the labels to show, when y holds class numbers
     score_by: str = "row"
+    weights: Floats | None = None  # of the rows, in scores and in a `FitsItsSplits`
     screened: bool = False  # copies of rows were looked for when the whole table was read
     share_folds: bool = False
 
@@ -54,10 +55,16 @@ class Setup:
     def forward(self) -> bool:
         return self.time is not None or isinstance(self.cv, TimeSeriesSplit | ForwardFolds)
 
+    def weighed(self, criterion: Criterion) -> Criterion:
+        if self.weights is None:
+            return criterion
+        return replace(criterion, params={"sample_weight": self.weights})
+
     def running(
         self, label: str, checkpoint: Folder | None, *settings: Any
     ) -> AbstractContextManager[Progress]:
-        data = self.X, self.y, self.groups, self.time, self.params
+        data: tuple[Any, ...] = self.X, self.y, self.groups, self.time, self.params
+        data += () if self.weights is None else (self.weights,)
         shared = self.cv, self.scoring, self.pool, self.seed
         return running(label, checkpoint, data, (*settings, *shared))
 

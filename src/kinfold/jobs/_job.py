@@ -86,6 +86,7 @@ class Job:
             n_jobs=options.n_jobs,
             class_names=data.schema.classes,
             score_by=options.score_by,
+            weights=data.targets.weights,
             screened=True,
         )
 
@@ -118,7 +119,7 @@ class Job:
             test.targets,
             self.metric,
             level=self.options.level,
-            random_state=self.options.seed,
+            seed=self.options.seed,
             score_by=self.options.score_by,
         )
 
@@ -127,11 +128,13 @@ class Job:
     ) -> Model:
         """`ranking` has its columns, most important first."""
         data, columns = self.data, blend.encoders.columns
+        roles = {note.role: note.name for note in data.notes}
         promise = Promise(
             metric=self.metric,
             score=self.metric.values(evaluation),
             ranking=ranking or [column.name for column in columns],
-            group=next((note.name for note in data.notes if note.role == "group"), None),
+            group=roles.get("group"),
+            weight=roles.get("weight"),
             score_by=self.options.score_by,
         )
         schema = replace(data.schema, columns=columns)
@@ -144,7 +147,7 @@ class Job:
         if (
             self.metric.record.has_positive
             and positive is not None
-            and (fraction := np.mean(self.data.y == positive)) > 0.6
+            and (fraction := self.data.targets.mean_output[positive]) > 0.6
         ):
             other = classes[1 - positive]
             yield Caveat(
@@ -163,7 +166,7 @@ def read_job(command: str, source: Any, target: Any, options: JobOptions) -> Job
     data, test = _split_off_test(whole, options)
     classes, positive, scoring = data.schema.classes, None, "rmse"
     if classes:
-        counts, scoring = np.bincount(data.y, minlength=len(classes)), "accuracy"
+        counts, scoring = np.bincount(data.y, data.weights, len(classes)), "accuracy"
     if len(classes) == 2:
         positive = default_positive(classes, counts.tolist())
         # Only `train` moves its threshold so as to find a rare class.

@@ -117,9 +117,19 @@ class TrainOptions(JobOptions):
     threshold: float | None = None
     miss_cost: float | None = None
     keep_rows: bool | str = "auto"
+    row_weight: str | None = None
+    by: Sequence[str] = ()
     time_limit: float | None = None
     haste: int = 1
     max_rows: int | None = None
+
+    @property
+    def weight_name(self) -> str | None:
+        return self.row_weight
+
+    @property
+    def subgroup_names(self) -> Sequence[str]:
+        return self.by
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -130,6 +140,9 @@ class TrainOptions(JobOptions):
         if self.max_rows is not None:
             check_count("max_rows", self.max_rows, MIN_ROWS)
         check_keep_rows(self.keep_rows)
+        if self.row_weight is not None and (self.permutations or self.score_by == "group"):
+            other = spell("permutations") if self.permutations else spell("score_by", "group")
+            raise InputError(f"{other} needs rows of equal weight, and no {spell('row_weight')}.")
         if self.threshold is not None:
             check_between("threshold", self.threshold, 0, 1)
         check_threshold(self.threshold or "auto", self.miss_cost)

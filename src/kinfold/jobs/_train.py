@@ -12,7 +12,7 @@ import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, call_began, spell
-from kinfold._types import Estimator, Params
+from kinfold._types import Bools, Estimator, Params
 from kinfold.blend import (
     SHARING_PAYS,
     Blend,
@@ -28,15 +28,18 @@ from kinfold.inference import (
     Evaluator,
     FittedSplits,
     OneClassError,
+    SubsetScore,
     compare_on,
     evaluate_on,
     one_class_error,
+    score_subsets,
 )
 from kinfold.jobs._job import Job, read_job, require_two_classes
 from kinfold.jobs._options import TrainOptions
 from kinfold.jobs._time_limit import Economy, announce_if_long, plan_within_limit, sample_of
 from kinfold.jobs.results._effects import effects_of
 from kinfold.jobs.results._out_of_fold import counts_of, coverage_of, out_of_fold_frame
+from kinfold.jobs.results._subgroups import plainest_metric, subgroup_frame, weak_spot
 from kinfold.jobs.results._trained import Trained
 from kinfold.model import AutoClassifier, AutoRegressor, ShownMetric
 from kinfold.runtime import Progress
@@ -44,7 +47,7 @@ from kinfold.scoring import Splits
 from kinfold.tables import Dataset
 
 _GAP = ("minus_blend", "minus_blend_low", "minus_blend_high")
-_OF_NUMBERS = ("rmse", "mae", "r2")
+_OF_NUMBERS = ("rmse", "mae", "r2", "mape")
 _OF_CLASSES = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "log_loss", "brier")
 _OF_TWO_CLASSES = (
     *("sensitivity", "specificity", "precision", "f1", "balanced_accuracy", "accuracy"),
@@ -66,7 +69,10 @@ def train_table(source: Any, target: Any, options: TrainOptions) -> Trained:
     economy = Economy.asked(planned, len(job.data.y))
     given_up = list(economy.given_up(asked._replace(max_rows=len(job.data.y))))
     plan = economy._asdict() | {"time_limit": options.time_limit, "given_up": given_up}
-    return replace(result, plan=plan)
+    rows = result.predictions
+    if isinstance(source, pd.DataFrame):
+        rows = rows.set_axis(source.index[rows["line"]])
+    return replace(result, plan=plan, predictions=rows)
 
 
 def _train(job: Job, options: TrainOptions) -> Trained:
@@ -94,14 +100,19 @@ def _train(job: Job, options: TrainOptions) -> Trained:
             test_fraction=design.test_fraction,
             level=options.level,
         )
-        effects = effects_of(blend, importance, options.seed)
+        rows, ranking = design.splits.cell_rows, importance["column"].tolist()
+        outputs = np.vstack([record.outputs for record in records])
+        effects = effects_of(blend, importance, rows, data.targets.take(rows), outputs)
+        subgroups = subgroup_frame(data.by, job.metric, judge.subset_scores)
+        plain = job.metric_named(plainest_metric(scores))
+        weakest = weak_spot(data.table, ranking, plain, judge.subset_scores)
         progress.advance(0.03)
 
     predictions = out_of_fold_frame(data, design.splits, records)
     return Trained(
         job=job,
         evaluation=scores[job.metric.name],
-        model=job.model(blend, scores[job.metric.name], importance["column"].tolist()),
+        model=job.model(blend, scores[job.metric.name], ranking),
         description=blend.describe(),
         caveats=list(_failures(blend, records)),
         test=job.test(blend),
@@ -111,6 +122,8 @@ def _train(job: Job, options: TrainOptions) -> Trained:
         family_scoring=judge.family_metric.name,
         importance=importance,
         effects=effects,
+        subgroups=subgroups,
+        weak_spot=weakest,
         predictions=predictions,
         ranges=coverage_of(predictions),
         counts=None if job.positive is None else counts_of(predictions, job.positive_label),
@@ -195,6 +208,10 @@ class _Judge:
         return pd.DataFrame(rows).sort_values(
             ["share", "estimate"], ascending=[False, True], ignore_index=True
         )
+
+    def subset_scores(self, metric: ShownMetric, subsets: list[Bools]) -> list[SubsetScore]:
+        evaluator = self._rescoring(metric, self.fitted)
+        return score_subsets(evaluator, self.design, subsets, self.job.options.level)
 
     def _family_scores(self, name: str, beside_blend: bool) -> Params:
         outputs = np.vstack([record.by_family[name] for record in self.fitted.records])

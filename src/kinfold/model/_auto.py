@@ -120,7 +120,7 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
         if not isinstance(setup.X, ParsedTable):
             return None
         classes = list(setup.class_names)
-        targets = _numbered(Targets(setup.y, len(classes), groups=setup.groups, time=setup.time))
+        targets = _numbered(Targets(setup.y, len(classes), setup.weights, setup.groups, setup.time))
         records, final = fit_splits(
             setup.X,
             targets,

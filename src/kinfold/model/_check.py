@@ -11,15 +11,15 @@ from kinfold._errors import InputError, spell
 from kinfold._types import Array, Bools, Floats
 from kinfold.blend import RANGE_LEVEL, Blend, Prediction
 from kinfold.columns import MISSING, UNSEEN, Category, Number, RawColumn, Targets, as_text
-from kinfold.inference import Evaluation, evaluate_model
+from kinfold.inference import Evaluation, Setup, hold_out
 from kinfold.model._checked import Checked
 from kinfold.model._drift import DriftWatch
-from kinfold.model._metric import ShownMetric
+from kinfold.model._metric import ShownMetric, require_positive_target
 from kinfold.model._promise import Promise
 from kinfold.model._rates import Rate, probability_bands, rate_of
 from kinfold.model._values import own_features
 from kinfold.scoring import METRICS, Replay
-from kinfold.tables import NewRows, ReadOptions, Schema
+from kinfold.tables import NewRows, ReadOptions, Schema, read_weights
 
 _BY_CHANCE = 0.02  # the share of rows that may match training rows, beyond what training shows
 _OF_SCORING = ("one_sided_folds", "heavy_tailed_loss", "no_better_than_constant")
@@ -33,16 +33,28 @@ class KinfoldModel(Replay):
 
 
 def score_prediction(
-    prediction: Prediction, truth: Targets, metric: ShownMetric, **options: Any
+    prediction: Prediction,
+    truth: Targets,
+    metric: ShownMetric,
+    *,
+    level: float,
+    score_by: str,
+    seed: int = 0,
 ) -> Evaluation:
-    """`options` are those of `evaluate_model`."""
     responses, classes = {"predict": prediction.values}, None
     if truth.n_classes:
         responses["predict_proba"], classes = prediction.outputs, np.arange(truth.n_classes)
     model = KinfoldModel(responses, prediction.X, classes)
-    return evaluate_model(
-        model, prediction.X, truth.y, scoring=metric.scoring, groups=truth.groups, **options
+    setup = Setup(
+        prediction.X,
+        truth.y,
+        scoring=metric.scoring,
+        groups=truth.groups,
+        weights=truth.weights,
+        seed=seed,
+        score_by=score_by,
     )
+    return hold_out(model, setup, "auto", level)["score"].evaluation
 
 
 def check_rows(
@@ -56,15 +68,20 @@ def check_rows(
     level: float,
 ) -> Checked:
     reader = NewRows(schema, options)
-    X, y, groups = _read(reader, source, schema, blend, promise.group if promise else None)
+    X, y, groups, weights = _read(reader, source, schema, blend, promise)
     caveats = [caveat for caveat in reader.caveats() if caveat.code != "lines_skipped"]
     watch.add(X)
     scored = ~np.isnan(y)
+    if weights is not None:
+        scored &= weights > 0
+    elif promise and promise.weight and scored.any():
+        message = f"Training weighed rows by {promise.weight!r}, and these count equally."
+        caveats.append(Caveat("unweighted", message))
     if (seen := _training_rows(blend, X, y) & scored).any():
         scored &= ~seen
         message = f"{seen.sum():,} rows are among the training rows, so they are not scored."
         caveats.append(Caveat("training_rows", message))
-    truth = Targets(y, len(schema.classes), groups=groups).take(scored)
+    truth = Targets(y, len(schema.classes), weights, groups).take(scored)
     truth = replace(truth, y=truth.y.astype(int if schema.classes else float))
     metric = promise.metric if promise else _usual_metric(schema)
     checked = Checked(
@@ -85,6 +102,7 @@ def check_rows(
     prediction = blend.predict(X[scored])
     score_by = promise.score_by if promise and groups is not None else "row"
     try:
+        require_positive_target(metric, truth.y)
         evaluation = score_prediction(prediction, truth, metric, level=level, score_by=score_by)
     except InputError as error:  # too few rows or classes. The drift is still worth telling
         caveats.append(Caveat("not_scored", f"These rows give no score. {error}"))
@@ -106,18 +124,24 @@ def check_rows(
 
 
 def _read(
-    reader: NewRows, source: Any, schema: Schema, blend: Blend, group: str | None
-) -> tuple[Floats, Floats, Array | None]:
-    """The features, the targets with NaN where there is none, and the groups if they are given."""
-    features, targets, groups = [], [], []
+    reader: NewRows, source: Any, schema: Schema, blend: Blend, promise: Promise | None
+) -> tuple[Floats, Floats, Array | None, Floats | None]:
+    """The features, the targets with NaN where there is none, and any groups and weights."""
+    features, targets, groups, weights = [], [], [], []
     for table, parsed in reader.chunks(source):
         features.append(blend.encoders.encode(parsed))
         cells = reader.cells(table, schema.target)
         targets.append(_target(cells, schema.classes) if cells else np.full(len(parsed), np.nan))
-        if group is not None and (cells := reader.cells(table, group)):
+        if promise and promise.group and (cells := reader.cells(table, promise.group)):
             groups.append(cells.texts[cells.codes])
-    codes = pd.factorize(np.concatenate(groups))[0] if groups else None
-    return np.vstack(features), np.concatenate(targets), codes
+        if promise and promise.weight and (cells := reader.cells(table, promise.weight)):
+            weights.append(read_weights(cells, ~np.isnan(targets[-1])))
+    return (
+        np.vstack(features),
+        np.concatenate(targets),
+        pd.factorize(np.concatenate(groups))[0] if groups else None,
+        np.concatenate(weights) if weights else None,
+    )
 
 
 def _target(cells: RawColumn, classes: list[Any]) -> Floats:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from kinfold._errors import InputError, spell
 from kinfold._flags import SCORINGS
-from kinfold._types import Params
+from kinfold._types import Array, Params
 from kinfold.inference import figures
 from kinfold.scoring import METRICS, CostScorer, Metric, scoring_for
 from kinfold.tables import Dataset, as_text
@@ -87,13 +89,22 @@ def shown_metric(
     many = len(classes) > 2
     record = METRICS[_OVER_CLASSES[name] if many and name in _OVER_CLASSES else known[name]]
     if not record.has_positive:
-        return ShownMetric(name, record)
+        require_positive_target(metric := ShownMetric(name, record), data.y)
+        return metric
     if positive is None:
         raise InputError(
             f"{spell('scoring', asked)} is about one class of two, and there are {len(classes)}. "
             "Use balanced_accuracy or f1_macro."
         )
     return ShownMetric(name, record, positive, classes[positive])
+
+
+def require_positive_target(metric: ShownMetric, y: Array) -> None:
+    if metric.name == "mape" and (count := np.count_nonzero(y <= 0)):
+        raise InputError(
+            f"{spell('scoring', 'mape')} divides by the target, which is 0 or less in {count:,} "
+            "rows. Use mae."
+        )
 
 
 def find_positive(data: Dataset, label: Any) -> int:

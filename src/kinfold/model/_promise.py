@@ -14,6 +14,7 @@ class Promise:
     score: tuple[float, float, float]  # the estimate and its limits, as people read them
     ranking: list[str]  # the columns, most important first
     group: str | None  # the column whose rows are not independent
+    weight: str | None  # the column of the rows' weights
     score_by: str
 
     def to_state(self) -> Params:
@@ -26,6 +27,7 @@ class Promise:
             "score": self.score,
             "ranking": self.ranking,
             "group": self.group,
+            "weight": self.weight,
             "score_by": self.score_by,
         }
 
@@ -39,5 +41,6 @@ class Promise:
             score=(estimate, low, high),
             ranking=state["ranking"],
             group=state["group"],
+            weight=state["weight"],
             score_by=state["score_by"],
         )

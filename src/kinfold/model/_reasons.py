@@ -59,21 +59,25 @@ def _halves(rows: Floats, rng: np.random.Generator) -> list[Floats]:
     return np.array_split(rows[np.argsort(along, kind="stable")], 2)
 
 
-class _Link(NamedTuple):
+class _AdditiveScale(NamedTuple):
     """To and from the scale on which a model is nearly a sum of its columns' parts."""
 
     forth: Callable[[Floats], Floats]
     back: Callable[[Floats], Floats]
 
 
-def _links(outputs: Floats) -> list[_Link]:
+def _links(outputs: Floats) -> list[_AdditiveScale]:
     """Those worth trying for a model that gives these outputs."""
     if outputs.shape[-1] > 1:
         span = 1 - 2 * _MARGIN
-        return [_Link(lambda p: logit(_MARGIN + span * p), lambda s: (expit(s) - _MARGIN) / span)]
+        return [
+            _AdditiveScale(
+                lambda p: logit(_MARGIN + span * p), lambda s: (expit(s) - _MARGIN) / span
+            )
+        ]
     unit = float(np.abs(outputs).mean()) / 10 or 1.0  # above which arcsinh is a log
-    logs = _Link(lambda y: np.arcsinh(y / unit), lambda s: unit * np.sinh(s.clip(-50, 50)))
-    return [_Link(np.asarray, np.asarray), logs]
+    logs = _AdditiveScale(lambda y: np.arcsinh(y / unit), lambda s: unit * np.sinh(s.clip(-50, 50)))
+    return [_AdditiveScale(np.asarray, np.asarray), logs]
 
 
 class Reasons:
@@ -131,7 +135,7 @@ class Reasons:
         correction = _changes(paths, self._turns).mean(axis=1) - sketched(self._starts, self._turns)
         return sketched(everywhere, self._sketch_turns) + correction
 
-    def _fit_background(self, turns: Ints) -> tuple[_Link, Floats]:
+    def _fit_background(self, turns: Ints) -> tuple[_AdditiveScale, Floats]:
         """The link that fits best, and the background's own parts on its scale, as (background,
         columns, outputs). A walk between two rows, read backwards, serves the other row too."""
         n_starts = len(self._background)

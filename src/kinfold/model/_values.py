@@ -8,6 +8,7 @@ import pandas as pd
 from kinfold._types import Floats
 from kinfold.columns import Column, Encoders, Feature, Number, Quantity
 
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _LONGEST = 40  # characters of a value within a sentence
 
 
@@ -20,6 +21,8 @@ def feature_text(column: Column, feature: Feature, value: float) -> str:
     """Of a readable feature."""
     if np.isnan(value) or (feature.is_category and value < 0):
         return "blank"
+    if feature.part == "weekday":
+        return _WEEKDAYS[int(value)]
     return f"{value:g}" if feature.part else shortened(column.show(value))
 
 

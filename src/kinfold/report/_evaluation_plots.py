@@ -12,7 +12,16 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from kinfold._errors import InputError
 from kinfold._types import Bools, Floats, Params
 from kinfold.inference import Comparison, Comparisons, Evaluation, Evaluations
-from kinfold.report._style import BLUE, GREEN, GREY, MAX_POINTS, ORANGE, axes, label, plain_numbers
+from kinfold.report._style import (
+    BLUE,
+    GREEN,
+    GREY,
+    MAX_POINTS,
+    ORANGE,
+    axes,
+    labels,
+    plain_numbers,
+)
 from kinfold.scoring import default_positive
 
 _COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "black")
@@ -238,7 +247,7 @@ def _line(number: int) -> Params:
 def _finish(ax: Axes, curves: list[_Curve], corner: Any) -> Axes:
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     lines = [line for line in ax.get_lines() if line.get_color() != GREY][-len(curves) :]
-    names = [label(curve.name, 40) for curve in curves]
+    names = labels([curve.name for curve in curves], 40)
     for text in ax.legend(lines, names, loc=corner, frameon=False, fontsize=9).get_texts():
         text.set_parse_math(False)
     return ax

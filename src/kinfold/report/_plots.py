@@ -16,6 +16,7 @@ from kinfold.report._style import (
     ORANGE,
     axes,
     label,
+    labels,
     legend,
     plain_numbers,
     require,
@@ -164,7 +165,7 @@ def _confusion(ax: Axes, actual: Array, predicted: Array, classes: list[Any]) ->
     shown = np.sort(np.argsort(-totals[:, 0], kind="stable")[:_MAX_CLASSES])
     fractions = (counts / np.maximum(totals, 1))[np.ix_(shown, shown)]
     ax.imshow(fractions, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    names = [label(classes[i], 16) for i in shown]
+    names = labels([classes[i] for i in shown], 16)
     style: dict[str, Any] = {"parse_math": False, "fontsize": 10 if len(shown) <= 12 else 7}
     slant: dict[str, Any] = (
         {"rotation": 45, "ha": "right"} if len(shown) * max(map(len, names)) > 40 else {}

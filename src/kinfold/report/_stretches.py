@@ -11,7 +11,7 @@ from kinfold._checks import check_count
 from kinfold._errors import InputError
 from kinfold._types import Estimator
 from kinfold.estimators import Stretch, stretches_of
-from kinfold.report._style import BLUE, axes, label
+from kinfold.report._style import BLUE, axes, label, labels
 
 _PANELS_ACROSS = 3
 _MOST_LEVELS = 8
@@ -75,7 +75,7 @@ def plot_stretches(model: Estimator, n_columns: int = 9, figure: Any = None) -> 
 
 def _draw_levels(ax: Axes, stretch: Stretch) -> None:
     largest = np.argsort(-stretch.distances, kind="stable")[:_MOST_LEVELS]
-    names = [label(stretch.levels[level], 14) for level in largest]
+    names = labels([stretch.levels[level] for level in largest], 14)
     ax.bar(range(len(names)), stretch.distances[largest], color=BLUE)
     ax.set_xticks(range(len(names)), names, rotation=40, ha="right", fontsize=8, parse_math=False)
     if len(stretch.levels) > len(names):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from kinfold.jobs import Trained
+from kinfold.jobs import Counts, Trained, counts_of
 from kinfold.report._evaluation_plots import plot_calibration, plot_precision_recall, plot_roc
 from kinfold.report._style import ORANGE
 
@@ -24,13 +24,13 @@ def class_in_focus(result: Trained) -> Any:
 
 def marked_roc(result: Trained, ax: Axes) -> None:
     _draw(plot_roc, result, ax)
-    if counts := result.counts:
+    if counts := _unweighted_counts(result):
         _mark(ax, counts.false_alarms / (counts.n_rows - counts.cases), counts.found / counts.cases)
 
 
 def marked_precision_recall(result: Trained, ax: Axes) -> None:
     _draw(plot_precision_recall, result, ax)
-    if (counts := result.counts) and counts.flagged:
+    if (counts := _unweighted_counts(result)) and counts.flagged:
         _mark(ax, counts.found / counts.cases, counts.found / counts.flagged)
 
 
@@ -40,6 +40,12 @@ def close_calibration(result: Trained, ax: Axes) -> None:
     *curves, _diagonal = ax.get_lines()
     top = min(1.0, 1.25 * max(np.max(line.get_xydata()) for line in curves))
     ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+
+
+def _unweighted_counts(result: Trained) -> Counts | None:
+    """As the curves count the rows."""
+    rows = result.predictions[["line", "actual", "prediction"]]
+    return result.counts and counts_of(rows, result.positive)
 
 
 def _draw(plot: Callable[..., Axes], result: Trained, ax: Axes) -> None:

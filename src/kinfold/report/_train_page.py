@@ -10,24 +10,27 @@ from kinfold.inference import decimals_for, figures, listed, percent
 from kinfold.jobs import (
     Trained,
     coverage_sentence,
-    decision_headline,
-    decision_sentences,
     range_promise,
     score_headline,
+    subgroup_score,
 )
 from kinfold.report._evaluation_plots import plot_residuals
+from kinfold.report._opening import headline, opening
+from kinfold.report._style import label
 from kinfold.report._threshold_plots import (
     class_in_focus,
     close_calibration,
     marked_precision_recall,
     marked_roc,
 )
+from kinfold.tables import as_text
 
 _MEANINGS = {
     "cost": "false alarms, plus misses at their price, for each row",
     "rmse": "the root of the mean squared error, which large errors sway",
     "mse": "the mean squared error",
     "mae": "the mean size of an error",
+    "mape": "the mean size of an error, as a fraction of the true value",
     "r2": "the part of the variance that is explained",
     "accuracy": "rows that are predicted correctly",
     "balanced_accuracy": "the same, with each class counting equally",
@@ -42,18 +45,18 @@ _MEANINGS = {
     "log_loss": "the error of the probabilities; lower is better",
     "brier": "their squared error; lower is better",
 }
-_NAMED_COLUMNS = 3
 
 
 def trained_context(result: Trained) -> Params:
-    matter = result.importance[result.importance["low"] > 0]["column"].tolist()
-    if len(matter) > _NAMED_COLUMNS + 1:
-        matter[_NAMED_COLUMNS:] = [f"{len(matter) - _NAMED_COLUMNS} more"]
     by_quarter = result.ranges.covered_by_quarter if result.ranges else []
     return {
-        "answer": _answer(result),
+        "headline": headline(result),
+        "opening": opening(result),
+        "answer": score_headline(result),
+        "subgroups": list(_subgroup_tables(result)),
+        "worst": _worst_table(result),
+        "percent": percent,
         "level": f"{result.evaluation.level * 100:g}%",
-        "matter": listed(matter) if matter else "",
         "metrics": list(_metric_rows(result)),
         "families": list(_family_rows(result)),
         "family_metric": result.job.metric_named(result.family_scoring).heading,
@@ -69,20 +72,35 @@ def trained_context(result: Trained) -> Params:
 
 
 def _focus(result: Trained) -> str:
-    if len(result.model.classes) <= 2 or (label := class_in_focus(result)) is None:
+    if len(result.model.classes) <= 2 or (focus := class_in_focus(result)) is None:
         return ""
-    return f" This is for “{label}”, the class that is missed most often."
+    return f" This is for “{focus}”, the class that is missed most often."
 
 
-def _answer(result: Trained) -> tuple[str, str]:
-    """Where accuracy is the aim it leads, and otherwise the cases that are found do."""
-    claim, detail = score_headline(result)
-    if result.counts is None:
-        return claim, detail
-    if result.scoring == "accuracy" and result.threshold == 0.5:
-        found, false_alarms = decision_sentences(result, result.counts)
-        return claim, f"{detail} It found {found}. False alarms were {false_alarms}."
-    return decision_headline(result, result.counts, result.evaluations.get("sensitivity"))
+def _subgroup_tables(result: Trained) -> Iterator[tuple[str, list[tuple[str, ...]]]]:
+    for column, rows in result.subgroups.groupby("column", sort=False):
+        yield (
+            column,
+            [
+                (row.value, f"{row.n_rows:,}", subgroup_score(row), "clearly worse" * row.worse)
+                for row in rows.itertuples()
+            ],
+        )
+
+
+def _worst_table(result: Trained) -> list[list[str]]:
+    """With its header."""
+    rows, named = result.worst_rows, len(result.job.data.identifiers.columns)
+    unit = "Line" if "file" in result.job.data.facts else "Row"
+    columns = {unit: [str(line) for line in rows["line"]]}
+    for name in list(rows)[len(rows.columns) - named :][:1]:
+        columns[f"{name} "] = [label(as_text(value), 30) for value in rows[name]]
+    for title, name, digits in (("Actual", "actual", 10), ("Predicted", "prediction", 4)):
+        columns[title] = [
+            as_text(value) if result.model.classes else f"{float(f'{value:.{digits}g}'):,.15g}"
+            for value in rows[name].tolist()
+        ]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
 def _metric_rows(result: Trained) -> Iterator[Params]:

@@ -1,12 +1,16 @@
 """Plots of what `train` found: the columns that matter, their effects, and the ranges."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from kinfold._checks import check_option
 from kinfold._errors import InputError
+from kinfold._types import Floats
 from kinfold.jobs import Effect, Trained
 from kinfold.report._style import (
     BLUE,
@@ -15,6 +19,7 @@ from kinfold.report._style import (
     PALETTE,
     axes,
     label,
+    labels,
     legend,
     plain_numbers,
     require,
@@ -54,22 +59,22 @@ def plot_importance(result: Trained, ax: Axes | None = None) -> Axes:
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.hlines(places, shown["low"], shown["high"], colours)
     ax.scatter(shown["estimate"], places, 25, colours)
-    ax.set_yticks(places, [label(name, 22) for name in shown["column"]], parse_math=False)
+    ax.set_yticks(places, labels(shown["column"], 26), parse_math=False)
     ax.set(xlabel=f"rise in {result.importance_loss} when shuffled", ylim=(len(shown) - 0.5, -0.5))
     plain_numbers(ax.xaxis)
     return ax
 
 
 def plot_effect(result: Trained, column: str | None = None, ax: Axes | None = None) -> Axes:
-    """Plot the mean prediction when every row is given the same value of one column.
+    """Plot the mean prediction, and the true mean, of the rows that have each value of a column.
 
-    It shows what the model does, and not what would happen if the value were changed.
+    Those rows differ in other columns too, so it is not what a change of this one would do.
 
     Parameters
     ----------
     result : Trained
     column : str, optional
-        One of the first six that are shown to matter; by default, the first.
+        One of those in the result's `effects`; by default, the first.
     ax : matplotlib Axes, optional
         By default, those of a new figure.
 
@@ -93,24 +98,34 @@ def plot_effect(result: Trained, column: str | None = None, ax: Axes | None = No
     check_option("column", column, effects)
     effect, ax, classes = effects[column], axes(ax), result.model.classes
     names, outputs = _value_names(effect), _outputs_shown(result, effect)
-    x = effect.values if names is None else np.arange(len(names))
+    places = effect.values if names is None else np.arange(len(names))
     unordered = effect.feature.kind in ("category", "boolean")
+    lying = effect.feature.kind in ("category", "ordered")  # so that long names have room
+    along, across = (ax.yaxis, ax.xaxis) if lying else (ax.xaxis, ax.yaxis)
+
+    def draw(means: Floats, style: str, colour: str, **more: Any) -> Any:
+        points = (means, places) if lying else (places, means)
+        return ax.plot(*points, style, color=colour, **more)[0]
+
     lines = [
-        ax.plot(x, effect.means[:, output], "o" if unordered else ".-", color=colour)[0]
+        draw(effect.means[:, output], "o" if unordered else ".-", colour)
         for output, colour in zip(outputs, PALETTE, strict=False)
     ]
-    _label_values(ax, effect, names)
-    _share_scale(ax, result)
+    _label_values(along, effect, names)
+    if len(classes) > 2:
+        legend(ax, lines, labels([as_text(classes[output]) for output in outputs], 18))
+    else:
+        actual = draw(effect.actual[:, outputs[0]], "x", ORANGE, markersize=5)
+        legend(ax, [*lines, actual], ["predicted", "actual"])
+    _share_scale(ax, result, lying)
     if not classes:
-        ax.set_ylabel(f"mean predicted {label(result.model.target, 24)}", parse_math=False)
-        plain_numbers(ax.yaxis)
+        across.set_label_text(f"mean {label(result.model.target, 24)}", parse_math=False)
+        plain_numbers(across)
         return ax
     of = f" of “{label(as_text(result.positive), 16)}”" if len(classes) == 2 else ""
-    ax.set_ylabel(f"mean probability{of}", parse_math=False)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.set_ylim(bottom=0)
-    if len(classes) > 2:
-        legend(ax, lines, [label(as_text(classes[output]), 18) for output in outputs])
+    across.set_label_text(f"chance{of}", parse_math=False)
+    across.set_major_locator(MaxNLocator(3 if lying else 5, steps=[1, 2, 2.5, 5, 10]))
+    across.set_major_formatter(PercentFormatter(1, decimals=None))
     return ax
 
 
@@ -153,11 +168,15 @@ def plot_ranges(result: Trained, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _share_scale(ax: Axes, result: Trained) -> None:
+def _share_scale(ax: Axes, result: Trained, lying: bool) -> None:
     """All the effects get one scale, so that a small one looks small."""
-    means = np.concatenate([e.means[:, _outputs_shown(result, e)].ravel() for e in result.effects])
-    ax.update_datalim([(0, means.min()), (0, means.max())], updatex=False)
-    ax.autoscale_view(scalex=False)
+    shown = [
+        each[:, _outputs_shown(result, e)] for e in result.effects for each in (e.means, e.actual)
+    ]
+    low = 0.0 if result.model.classes else float(min(map(np.min, shown)))
+    high = max(map(np.max, shown))
+    ax.update_datalim([(low, low), (high, high)], updatex=lying, updatey=not lying)
+    ax.autoscale_view(scalex=lying, scaley=not lying)
 
 
 def _outputs_shown(result: Trained, effect: Effect) -> list[int]:
@@ -171,22 +190,23 @@ def _outputs_shown(result: Trained, effect: Effect) -> list[int]:
 def _value_names(effect: Effect) -> list[str] | None:
     feature, codes = effect.feature, effect.values.astype(int)
     if feature.kind in ("category", "ordered"):
-        return [label(feature.levels[code], 16) if code >= 0 else "(missing)" for code in codes]
+        return labels([feature.levels[code] if code >= 0 else "(blank)" for code in codes], 20)
     if feature.kind == "boolean":
         return ["yes" if code else "no" for code in codes]
-    return [_WEEKDAYS[code] for code in codes] if feature.part == "weekday" else None
+    return (
+        [_WEEKDAYS[code] for code in codes]
+        if feature.part == "weekday" and effect.is_exact
+        else None
+    )
 
 
-def _label_values(ax: Axes, effect: Effect, names: list[str] | None) -> None:
-    ax.set_xlabel(label(effect.feature.name, 40), parse_math=False)
+def _label_values(axis: Axis, effect: Effect, names: list[str] | None) -> None:
+    axis.set_label_text(label(effect.feature.name, 30), parse_math=False)
     if names is not None:
-        slanted = len(names) * max(map(len, names)) > 36
-        slant = {"rotation": 45, "ha": "right"} if slanted else {}
-        ax.set_xticks(range(len(names)), names, parse_math=False, **slant)  # type: ignore[arg-type]
-        ax.set_xlim(-0.5, len(names) - 0.5)
+        axis.set_ticks(range(len(names)), names, parse_math=False)
+        axis.axes.set(**{f"{axis.axis_name}lim": (-0.5, len(names) - 0.5)})  # type: ignore[attr-defined]
     elif effect.feature.kind == "date":  # days since 1970, as Matplotlib counts them too
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=6))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
+        axis.set_major_formatter(ConciseDateFormatter(locator))
     else:
-        plain_numbers(ax.xaxis)
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=not (effect.values % 1).any()))
+        plain_numbers(axis, whole=not (effect.values % 1).any())

@@ -106,6 +106,10 @@ def _absolute_errors(values: Floats, truth: Truth) -> Floats:
     return np.abs(values[..., 0] - truth.targets).mean(axis=1)
 
 
+def _relative_errors(values: Floats, truth: Truth) -> Floats:
+    return _tallies.relative_errors(values, truth)[..., 0].mean(axis=1)
+
+
 def _squared_errors(values: Floats, truth: Truth) -> Floats:
     return ((values[..., 0] - truth.targets) ** 2).mean(axis=1)
 
@@ -161,7 +165,7 @@ def _of_values() -> Iterator[Metric]:
     for metric in (
         _skill("d2_absolute_error_score", "D² of absolute error"),
         _loss("neg_median_absolute_error", "median absolute error"),
-        _loss("neg_mean_absolute_percentage_error", "MAPE"),
+        _row_loss("neg_mean_absolute_percentage_error", "MAPE", _tallies.MAPE, _relative_errors),
     ):
         yield replace(metric, constant="median")
     yield _loss("neg_max_error", "largest error")

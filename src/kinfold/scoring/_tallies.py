@@ -120,6 +120,16 @@ def _errors(values: Floats, truth: Truth, out: Floats, squared: bool) -> None:
         _add_at(out, splits, np.arange(out.shape[1])[:, None], terms)
 
 
+def _relative_errors(values: Floats, truth: Truth, out: Floats) -> None:
+    terms = truth.weights[:, None, None] * relative_errors(values, truth)
+    _add_at(out, truth.splits.astype(np.int64), np.arange(out.shape[1])[:, None], terms)
+
+
+def relative_errors(values: Floats, truth: Truth) -> Floats:
+    targets = truth.targets[:, :, None]
+    return np.abs(values - targets) / np.maximum(np.abs(targets), np.finfo(np.float64).eps)
+
+
 def _losses(losses: Array, truth: Truth, out: Floats) -> None:
     values = np.ascontiguousarray(losses, np.float64)[:, None]
     _errors(values, truth._replace(targets=np.zeros((len(losses), 1))), out, squared=False)
@@ -300,6 +310,7 @@ def cost(miss_cost: float) -> SweepMetric:
 MSE = SweepMetric("values", _squared, _negative_mean)
 RMSE = SweepMetric("values", _squared, _negative_root_mean)
 MAE = SweepMetric("values", partial(_errors, squared=False), _negative_mean)
+MAPE = SweepMetric("values", _relative_errors, _negative_mean)
 R2 = SweepMetric("values", _squared, _r2)
 ACCURACY = SweepMetric("labels", _hits, _mean)
 BALANCED_ACCURACY = SweepMetric("labels", _class_counts, _balanced_accuracy)

@@ -9,6 +9,7 @@ from kinfold.tables._limits import MAX_CELLS, MIN_ROWS
 from kinfold.tables._options import ColumnOptions, ReadOptions
 from kinfold.tables._raw_table import RawTable
 from kinfold.tables.schema._dataset import Dataset, make_dataset, read_features
+from kinfold.tables.schema._extras import read_weights
 from kinfold.tables.schema._inspection import Inspection, inspect_table
 from kinfold.tables.schema._new_rows import NewRows
 from kinfold.tables.schema._roles import ColumnNote
@@ -31,4 +32,5 @@ __all__ = [
     "make_dataset",
     "read_features",
     "read_table",
+    "read_weights",
 ]

@@ -75,6 +75,14 @@ class ColumnOptions(ReadOptions):
         """Whether another option makes sense only for classes."""
         return False
 
+    @property
+    def weight_name(self) -> str | None:
+        return None
+
+    @property
+    def subgroup_names(self) -> Sequence[str]:
+        return ()
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.keep_values = tuple(str(text).strip() for text in self.keep_values)

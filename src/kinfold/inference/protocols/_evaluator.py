@@ -112,7 +112,7 @@ class Evaluator:
                 "share_folds needs a search that is not wrapped, subclassed or given callbacks, "
                 "and a named scorer or one from make_scorer. Put a pipeline inside the search."
             )
-        self.criteria = [c.recognised(self.problem) for c in self.validator.criteria]
+        self.criteria = [setup.weighed(c.recognised(self.problem)) for c in self.validator.criteria]
         for criterion in self.criteria:
             require_scorable(criterion, self.problem, self.classifier)
             if setup.score_by == "group" and (criterion.params or not needs_no_model(criterion)):
@@ -141,6 +141,7 @@ class Evaluator:
             forward=setup.forward,
             seed=setup.seed,
             scores_groups=setup.score_by == "group",
+            weights=setup.weights,
         )
         if design.scores_groups and design.divides_groups:
             raise InputError(

@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from kinfold._checks import check_between, check_level, check_option
 from kinfold._errors import InputError
 from kinfold._rows import count_rows, take_params, take_rows
-from kinfold._types import Data, Estimator, Ints, Params
+from kinfold._types import Data, Estimator, Floats, Ints, Params
 from kinfold.inference._design import number_groups
 from kinfold.inference._predictions import (
     KeptPredictions,
@@ -129,7 +129,7 @@ def hold_out(model: Estimator, setup: Setup, interval: str, level: float) -> dic
     check_option("interval", interval, _HELD_OUT_INTERVALS)
     check_level(level)
     problem = Problem(setup.X, setup.y, classes=known_classes(model))
-    criteria = [criterion.recognised(problem) for criterion in _criteria(model, setup.scoring)]
+    criteria = [setup.weighed(c.recognised(problem)) for c in _criteria(model, setup.scoring)]
     rows = np.arange(problem.n_rows)
     units = rows if setup.groups is None else number_groups(setup.groups)
     unit = "row" if setup.groups is None else "group"
@@ -153,6 +153,9 @@ def hold_out(model: Estimator, setup: Setup, interval: str, level: float) -> dic
     for criterion in criteria:
         scores = _score(model, criterion, predictions, procedure.scores_groups)
         independent = setup.groups is None or procedure.scores_groups
+        if setup.weights is not None:
+            scores = replace(scores, row_scores=_weighted_rows(criterion, predictions))
+            interval = "bootstrap_t" if independent and scores.row_scores is not None else "auto"
         method = _choose(interval, scores, criterion.metric, independent)
         low, high = scores.scale.clip(*_limits(method, scores, units, level, setup.seed))
         # The constant is fitted on the test rows, so it is harder to beat than a trained one.
@@ -243,6 +246,16 @@ def _score(
         )
     scores = scores_from(criterion, predictions, np.array([score]), pooled=False)
     return replace(scores, rescore=scores.rescore or partial(scores_where_defined, ask_the_model))
+
+
+def _weighted_rows(criterion: Criterion, predictions: KeptPredictions) -> Floats | None:
+    """Scores whose plain mean is the weighted one, and varies from sample to sample as it does."""
+    function = criterion.metric.row_scores if criterion.metric else None
+    if (own := predictions.per_row(replace(criterion, params={}), function)) is None:
+        return None
+    weights = criterion.params["sample_weight"]
+    mean = np.average(own, weights=weights)
+    return mean + weights / weights.mean() * (own - mean)
 
 
 def _choose(interval: str, scores: Scores, metric: Metric | None, independent: bool) -> str:

@@ -1,10 +1,16 @@
 """A result in plain words."""
 
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
 from kinfold.inference import Evaluation, decimals_for, figures, percent
 from kinfold.jobs._job import Job
 from kinfold.jobs.results._out_of_fold import Counts, Coverage
 from kinfold.jobs.results._result import Result
 from kinfold.jobs.results._split import scored_on
+from kinfold.jobs.results._subgroups import WeakSpot
 from kinfold.tables import as_text
 
 _SCORES = {"rmse": "a root mean squared error (RMSE)", "mae": "a mean error (MAE)"}
@@ -14,7 +20,10 @@ def score_headline(result: Result) -> tuple[str, str]:
     """The claim, and the sentences that qualify it."""
     metric, target = result.job.metric, _target(result)
     values, baseline = (result.estimate, result.low, result.high), result.baseline
-    if metric.record.counts_hits:
+    if metric.name == "mape":
+        estimate, low, high, guess = (f"{value:.1%}" for value in (*values, baseline or 0))
+        claim = f"with a mean error of about {estimate}"
+    elif metric.record.counts_hits:
         estimate, low, high, guess = (f"{value:.1%}" for value in (*values, baseline or 0))
         claim = f"correctly about {estimate} of the time"
     else:
@@ -75,6 +84,33 @@ def decision_headline(
     if result.job.miss_cost:
         detail += f" {cost_sentence(result, counts)}"
     return claim, detail
+
+
+def lift_sentence(result: Result, lift: pd.DataFrame) -> str:
+    top = lift.set_index("top").loc[0.1]
+    return (
+        f"The tenth of the rows with the highest probability holds {percent(top['cases'])} of the "
+        f"cases. In {percent(top['hit_rate'])} of those rows {_case(result)}, which is "
+        f"{top['lift']:.1f} times the usual rate."
+    )
+
+
+def subgroup_score(row: Any) -> str:
+    if np.isnan(row.estimate):
+        return "no score"
+    if np.isnan(row.low):
+        return f"{figures(row.estimate)[0]} (no interval)"
+    return "{} ({} to {})".format(*figures(row.estimate, row.low, row.high))
+
+
+def weak_spot_sentence(spot: WeakSpot) -> str:
+    scores = spot.estimate, spot.overall
+    own, overall = figures(*scores) if spot.scoring == "mae" else map(percent, scores)
+    does = f"right {own} of the time" if spot.scoring == "accuracy" else f"off by {own} on average"
+    return (
+        f"Where {spot.column} is {spot.value} ({spot.n_rows:,} rows), it is {does}, against "
+        f"{overall} in all."
+    )
 
 
 def coverage_sentence(ranges: Coverage) -> str:

@@ -7,8 +7,6 @@ from importlib.metadata import version
 from shlex import join
 from typing import Any
 
-import numpy as np
-
 from kinfold import __version__
 from kinfold._caveat import Caveat
 from kinfold._flags import FLAGS
@@ -16,6 +14,7 @@ from kinfold._types import Params
 from kinfold.columns import as_text
 from kinfold.inference import Evaluation, PermutationTest, Printable, decimals_for, figures
 from kinfold.jobs._job import Job
+from kinfold.jobs.results._out_of_fold import middle
 from kinfold.jobs.results._split import split_keys, split_sentences
 from kinfold.model import Model
 
@@ -81,8 +80,19 @@ class Result(Printable):
     @property
     def median_error(self) -> float:
         """The size of the middle error on held-out rows, for a numeric target."""
-        errors = self.evaluation.predictions["prediction"].to_numpy() - self.evaluation.actual
-        return float(np.median(np.abs(errors)))
+        return self._middle_error(1.0)
+
+    @property
+    def median_percent_error(self) -> float | None:
+        """The same as a fraction of the target, if that is always positive."""
+        positive = self.task == "regression" and self.job.data.y.min() > 0
+        return self._middle_error(self.evaluation.actual) if positive else None
+
+    def _middle_error(self, unit: Any) -> float:
+        rows, weights = self.evaluation.predictions, self.job.data.weights
+        if weights is not None:
+            rows = rows.assign(weight=weights[rows["row"]])
+        return middle((rows["prediction"] - self.evaluation.actual).abs() / unit, rows)
 
     def predict(self, table: Any, **options: Any) -> Any:
         """The same as `model.predict`."""
@@ -108,6 +118,8 @@ def table_lines(result: Result) -> Iterator[Line]:
     rows = f"{result.n_rows:,}"
     if data.n_without_target:
         rows += f", after leaving out {data.n_without_target:,} with no target"
+    if data.weights is not None:
+        rows += "; they count by their weights, and any of weight 0 are left out"
     yield "Rows", rows
     facts = {key: value for key, value in data.facts.items() if key not in ("file", "format")}
     if facts:

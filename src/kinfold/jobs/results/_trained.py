@@ -8,17 +8,21 @@ import pandas as pd
 
 from kinfold._types import Params
 from kinfold.blend import loss_title
-from kinfold.inference import Evaluation, figures, to_plain
+from kinfold.inference import Evaluation, figures, percent, to_plain
 from kinfold.jobs.results import _result as text
 from kinfold.jobs.results._effects import Effect
 from kinfold.jobs.results._headline import (
     cost_sentence,
     coverage_sentence,
     decision_sentences,
+    lift_sentence,
     range_promise,
+    subgroup_score,
+    weak_spot_sentence,
 )
-from kinfold.jobs.results._out_of_fold import Counts, Coverage
+from kinfold.jobs.results._out_of_fold import Counts, Coverage, lift_of, worst_of
 from kinfold.jobs.results._result import Result, common_keys
+from kinfold.jobs.results._subgroups import WeakSpot
 from kinfold.jobs.results._words import telling_words
 
 _COLUMNS_PRINTED = 8
@@ -56,13 +60,27 @@ class Trained(Result):
         `estimate`, `low` and `high`. A column is shown to matter if `low` is above 0.
     importance_loss : {"RMSE", "log loss"}
     effects : list
-        For up to six columns that matter: the `feature`, some of its `values`, and the `means` of
-        the predictions when every row is given each value.
+        For up to six columns that matter: the `feature`, some of its `values`, and for the
+        held-out rows that have each, the `means` of the predictions and the `actual` ones.
     words : DataFrame
         For each text `column` that matters, the common words that `push` most `towards` a class,
         or towards "higher" or "lower". They are shown here and in the report, and never saved.
     predictions : DataFrame
-        Out of fold: `line`, `split`, `actual` and `prediction`, with ranges or probabilities.
+        Out of fold: `line`, `split`, `actual` and `prediction`, with ranges or probabilities,
+        and any weights and identifiers. It has a pandas table's index.
+    worst_rows : DataFrame
+        The ten of those that were predicted worst.
+    subgroups : DataFrame
+        With `by`: each `column` and `value`, with `n_rows`, `estimate`, `low` and `high`, and
+        whether it is clearly `worse` than all the rows.
+    weak_spot : object or None
+        The same search, among the five most important columns: the `column` and `value` of the
+        worst subgroup, its `estimate` and the `overall` one, by a plain `scoring`.
+    median_error, median_percent_error : float
+        For numbers. The second is a fraction, and None unless the target is always positive.
+    lift : DataFrame or None
+        With two classes, for the `top` fractions of the rows by probability: their `hit_rate`,
+        their fraction of all the `cases`, and the `lift` over chance.
     ranges : object or None
         For numbers, how the 90% ranges did: `covered`, `covered_by_quarter`, `mean_width`,
         `median_width` and `max_width`.
@@ -89,7 +107,7 @@ class Trained(Result):
     >>> from sklearn.datasets import load_diabetes
     >>> result = kinfold.train(load_diabetes(as_frame=True).frame, "target", model="linear")
     >>> result.metrics.index.tolist(), result.high < result.baseline
-    (['rmse', 'mae', 'r2'], True)
+    (['rmse', 'mae', 'r2', 'mape'], True)
     """
 
     evaluations: dict[str, Evaluation]
@@ -97,6 +115,8 @@ class Trained(Result):
     family_scoring: str
     importance: pd.DataFrame
     effects: list[Effect]
+    subgroups: pd.DataFrame
+    weak_spot: WeakSpot | None
     predictions: pd.DataFrame
     ranges: Coverage | None
     counts: Counts | None
@@ -105,6 +125,14 @@ class Trained(Result):
     @property
     def threshold(self) -> float | None:
         return self.model.threshold
+
+    @property
+    def lift(self) -> pd.DataFrame | None:
+        return None if self.counts is None else lift_of(self.predictions, self.positive)
+
+    @property
+    def worst_rows(self) -> pd.DataFrame:
+        return worst_of(self.predictions, self.model.classes)
 
     @property
     def importance_loss(self) -> str:
@@ -138,6 +166,12 @@ class Trained(Result):
             "threshold": self.threshold,
             "counts": self.counts and asdict(self.counts),
             "ranges": self.ranges and asdict(self.ranges),
+            "median_error": None if self.model.classes else self.median_error,
+            "median_percent_error": self.median_percent_error,
+            "lift": None if self.lift is None else self.lift.to_dict("records"),
+            "subgroups": self.subgroups.to_dict("records"),
+            "weak_spot": self.weak_spot and asdict(self.weak_spot),
+            "worst_rows": self.worst_rows.to_dict("records"),
         }
         libraries = ("lightgbm",) if "boosting" in self.best_params else ()
         return to_plain(common_keys(self, libraries) | own)
@@ -153,8 +187,10 @@ class Trained(Result):
             ("From", self.evaluation.protocol),
             *text.baseline_lines(self),
             *text.further_evidence_lines(self),
+            *self._error_lines(),
             *self._range_lines(),
             ("What matters", self._columns_that_matter()),
+            *self._subgroup_lines(),
             *text.warning_lines(self),
         ]
 
@@ -175,6 +211,22 @@ class Trained(Result):
             if self.job.miss_cost:
                 yield "Cost", cost_sentence(self, self.counts)
             yield "Threshold", f"a probability of {self.threshold:.3g} or more"
+
+    def _error_lines(self) -> Iterator[text.Line]:
+        if self.lift is not None:
+            yield "Top tenth", lift_sentence(self, self.lift)
+        if self.median_percent_error is not None and "mape" in self.evaluations:
+            mean, middle = self.metrics.loc["mape", "estimate"], self.median_percent_error
+            yield "Percent error", f"{percent(mean)} on average; half are under {percent(middle)}"
+
+    def _subgroup_lines(self) -> Iterator[text.Line]:
+        for column, rows in self.subgroups.groupby("column", sort=False):
+            for place, row in enumerate(rows.itertuples()):
+                remark = ", clearly worse than the whole" * row.worse
+                score = f"{subgroup_score(row)} on {row.n_rows:,} rows{remark}"
+                yield "" if place else f"By {column}", f"{row.value}: {score}"
+        if self.weak_spot is not None:
+            yield "Weakest", weak_spot_sentence(self.weak_spot)
 
     def _range_lines(self) -> Iterator[text.Line]:
         if self.ranges is not None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
@@ -14,6 +15,7 @@ from kinfold.structure import Structure
 from kinfold.tables._limits import MIN_ROWS
 from kinfold.tables._options import ColumnOptions
 from kinfold.tables._raw_table import RawTable
+from kinfold.tables.schema._extras import identifiers, subgroup_columns, training_weights
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
 from kinfold.tables.schema._schema import Schema
 from kinfold.tables.schema._screening import leaks, refuse_leaks
@@ -38,16 +40,29 @@ class Dataset:
     facts: dict[str, str]
     notes: list[ColumnNote]  # one for each column of the table
     structure: Structure
+    identifiers: pd.DataFrame
+    weights: Floats | None = None  # as rows are counted; those of `targets` have a mean of 1
+    by: ParsedTable | None = None  # the columns to give scores by
     warnings: list[Caveat] = field(default_factory=list)
 
     @property
     def targets(self) -> Targets:
-        return Targets(self.y, len(self.schema.classes), groups=self.groups, time=self.time)
+        weights = None if self.weights is None else self.weights / self.weights.mean()
+        return Targets(self.y, len(self.schema.classes), weights, self.groups, self.time)
 
     def take(self, rows: Ints) -> "Dataset":
         part = self.targets.take(rows)
-        table, lines = self.table.take(rows), self.lines[rows]
-        return replace(self, table=table, y=part.y, lines=lines, groups=part.groups, time=part.time)
+        return replace(
+            self,
+            table=self.table.take(rows),
+            y=part.y,
+            lines=self.lines[rows],
+            groups=part.groups,
+            time=part.time,
+            identifiers=self.identifiers.iloc[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            by=self.by and self.by.take(rows),
+        )
 
 
 def make_dataset(
@@ -64,7 +79,8 @@ def make_dataset(
     name = raw.require(target, "target")
     typed = TypedTable(raw, name, options)
     found = read_target(typed, name)
-    rows = rows_with_target(found)
+    weights = training_weights(typed, found.present)
+    rows = rows_with_target(found if weights is None else replace(found, present=weights > 0))
     uses = []
     for other in raw.columns:
         uses.append(target_use(name, found) if other == name else typed.use(other, rows))
@@ -79,10 +95,13 @@ def make_dataset(
         groups=targets.groups,
         time=targets.time,
         task_reason=found.reason,
-        n_without_target=len(raw.lines) - len(table),
+        n_without_target=int(np.count_nonzero(~found.present)),
         facts=typed.facts(),
         notes=[use.note for use in uses],
         structure=structure,
+        identifiers=identifiers(typed, uses, rows),
+        weights=None if weights is None else weights[rows],
+        by=subgroup_columns(typed, rows),
         warnings=[*caveats, *caveats_of(typed)],
     )
 

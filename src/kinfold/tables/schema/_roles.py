@@ -37,7 +37,7 @@ _GAPS_SEEN = 50  # of each column, to learn how the file writes a missing number
 @dataclass(frozen=True)
 class ColumnNote:
     name: str
-    role: str  # feature, target, group, time or left out
+    role: str  # feature, target, group, time, weight or left out
     kind: str = ""
     missing: int = 0
     note: str = ""
@@ -111,6 +111,8 @@ class TypedTable:
         role = self.roles[name]
         if role == "left out":
             return ColumnUse(ColumnNote(name, role, note="as asked"))
+        if role == "weight":
+            return ColumnUse(ColumnNote(name, role, Number.kind))
         return {"feature": self._feature, "group": self._group, "time": self._time}[role](
             name, rows
         )
@@ -170,6 +172,11 @@ def _given_roles(table: RawTable, target: Any, options: ColumnOptions) -> dict[s
                 f"{spell('group')} or {spell('time')}."
             )
         roles[name] = role
+    if options.weight_name is not None:
+        name = table.require(options.weight_name, "row_weight")
+        if roles.get(name, "left out") != "left out":
+            raise InputError(f"{name!r} is the {roles[name]}, so it cannot also be the weight.")
+        roles[name] = "weight"
     return roles
 
 
