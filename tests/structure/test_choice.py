@@ -162,3 +162,10 @@ def test_a_table_of_nearly_one_time_or_group_is_measured_without_a_fault():
     table["date"] = table["date"].clip(upper=table["date"].iloc[9])
     assert chosen(table) is None
     assert read(table.assign(site="one"), group="site", time="date").structure.chosen.gap.ratio == 1
+
+
+def test_keys_that_come_back_in_time_are_a_category_unless_they_name_people():
+    weeks = pd.Timestamp("2021-01-01") + pd.to_timedelta(np.arange(240) % 8, "W")
+    assert chosen(with_subjects("store_id", int)) == ("subjects", "store_id")
+    assert chosen(with_subjects("store_id", int).assign(date=weeks)) is None
+    assert chosen(with_subjects("patient", int).assign(date=weeks)) == ("subjects", "patient")

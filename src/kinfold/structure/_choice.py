@@ -16,6 +16,7 @@ _FEWEST_ROWS = 24
 _MOST_TRIED = 3  # columns of each sort
 # A key that does not say what it names may be a category, such as a shop's, which recurs in use.
 _LARGE_GAP = 1.15
+_RECURRING = 0.95  # of the later half of the rows
 _REPEATING = 0.9  # subjects for each row, above which a column hardly repeats
 
 
@@ -72,6 +73,11 @@ def find_structure(
     identifiers = [name for name in keys if name in features and not _repeats(keys[name][once])]
     dates = {c.name: times for c in columns if (times := times_of(c)) is not None}
     keys = {name: keys[name] for name in keys if _repeats(keys[name][once]) and features != {name}}
+    keys = {
+        name: units
+        for name, units in keys.items()
+        if names_beings(name) or not any(_recurs(units, times) for times in dates.values())
+    }
     found = [
         finding
         for sort, candidates in (("subjects", keys), ("time", dates))
@@ -106,6 +112,12 @@ def more_cautious(
 
 def _repeats(subjects: Ints) -> bool:
     return len(np.unique(subjects)) <= _REPEATING * len(subjects)
+
+
+def _recurs(keys: Ints, times: Array) -> bool:
+    """Whether the later rows keep to earlier rows' keys, as a chain's sales keep to its shops."""
+    later = times > np.median(times)
+    return bool(later.any() and np.isin(keys[later], keys[~later]).mean() >= _RECURRING)
 
 
 def _clearest(
