@@ -26,10 +26,12 @@ def cheapest_algorithm(
     # With many features the tree seldom wins, so the trial must cost less.
     if n_queries * brute > building * (2 if n_features <= 8 else 10):
         tree = KDTree(points, power, threads)
-        tiles = tree.tiles_read(points[:: max(1, n_rows // _TRIED)], min(k + 3, n_rows))
         # Unlike brute force, the tree loads a tile for one query, and from anywhere in memory.
         loading = 1 if points.size <= _CACHED_VALUES else 2
-        if tiles * (20 + n_features * (loading + WIDTH * per_value)) < brute:
+        affordable = brute / (20 + n_features * (loading + WIDTH * per_value))
+        tried, depth = points[:: max(1, n_rows // _TRIED)], min(k + 3, n_rows)
+        hopeful = tree.tiles_read(tried[:: _TRIED // 2], depth) < 3 * affordable
+        if hopeful and tree.tiles_read(tried, depth) < affordable:
             return tree
         del tree  # so that its memory is used again
     return BruteForce(points, power, threads)

@@ -22,7 +22,8 @@ def find_crowds(points: Data, metric: Distance, k: int, rows: Ints | None = None
     if metric.name == "cosine" and metric.power is not None:
         points = _directions(points)
     rows = np.arange(len(points)) if rows is None else rows
-    sample = rows.compress(np.random.default_rng(0).random(len(rows)) < 1 / _SAMPLED_EVERY)
+    starts = np.arange(0, len(rows) - _SAMPLED_EVERY + 1, _SAMPLED_EVERY)
+    sample = rows[starts + np.random.default_rng(0).integers(_SAMPLED_EVERY, size=len(starts))]
     hashes, step = np.sort(_hashes(points.take(sample, axis=0))), least // (2 * _SAMPLED_EVERY)
     if not (hashes[step:] == hashes[:-step]).any():
         return None

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from kinfold._compiled import compiled, lean
-from kinfold._threads import run_all
 from kinfold._types import Array, Floats, Ints
 from kinfold.neighbors import _lanes as lanes
 from kinfold.neighbors._nearest import (
@@ -24,7 +23,7 @@ from kinfold.neighbors._nearest import (
     sort_keys,
     to_shortlists,
 )
-from kinfold.neighbors._shortlists import Frame, Shortlists, in_blocks
+from kinfold.neighbors._shortlists import Frame, Shortlists
 from kinfold.neighbors._tiles import WIDTH, accumulate, form_of, in_tiles
 from kinfold.neighbors._tree_order import tree_order
 
@@ -35,16 +34,19 @@ class KDTree:
     def __init__(self, points: Floats, power: float, threads: int = 1) -> None:
         self._power = power
         self._frame = Frame(points, power, np.float32)
-        lows = highs = self._frame.place(points, threads)
-        self._order = order = tree_order(lows, threads)
-        self._tiles = in_tiles(lows, order, np.inf, threads).ravel()
+        placed = self._frame.place(points, threads)
+        self._order = tree_order(placed, threads)
+        tiles = in_tiles(placed, self._order, np.inf, threads)
+        self._tiles = tiles.ravel()
+        lows, highs = _enclosing(tiles, tiles)
+        highs[-1] = placed[self._order[(len(tiles) - 1) * WIDTH :]].max(axis=0)  # not the padding
         # Node i of a level has children 16i to 16i + 15 in the level below. Level 0 is over tiles.
         levels: list[Array] = []
-        while not levels or len(lows) > WIDTH:
-            lows, highs = _enclosing(lows, highs, order, threads)
+        while not levels or len(levels[-1]) > 1:
             order = np.arange(len(lows), dtype=np.int32)
             sides = in_tiles(lows, order, np.inf), in_tiles(highs, order, -np.inf)
             levels.append(np.stack(sides, axis=2))
+            lows, highs = _enclosing(*sides)
         self._boxes = np.concatenate(levels).ravel()
         self._starts = np.cumsum([0, *map(len, levels[:-1])])
 
@@ -71,25 +73,18 @@ class KDTree:
         return keys[:, :used], visits
 
 
-def _enclosing(lows: Array, highs: Array, order: Ints, threads: int) -> tuple[Array, Array]:
-    """A box around each sixteen of the boxes, taken in this order."""
-    outer = np.empty((2, -(-len(order) // WIDTH), lows.shape[1]), np.float32)
-
-    def enclose(some: slice) -> None:
-        _enclose(lows, highs, order[some.start * WIDTH : some.stop * WIDTH], *outer[:, some])
-
-    run_all(enclose, in_blocks(outer.shape[1], WIDTH * lows.shape[1]), threads)
-    return outer[0], outer[1]
+def _enclosing(lows: Array, highs: Array) -> Array:
+    """The lowest and the highest corner of a box around each tile of boxes."""
+    corners = np.empty((2, *lows.shape[:2]), np.float32)
+    _enclose(lows.ravel(), highs.ravel(), *corners.reshape(2, -1))
+    return corners
 
 
 @lean
-def _enclose(lows: Array, highs: Array, order: Ints, outer_lows: Array, outer_highs: Array) -> None:
-    for place in range(len(order)):
-        inner, outer, is_first = np.uint32(order[place]), place // WIDTH, place % WIDTH == 0
-        for j in range(lows.shape[1]):
-            low, high = lows[inner, j], highs[inner, j]
-            outer_lows[outer, j] = low if is_first else min(outer_lows[outer, j], low)
-            outer_highs[outer, j] = high if is_first else max(outer_highs[outer, j], high)
+def _enclose(lows: Array, highs: Array, outer_lows: Array, outer_highs: Array) -> None:
+    for i in range(len(outer_lows)):
+        outer_lows[i] = lanes.lane(lanes.least(lanes.load(lows, i * WIDTH)), 0)
+        outer_highs[i] = lanes.lane(lanes.most(lanes.load(highs, i * WIDTH)), 0)
 
 
 @cache
