@@ -1,3 +1,4 @@
+import os
 from collections import defaultdict
 from random import Random
 
@@ -6,6 +7,9 @@ from sklearn import config_context
 from threadpoolctl import threadpool_limits
 
 from kinfold import _compiled
+
+# Or what small jobs run on, here and in child processes, would depend on the tests that ran before.
+os.environ["KINFOLD_SMALL_JOBS"] = "numpy"
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses

@@ -5,9 +5,13 @@ import os
 import subprocess
 import sys
 
+import numba
+import numpy as np
 import pytest
 from numba.core.dispatcher import Dispatcher
 
+import kinfold
+from kinfold import _compiled
 from kinfold.jobs import compile_kernels
 
 SEARCH = """
@@ -32,7 +36,7 @@ for dtype in (np.float32, np.float64):
 
 
 def on_a_new_install(script, cache):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "KINFOLD_SMALL_JOBS": ""}
     command = [sys.executable, "-W", "error::UserWarning", "-c", script]
     return subprocess.run(command, env=environment, capture_output=True, check=True, text=True)
 
@@ -64,3 +68,21 @@ def test_compiling_ahead_leaves_no_kernel_out():
     left_out = {kernel.__name__ for kernel in kernels if not kernel.signatures}
     assert left_out <= inner | {"_difference"}
     assert sum(kernel.__name__ in ("scan", "walk") for kernel in kernels) == 12
+
+
+def test_small_jobs_use_the_kernels_once_the_search_is_compiled(tmp_path, monkeypatch):
+    def is_small():
+        _compiled._small_jobs_use_kernels.cache_clear()
+        return _compiled.is_small(100, 100)
+
+    X = np.random.default_rng(0).normal(size=(1500, 9))
+    kinfold.KNeighborsRegressor().fit(X, X[:, 0]).predict(X[:1])
+    try:
+        assert is_small()
+        with monkeypatch.context() as as_for_users:
+            as_for_users.delenv("KINFOLD_SMALL_JOBS")
+            assert not is_small()
+            as_for_users.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+            assert is_small()
+    finally:
+        _compiled._small_jobs_use_kernels.cache_clear()

@@ -1,11 +1,13 @@
 """How kernels are compiled: serial, without the GIL, and cached where there is room for it.
 
-Compiling takes seconds on a new install, so a small job runs in plain NumPy instead. That choice
-goes by the job's size alone, and so a result never depends on what is in the cache.
+Compiling takes seconds, so until the neighbour search has been compiled, a small job runs in plain
+NumPy instead. The two ways differ only in the last digits.
 """
 
 import logging
-from functools import partial
+import os
+from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 from numba import config, njit
@@ -20,8 +22,16 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def is_small(n_rows: int, work: float) -> bool:
-    """`work` counts the values that NumPy would have to go over."""
-    return bool(n_rows <= _SMALL_ROWS and work <= _SMALL_WORK)
+    """Whether to do without kernels. `work` counts the values that NumPy would have to go over."""
+    return bool(n_rows <= _SMALL_ROWS and work <= _SMALL_WORK and not _small_jobs_use_kernels())
+
+
+@cache
+def _small_jobs_use_kernels() -> bool:
+    """Decided once, so that all through a process the same job gives the very same result."""
+    if config.DISABLE_JIT or os.environ.get("KINFOLD_SMALL_JOBS") == "numpy":
+        return False
+    return bool(import_module("kinfold.neighbors._settle")._prove._cache.is_filled())
 
 
 def why_no_kernels() -> str | None:

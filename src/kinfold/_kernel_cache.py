@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from glob import glob
 from numbers import Number
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -23,6 +24,7 @@ import numpy as np
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.registry import cpu_target
 from numba.misc.appdirs import AppDirs
 
 from kinfold._atomic import replacing
@@ -56,11 +58,19 @@ class KernelCache(NullCache):
         target_context.refresh()
         for folder in folders():
             with suppress(Exception):
-                stored = (folder / self._name(sig, target_context.codegen())).read_bytes()
-                digest, contents = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
-                if digest == self._digest(contents):
-                    return CompileResult._rebuild(target_context, *pickle.loads(contents))
+                saved = self._read(folder / self._name(sig, target_context.codegen()))
+                return CompileResult._rebuild(target_context, *saved)
         return None
+
+    def is_filled(self) -> bool:
+        """Whether the kernel is there for this machine, for some type of arguments."""
+        for folder in folders():
+            for name in glob(f"{self._kernel.__name__}-*", root_dir=folder):  # it never raises
+                with suppress(Exception):
+                    arguments = self._read(folder / name)[1].argtypes
+                    if name == self._name(arguments, cpu_target.target_context.codegen()):
+                        return True
+        return False
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:  # addresses in this process
@@ -82,6 +92,13 @@ class KernelCache(NullCache):
         machine = sys.implementation.cache_tag, codegen.magic_tuple(), bool(config.BOUNDSCHECK)
         variant = kernel.__module__, kernel.__qualname__, list(map(_layout, sig)), machine
         return f"{kernel.__name__}-{hashlib.sha256(repr(variant).encode()).hexdigest()[:20]}.nbc"
+
+    def _read(self, path: Path) -> Any:
+        stored = path.read_bytes()
+        digest, contents = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+        if digest != self._digest(contents):
+            raise ValueError(f"{path} is stale or damaged.")
+        return pickle.loads(contents)
 
     def _digest(self, contents: bytes) -> bytes:
         return hashlib.sha256(self._sources + contents).digest()

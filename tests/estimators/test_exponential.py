@@ -2,7 +2,7 @@ import numpy as np
 from numba import njit
 from numpy.testing import assert_array_equal, assert_array_max_ulp
 
-from kinfold.estimators._exponential import exponentiate
+from kinfold.estimators._votes import exponentiate
 
 
 @njit

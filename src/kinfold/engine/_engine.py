@@ -14,8 +14,7 @@ from kinfold._rows import refuse_vanishing_zeros, take_params, take_rows
 from kinfold._threads import blocks
 from kinfold._types import Estimator, Ints, Params
 from kinfold.engine._callbacks import CallbackTasks
-from kinfold.engine._explanation import RouteLog, RoutesTaken
-from kinfold.engine._job import Demands, ScoringJob
+from kinfold.engine._job import Demands, RouteLog, RoutesTaken, ScoringJob
 from kinfold.engine._plan import Planner, Routing, forced_route
 from kinfold.engine._steps import configure, fingerprint
 from kinfold.runtime import Progress, budget, current_executor, warn_once

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from kinfold._compiled import why_no_kernels
 from kinfold._types import Estimator, Params
-from kinfold.engine._explanation import FIT_PER_CANDIDATE, describe
-from kinfold.engine._job import Demands
+from kinfold.engine._job import FIT_PER_CANDIDATE, Demands, describe
 from kinfold.engine._route import Candidate, Claim, Group, Refusal, Route, Template
 from kinfold.engine._steps import configure, fingerprint, take_apart
 from kinfold.engine.routes import ROUTES, FitEachRoute
@@ -123,7 +122,7 @@ class Planner:
         return None, Refusal(f"no route shares work for {name}")
 
     def _outline(self, params: Params) -> Template:
-        """Enough of a candidate to tell its model."""
+        """The candidate without any parameter that a route varies. It shows which model it is."""
         fixed = {n: v for n, v in params.items() if n.rpartition("__")[2] not in self._varied}
         return self._template(fixed)
 

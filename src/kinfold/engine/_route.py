@@ -20,7 +20,7 @@ class Template:
     Cloning an estimator can cost more than scoring a candidate, so candidates share a template.
     """
 
-    params: Params  # kept, so that the identities in their fingerprints stay taken
+    params: Params  # kept alive, since a fingerprint may hold their id()
     estimator: Estimator
     steps: list[Step]
 
@@ -95,7 +95,7 @@ class Route(ABC):
     """An engine has one of each route, so a route may keep work from one job for the next."""
 
     varies: frozenset[str] = frozenset()  # the model's parameters that shared work serves
-    is_missed = False  # whether users count on it, and must be told when it cannot serve
+    is_missed = False  # whether to warn when its candidates must be fitted one by one
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

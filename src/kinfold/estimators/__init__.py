@@ -1,12 +1,16 @@
 """The k-NN estimators: weights, ties and votes."""
 
-from kinfold.estimators._base import NO_PREDICTION, TooFewRowsError, check_points
+from kinfold.estimators._base import (
+    NO_PREDICTION,
+    Influences,
+    TooFewRowsError,
+    check_points,
+    find_influences,
+)
 from kinfold.estimators._classifier import KNeighborsClassifier
-from kinfold.estimators._influences import Influences, find_influences
 from kinfold.estimators._regressor import KNeighborsRegressor
 from kinfold.estimators._rules import Rule, RuleSet, make_rule
-from kinfold.estimators._voters import Voters, index_voters
-from kinfold.estimators._weights import check_row_weights, class_factors
+from kinfold.estimators._voters import Voters, check_row_weights, class_factors, index_voters
 from kinfold.estimators.gaussian import (
     Process,
     dump_process,

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -17,9 +17,8 @@ from kinfold._errors import InputError
 from kinfold._rows import refuse_vanishing_zeros
 from kinfold._threads import map_in_order, thread_count
 from kinfold._types import Array, Data, Floats, Ints
-from kinfold.estimators._rules import Rule, make_rule
-from kinfold.estimators._voters import Voters, index_voters
-from kinfold.estimators._weights import check_row_weights
+from kinfold.estimators._rules import Rule, influences, make_rule
+from kinfold.estimators._voters import Voters, check_row_weights, index_voters
 from kinfold.neighbors import (
     Distance,
     IndexSettings,
@@ -32,7 +31,7 @@ from kinfold.neighbors import (
     resolve_metric,
 )
 
-# scikit-learn settles types and names; `check_points` judges the values.
+# scikit-learn checks types and feature names, and `_check_values` the values.
 _ANY_VALUES = {"accept_sparse": "csr", "ensure_all_finite": False}
 _Use: TypeAlias = Callable[[Neighbours, Voters], Sequence[Array]]
 
@@ -212,3 +211,37 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         tags.input_tags.allow_nan = self.metric == "nan_euclidean"
         return tags
+
+
+class Influences(NamedTuple):
+    """The training rows behind each prediction, and how much weight each had.
+
+    The first four fields have one entry for each listed neighbour: by query, then nearest first.
+    """
+
+    queries: Ints
+    rows: Ints
+    distances: Floats
+    weights: Floats  # a query's add up to 1, with those that are not listed
+    counts: Ints  # each query's neighbours, listed or not
+
+
+def find_influences(model: NeighborsEstimator, X: Floats, limit: int | None = None) -> Influences:
+    """`limit` bounds the list for each query, and so the memory, however many rows tie."""
+    rule = model._rule()
+
+    def describe(found: Neighbours, _: object) -> list[Array]:
+        lists = np.empty(len(found.counts), object)
+        for query, count in enumerate(found.counts):
+            parts = found.rows[query], found.distances[query], influences(rule, found, query)
+            lists[query] = np.column_stack([part[:count][:limit] for part in parts])
+        return [lists, found.counts]
+
+    # Where many rows tie, many queries are equal too.
+    distinct, places = np.unique(X, axis=0, return_inverse=True)
+    lists, counts = (
+        part[places.ravel()] for part in model._gather(distinct, rule.k, describe, merging=False)
+    )
+    rows, distances, weights = np.vstack(list(lists)).T
+    queries = np.repeat(np.arange(len(X)), [len(entries) for entries in lists])
+    return Influences(queries, rows.astype(np.intp), distances, weights, counts)

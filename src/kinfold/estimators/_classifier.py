@@ -11,8 +11,7 @@ from kinfold._errors import InputError
 from kinfold._types import Array, Data, Floats, Params
 from kinfold.estimators._base import NO_PREDICTION, NeighborsEstimator
 from kinfold.estimators._rules import RuleSet
-from kinfold.estimators._voters import Voters
-from kinfold.estimators._weights import class_factors
+from kinfold.estimators._voters import Voters, class_factors
 from kinfold.neighbors import Neighbours
 
 

@@ -1,4 +1,4 @@
-"""What the training rows say, with crowds of identical rows merged.
+"""The training rows' targets and weights, with crowds of identical rows merged.
 
 A query beside a point that is repeated m times has m tied neighbours, so a table of few distinct
 points would take time in proportion to rows². But a crowd of more than k rows only ever *shares*
@@ -7,9 +7,13 @@ rest give their summed weight to one stand-in for each class.
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_class_weight
 
+from kinfold._checks import check_option
 from kinfold._compiled import compiled
 from kinfold._types import Array, Data, Floats, Ints
 from kinfold.neighbors import Distance, IndexSettings, NeighbourIndex, Neighbours, find_crowds
@@ -59,7 +63,7 @@ class Voters:
         return Voters(answers, weights, copies, stand_ins), left
 
     def to_hide(self, own: Ints) -> Ints:
-        """For rows that ask about themselves: what the search must not find. Then `without`."""
+        """For training rows as queries: the row to hide, or -1 if `without` must remove it."""
         own = own.astype(np.int64)
         return own if self.stand_ins is None else np.where(self.stand_ins[own] < 0, own, -1)
 
@@ -87,7 +91,7 @@ def index_voters(
 def _group_sums(values: Floats, sizes: Ints) -> Floats:
     """Each group's sum, then for each value the sum of the others in its group.
 
-    Those before plus those after: subtracting a value would leave a trace of it in the rounding.
+    The others are added up afresh, since subtracting a value would leave a trace in the rounding.
     """
     sums, start = np.empty(len(sizes) + len(values)), 0
     others = sums[len(sizes) :]
@@ -102,3 +106,43 @@ def _group_sums(values: Floats, sizes: Ints) -> Floats:
         sums[group] = before
         start += size
     return sums
+
+
+def check_row_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. "
+            "Give one weight for each row."
+        )
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight holds {weights.min():g}. Use weights of 0 or more.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. Give at least one row a weight above zero.")
+    return weights
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:
+    """What each class's votes are multiplied by.
+
+    `totals` holds each class's summed row weights, in one row per training set. The result has
+    as many rows if it depends on them, and one otherwise.
+    """
+    if not isinstance(class_weight, dict):
+        check_option("class_weight", class_weight, (None, "balanced"), besides="a dict")
+        if class_weight is None:
+            return np.ones((1, len(classes)))
+        return 1 / np.where(totals > 0, totals, 1)
+    factors = compute_class_weight(class_weight, classes=classes, y=classes)
+    if not (np.isfinite(factors) & (factors > 0)).all():
+        raise ValueError(
+            f"class_weight={class_weight!r} is not valid. Use finite weights above 0; to leave "
+            "a class out, drop its rows."
+        )
+    return factors[None]

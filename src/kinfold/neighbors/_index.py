@@ -13,7 +13,6 @@ from kinfold._errors import InputError
 from kinfold._threads import blocks, map_in_order
 from kinfold._types import Data, Floats, Ints
 from kinfold.neighbors._brute import BruteForce
-from kinfold.neighbors._choice import cheapest_algorithm
 from kinfold.neighbors._kd_tree import KDTree
 from kinfold.neighbors._metric import Distance, to_unit_sphere
 from kinfold.neighbors._pairwise import Pairwise
@@ -21,6 +20,7 @@ from kinfold.neighbors._plain import PlainBruteForce, prove_plainly
 from kinfold.neighbors._settle import Neighbours, Queries, Space, TrainMasks, prove_neighbours
 from kinfold.neighbors._shortlists import Algorithm, Shortlists
 from kinfold.neighbors._sklearn_trees import BallTree, Float64Tree
+from kinfold.neighbors._tiles import WIDTH
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 DEEPENING = 4
@@ -31,6 +31,9 @@ _BLOCK_WORK = 1 << 33  # queries × rows × features; a fraction of a second, so
 
 # Positions among the queries asked, and those queries' neighbours.
 Piece: TypeAlias = tuple[Ints, Neighbours]
+_TRIED = 16
+_CACHED_VALUES = 1 << 21
+_PER_VALUE = {2.0: 0.02, 1.0: 0.035, float("inf"): 0.05}
 
 
 class IndexSettings(NamedTuple):
@@ -248,3 +251,29 @@ def _build(
     if search.algorithm == "ball_tree":
         return BallTree(points, power, search.leaf_size)
     return (KDTree if search.algorithm == "kd_tree" else BruteForce)(points, power, threads)
+
+
+def cheapest_algorithm(
+    points: Floats, power: float, n_queries: int, k: int, threads: int
+) -> BruteForce | KDTree:
+    """For `algorithm="auto"`. What a tree saves depends on the data, so it is tried on a few rows.
+
+    Its work is counted, not timed, so the choice is the same on every run. Costs are rough
+    nanoseconds, and `benchmarks/algorithms.py` shows how close they come to the best choice.
+    """
+    n_rows, n_features = points.shape
+    per_value = _PER_VALUE.get(power, 0.1 if power % 0.5 == 0 else 5.0)
+    brute = n_rows * (0.2 + per_value * n_features) + 500
+    building = 200_000 + n_rows * (120 + 11 * n_features)
+    # With many features the tree seldom wins, so the trial must cost less.
+    if n_queries * brute > building * (2 if n_features <= 8 else 10):
+        tree = KDTree(points, power, threads)
+        # Unlike brute force, the tree loads a tile for one query, and from anywhere in memory.
+        loading = 1 if points.size <= _CACHED_VALUES else 2
+        affordable = brute / (20 + n_features * (loading + WIDTH * per_value))
+        tried, depth = points[:: max(1, n_rows // _TRIED)], min(k + 3, n_rows)
+        hopeful = tree.tiles_read(tried[:: _TRIED // 2], depth) < 3 * affordable
+        if hopeful and tree.tiles_read(tried, depth) < affordable:
+            return tree
+        del tree  # so that its memory is used again
+    return BruteForce(points, power, threads)

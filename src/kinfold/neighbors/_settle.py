@@ -48,7 +48,7 @@ class Space(NamedTuple):
 
 
 class Queries(NamedTuple):
-    """Queries that ask from one point are cheapest side by side."""
+    """Queries from the same point share work if they are consecutive."""
 
     points: Floats  # shared by all the queries
     source: Ints  # the row of `points` that a query asks from

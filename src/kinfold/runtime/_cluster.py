@@ -26,7 +26,7 @@ _TASKS_PER_THREAD = 8
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
-        # By identity. The values are kept so that their identities stay taken.
+        # By id(). The values are kept alive, so that no other object gets the same id.
         self._broadcast: dict[int, tuple[str, object]] = {}
 
     @property

@@ -4,7 +4,6 @@ from kinfold.scoring._batch import BatchScores
 from kinfold.scoring._collector import FitOutcome, ScoreCollector, SplitBatch
 from kinfold.scoring._criteria import Criterion, Scoring, classes_tested, is_several, make_criteria
 from kinfold.scoring._metrics import METRICS, Metric
-from kinfold.scoring._positive import default_positive
 from kinfold.scoring._problem import Problem
 from kinfold.scoring._reducer import (
     Measures,
@@ -15,7 +14,13 @@ from kinfold.scoring._reducer import (
     join_scores,
 )
 from kinfold.scoring._replay import METHODS, Replay, Responses, respond
-from kinfold.scoring._scorers import CostScorer, MetricScorer, require_positive, scoring_for
+from kinfold.scoring._scorers import (
+    CostScorer,
+    MetricScorer,
+    default_positive,
+    require_positive,
+    scoring_for,
+)
 from kinfold.scoring._splits import Cells, Fold, Splits, make_splits
 from kinfold.scoring._table import Failure, ScoreTable, Side
 from kinfold.scoring._tallies import SweepMetric, Truth

@@ -57,7 +57,10 @@ class Criterion:
         return scorer if type(scorer) in OWN_SCORERS else self.twin
 
     def recognised(self, problem: Problem) -> "Criterion":
-        """With its `twin`, if it has one. Drop-ins do not ask, and keep scikit-learn's scores."""
+        """With its `twin`, if its scorer equals a known metric.
+
+        The scikit-learn replacements skip this step, and call the scorer.
+        """
         if self.metric is not None:
             return self
         classes = problem.encoded[0].tolist() if problem.encoded else []
@@ -74,7 +77,7 @@ class Criterion:
 
     @property
     def owns(self) -> str | None:
-        """The metric that this scorer's failure spoils. A lone one may return several: None."""
+        """The metric that this scorer's failure spoils, or None for all that a lone one returns."""
         return None if self.name == "score" else self.name
 
     @property

@@ -1,4 +1,4 @@
-"""Predictions made earlier, dressed as an estimator so that any scorer can read them."""
+"""Predictions made earlier, behind an estimator's methods so that any scorer can read them."""
 
 from collections.abc import Callable
 from functools import cached_property

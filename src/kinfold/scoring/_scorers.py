@@ -22,6 +22,7 @@ _OF_LABELS = {
     "precision": metrics.precision_score,
     "recall": metrics.recall_score,
 }
+_NO_AND_YES = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y")]
 
 
 @dataclass(frozen=True)
@@ -149,3 +150,15 @@ def _ranked_scorer(pos_label: Any) -> Any:
         response_method=("decision_function", "predict_proba"),
         pos_label=pos_label,
     )
+
+
+def default_positive(classes: Sequence[Any], counts: Sequence[float]) -> int:
+    """Its place in `classes`: 1, true or yes if they are such a pair, and otherwise the rarer.
+
+    Of two that are equally common, it is the later.
+    """
+    words = [str(label).casefold().removesuffix(".0") for label in classes]
+    for no, yes in _NO_AND_YES:
+        if set(words) == {no, yes}:
+            return words.index(yes)
+    return int(counts[1] <= counts[0])

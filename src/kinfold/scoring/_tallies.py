@@ -20,10 +20,10 @@ class Truth(NamedTuple):
 
     targets: Array  # (cells, outputs) of numbers, or (cells,) of class numbers
     weights: Floats
-    splits: Ints  # to finish, they must ascend from 0
+    splits: Ints  # `finish` needs them to ascend from 0
     classes: Array  # empty for regression
     positive: Any = 1  # the label that a metric of one class is about
-    small: bool = False  # whether the job is, so that NumPy does the kernels' work
+    small: bool = False  # in a small job, NumPy does the kernels' work
 
     def of(self, cells: Ints, splits: Ints) -> "Truth":
         targets = self.targets.take(cells, axis=0)

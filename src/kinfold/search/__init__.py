@@ -7,8 +7,7 @@ inside one.
 """
 
 from kinfold.search._base import BaseSearch
-from kinfold.search._cross_validator import CrossValidator, make_validator
-from kinfold.search._drop_ins import as_kinfold
+from kinfold.search._cross_validator import CrossValidator, as_kinfold, make_validator
 from kinfold.search._grid import GridSearchCV, grid_candidates
 from kinfold.search._guided import GuidedSearchCV
 from kinfold.search._halving import HalvingGridSearchCV
@@ -23,8 +22,7 @@ from kinfold.search._parts import (
 )
 from kinfold.search._random import RandomizedSearchCV
 from kinfold.search._refined import RefinedSearchCV
-from kinfold.search._runs import SearchRun
-from kinfold.search._selection import Selection, choosing_metric
+from kinfold.search._selection import SearchRun, Selection, choosing_metric
 
 __all__ = [
     "BaseSearch",

@@ -29,8 +29,7 @@ from kinfold.search._metadata import (
     warn_of_swapped_in_learners,
 )
 from kinfold.search._parts import SearchMarker, refuse_inner_checkpoints, routing_is_on
-from kinfold.search._runs import SearchRun, Strategy
-from kinfold.search._selection import Selection, choosing_metric, select
+from kinfold.search._selection import SearchRun, Selection, Strategy, choosing_metric, select
 
 
 def _delegated(name: str) -> Any:

@@ -15,7 +15,7 @@ from kinfold._types import Estimator, Params
 from kinfold.engine import HOOKS, CallbackTasks, has_callbacks
 from kinfold.scoring import Problem
 from kinfold.search._parts import routing_is_on
-from kinfold.search._runs import RoundRequest
+from kinfold.search._selection import RoundRequest
 
 
 def callback_router(search: Estimator) -> MetadataRouter | None:

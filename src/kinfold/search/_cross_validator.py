@@ -5,17 +5,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn import model_selection
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from kinfold._errors import InputError
 from kinfold._rows import count_rows
 from kinfold._types import Data, Estimator, Params
-from kinfold.engine import Engine
+from kinfold.engine import Engine, has_callbacks
 from kinfold.runtime import Progress
 from kinfold.scoring import Criterion, Problem, Scoring, Splits, make_criteria, make_splits
-from kinfold.search._drop_ins import as_kinfold, as_kinfold_throughout
 from kinfold.search._failures import nothing_usable, warn_of_failures
+from kinfold.search._grid import GridSearchCV
+from kinfold.search._halving import HalvingGridSearchCV, HalvingRandomSearchCV
 from kinfold.search._history import Round, plain_params
 from kinfold.search._metadata import distribute
 from kinfold.search._nested import (
@@ -26,6 +28,12 @@ from kinfold.search._nested import (
     can_nest,
 )
 from kinfold.search._parts import Part, learners_in, refuse_inner_checkpoints, searches_in
+from kinfold.search._random import RandomizedSearchCV
+
+_DROP_INS = {
+    search.__name__: search
+    for search in (GridSearchCV, RandomizedSearchCV, HalvingGridSearchCV, HalvingRandomSearchCV)
+}
 
 
 @dataclass(frozen=True)
@@ -203,3 +211,21 @@ def _named_after_search(criterion: Criterion, part: Part | None) -> Criterion:
     if own.label is None:  # Kinfold's own scorer, which can score the whole pipeline
         return replace(own, params=criterion.params)
     return replace(own, scorer=criterion.scorer, is_default=True, params=criterion.params)
+
+
+def as_kinfold(estimator: Estimator) -> Estimator:
+    """The drop-in, so that it nests as well. A subclass, or a search with callbacks, stays."""
+    kind = type(estimator)
+    theirs = kind.__name__ in _DROP_INS and kind.__module__.startswith(model_selection.__name__)
+    if theirs and not has_callbacks(estimator):
+        return _DROP_INS[kind.__name__](**estimator.get_params(deep=False))
+    return estimator
+
+
+def as_kinfold_throughout(estimator: Estimator) -> Estimator:
+    """`as_kinfold` for the searches inside pipelines and wrappers too."""
+    estimator = clone(estimator)
+    for part in reversed(searches_in(estimator)):
+        if part.path:
+            estimator.set_params(**{part.path: as_kinfold(part.estimator)})
+    return as_kinfold(estimator)

@@ -8,7 +8,7 @@ from sklearn.model_selection import ParameterGrid
 from kinfold._errors import InputError
 from kinfold._types import Estimator, Folder, Params
 from kinfold.search._base import BaseSearch
-from kinfold.search._runs import RoundRequest, SearchRun, Strategy
+from kinfold.search._selection import RoundRequest, SearchRun, Strategy
 
 
 def grid_candidates(param_grid: Any) -> list[Params]:

@@ -12,8 +12,7 @@ from kinfold._types import Estimator, Folder, Params
 from kinfold.engine import fingerprint
 from kinfold.search._axes import Region, Window, make_regions
 from kinfold.search._base import BaseSearch
-from kinfold.search._runs import RoundRequest, SearchRun, Strategy
-from kinfold.search._selection import guiding_metric
+from kinfold.search._selection import RoundRequest, SearchRun, Strategy, guiding_metric
 
 # The parameters that a route may serve from one fit, and how many values of a distribution it gets.
 _CHEAP = {"n_neighbors": 256, "n_estimators": 16, "max_iter": 16, "alpha": 32, "C": 16}

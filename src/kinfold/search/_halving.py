@@ -10,7 +10,7 @@ from kinfold._types import Estimator, Folder, Params
 from kinfold.search._grid import grid_candidates
 from kinfold.search._halving_rounds import ROWS, HalvingSearch
 from kinfold.search._random import draw_candidates
-from kinfold.search._runs import SearchRun
+from kinfold.search._selection import SearchRun
 
 
 class HalvingGridSearchCV(HalvingSearch):

@@ -15,7 +15,7 @@ from kinfold._types import Bools, Params
 from kinfold.scoring import Fold, ScoreTable, Splits, is_several
 from kinfold.search._base import BaseSearch
 from kinfold.search._history import History, Round
-from kinfold.search._runs import RoundRequest, SearchRun, Strategy
+from kinfold.search._selection import RoundRequest, SearchRun, Strategy
 
 ROWS, SPLITS = "n_samples", "splits"
 _ROUND = "halving-iteration"  # scikit-learn's name, for callbacks

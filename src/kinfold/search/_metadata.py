@@ -146,7 +146,7 @@ def _takes_weights(criterion: Criterion, estimator: Estimator, weights: Any) -> 
     if not criterion.reads_only_predictions:
         function = estimator.score if criterion.is_default else criterion.scorer
         return "sample_weight" in signature(function).parameters
-    # A scorer hides its metric, but the router's two refusals tell whether that takes weights.
+    # A scorer's metric is private. Routing raises one error if it takes weights, another if not.
     try:
         router = make_router("scoring", None, None, (criterion,))
         process_routing(router, "score", sample_weight=weights)

@@ -31,8 +31,7 @@ from kinfold.search._failures import count_fits, warn_of_failures, warn_of_non_f
 from kinfold.search._history import Round
 from kinfold.search._metadata import Metadata
 from kinfold.search._parts import parts_of, routing_is_on
-from kinfold.search._runs import SearchRun
-from kinfold.search._selection import Selection, select, select_each
+from kinfold.search._selection import SearchRun, Selection, select, select_each
 
 _SCORES_BYTES = 1600  # a split's scores and times, for a usual number of candidates
 _INNER_FRACTION = 0.95  # of the work, for the progress bar
@@ -198,7 +197,7 @@ class NestedSearch:
             self.metadata.criteria,
             pool=search.pool,
             error_score=search.error_score,
-            train=search.return_train_score and callable(search.refit),  # else none reads them
+            train=search.return_train_score and callable(search.refit),  # only a rule reads them
             keep=keep,
         )
         random_state = deepcopy(getattr(search, "random_state", None))

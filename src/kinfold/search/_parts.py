@@ -47,7 +47,7 @@ def routing_is_on() -> bool:
 
 
 def uses_groups(cv: Any) -> bool:
-    """scikit-learn's splitters declare it. Anyone else's is given the benefit of the doubt."""
+    """scikit-learn's splitters declare it. Any other splitter is assumed to."""
     if not hasattr(cv, "split"):
         return False
     declared = get_routing_for_object(cv).consumes("split", ["groups"])

@@ -13,7 +13,7 @@ from kinfold._checks import check_count
 from kinfold._types import Estimator, Folder, Params
 from kinfold.engine import fingerprint
 from kinfold.search._base import BaseSearch
-from kinfold.search._runs import RoundRequest, SearchRun, Strategy
+from kinfold.search._selection import RoundRequest, SearchRun, Strategy
 
 _PATIENCE = 1000  # repeats in a row, after which the distributions count as used up
 

@@ -13,8 +13,7 @@ from kinfold._types import Estimator, Folder, Params
 from kinfold.engine import fingerprint
 from kinfold.search._axes import Region, make_regions
 from kinfold.search._base import BaseSearch
-from kinfold.search._runs import RoundRequest, SearchRun, Strategy
-from kinfold.search._selection import guiding_metric
+from kinfold.search._selection import RoundRequest, SearchRun, Strategy, guiding_metric
 
 _Drawn: TypeAlias = tuple[int, Params]  # a region's number, and a candidate from it
 _ATTEMPTS = 10  # draws for each candidate wanted, since some are repeats

@@ -1,27 +1,54 @@
-"""The one way to run a search and choose its winner."""
+"""The one way to run a search: its strategy asks for rounds of scores, and a winner is chosen."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Hashable
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from kinfold._errors import InputError
-from kinfold._types import Params
-from kinfold.engine import CallbackTasks, fingerprint
+from kinfold._types import Ints, Params
+from kinfold.engine import CallbackTasks, Engine, fingerprint
 from kinfold.runtime import Progress
+from kinfold.scoring import ScoreTable, Scoring, Splits
 from kinfold.search._failures import nothing_usable
 from kinfold.search._history import History
 from kinfold.search._one_standard_error import OneStandardError
-from kinfold.search._runs import RoundRequest, SearchRun, Strategy
 
 if TYPE_CHECKING:
     from kinfold.search._base import BaseSearch
 
+
+class RoundRequest(NamedTuple):
+    """One round of a search."""
+
+    candidates: list[Params]
+    splits: Splits
+    fraction: float = 1.0  # of the whole search's work, for the progress bar
+    # For callbacks, if the search goes in rounds. The count includes this one, and may be unknown.
+    round_name: str = ""
+    rounds_left: int | None = None
+
+
+# A strategy yields requests and is sent each one's scores.
+Strategy: TypeAlias = Generator[RoundRequest, ScoreTable, None]
 OpenTasks = Callable[[RoundRequest], CallbackTasks | None]
+
+
+@dataclass
+class SearchRun:
+    """One run of a search, on some rows. Row numbers are those of the engine's table."""
+
+    engine: Engine
+    scoring: Scoring
+    rows: Ints
+    splits: Splits
+    random_state: Any
+    history: History = field(default_factory=History)
+    attributes: Params = field(default_factory=dict)  # for the fitted search
 
 
 @dataclass(frozen=True)

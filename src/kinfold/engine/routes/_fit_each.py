@@ -31,7 +31,7 @@ class FitEachRoute(Route):
         for group in groups:
             job.note(group.route, group.reason, group.members)
         demands, fit_params = job.demands, job.problem.fit_params
-        # What has been unwrapped cannot be put together again for anyone to see.
+        # Unwrapped steps cannot be reassembled, so do not unwrap if the whole model is needed.
         seen_whole = demands.keep_models or demands.why_each_model_is_seen is not None
         seen_whole |= any(c.is_default and bool(c.params) for c in demands.scoring.criteria)
         bundles = []
@@ -47,7 +47,7 @@ class FitEachRoute(Route):
 
 
 def run_fits(bundles: list[list[PlannedFit]], job: ScoringJob, progress: Progress) -> None:
-    """The candidates of a bundle are never parted, since one fit may serve them all."""
+    """A bundle's candidates go to one worker, since one fit may serve them all."""
     collector, wanted = job.collector, job.collector.table.wanted
     together = job.splits.sharing_training_rows()
     dealt = _deal(bundles, len(together), job.executor.processes)

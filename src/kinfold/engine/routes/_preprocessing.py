@@ -11,8 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from kinfold._rows import take_params, take_rows
 from kinfold._types import Array, Data, Estimator, Floats, Ints
-from kinfold.engine._sized_steps import at_full_size, can_be_cut, cut_down
-from kinfold.engine._steps import Step
+from kinfold.engine._steps import Step, at_full_size, can_be_cut, cut_down
 from kinfold.scoring import Fold, Problem, Side
 
 # A side of the split, or by its number the test rows of a split with the same training rows.

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from kinfold._threads import blocks, map_in_order
 from kinfold._types import Array, Bools, Floats, Ints
-from kinfold.estimators._influences import Influences
+from kinfold.estimators._base import Influences
 from kinfold.estimators.gaussian import _kernels as kernels
 from kinfold.estimators.gaussian._learning import Lesson, learn
 from kinfold.estimators.gaussian._regions import Regions

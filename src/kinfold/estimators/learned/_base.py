@@ -12,7 +12,7 @@ from kinfold._errors import InputError
 from kinfold._threads import thread_count
 from kinfold._types import Array, Data, Floats, Ints, Params
 from kinfold.estimators._base import TooFewRowsError
-from kinfold.estimators._weights import check_row_weights
+from kinfold.estimators._voters import check_row_weights
 from kinfold.estimators.learned._coding import TableCoder, as_table
 from kinfold.estimators.learned._examples import as_ranks
 from kinfold.estimators.learned._fitting import CheckedInput, fit_model

@@ -64,7 +64,7 @@ class Condition(NamedTuple):
 
 
 class _PreparedColumns(list[PreparedColumn]):
-    """Tells columns already read from a user's table, which may be a list too."""
+    """A type of its own, to tell these from a user's table that is a list."""
 
 
 class ColumnReader:

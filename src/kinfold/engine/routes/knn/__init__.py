@@ -18,8 +18,8 @@ does not train on. So, in five steps:
 
 `_walk.py` is the loop over steps 1 to 4, and `_route.py` runs it and then the fallback.
 `_candidates.py` reads a candidate's settings, and `_backlog.py` tracks the cells still to do.
-`_kept.py` packs the graph for later passes, and `_stored.py` keeps neighbours for a permutation
-test, in which only the targets change. A *cell* is one test row of one split.
+`_stored.py` keeps neighbours for a permutation test, in which only the targets change. A *cell* is
+one test row of one split.
 
 The inner loops are kernels. Small jobs run them in a few lines of NumPy, which is easier to
 read: `neighbors/_plain.py` for steps 2 and 4, and `estimators/_plain_votes.py` for step 3.

@@ -46,7 +46,7 @@ class Backlog:
     def _available_rows(self) -> Ints:
         splits, weights = self.scores.splits, self.neighbourhood.row_weights
         if any(step.changes == "rows" for step in self.neighbourhood.preprocessing):
-            return np.full(len(splits), np.iinfo(np.int32).max)  # only resampling will tell
+            return np.full(len(splits), np.iinfo(np.int32).max)  # not known before resampling
         if weights.all():
             return splits.train_sizes
         return splits.train_totals(np.zeros(len(weights), int), 1, np.sign(weights))[:, 0]

@@ -35,7 +35,7 @@ RULE_PARAMETERS: frozenset[str] = frozenset(
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """All that decides who a row's neighbours are, and how much say they have before weighting."""
+    """All that decides who a row's neighbours are, and their row and class weights."""
 
     preprocessing: list[Step]
     index: IndexSettings

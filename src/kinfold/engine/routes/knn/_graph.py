@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kinfold._types import Data, Ints
+from kinfold._types import Bools, Data, Ints
 from kinfold.engine._route import Refusal
 from kinfold.engine.routes.columnwise import ColumnwiseTable, Scalings
 from kinfold.engine.routes.knn._bound import bound, place, placing_error
-from kinfold.engine.routes.knn._kept import KeptLists
 from kinfold.engine.routes.knn._masks import SplitSpaces
 from kinfold.estimators import check_points
 from kinfold.neighbors import Distance, IndexSettings, NeighbourIndex, Queries, Shortlists, Space
 from kinfold.scoring import Cells, Problem, Splits
 
 _PILOT_CELLS = 64
+# A floor also holds for every later entry, so one in eight serves nearly as well as all.
+_FLOOR_STEP = 8
 
 
 def _deepest(k: int) -> int:
@@ -168,3 +169,29 @@ class SharedGraph:
             shrink=shrink,
             slack=slack,
         )
+
+
+class KeptLists:
+    """A graph's lists, packed tightly so that later passes need not search again."""
+
+    def __init__(self, n_rows: int, depth: int, floors_are_distances: bool) -> None:
+        """No memory is used until lists are put in."""
+        self._step = 1 if floors_are_distances else _FLOOR_STEP
+        # The last floor is always kept, since it decides whether a list proves anything.
+        self._places = np.append(np.arange(0, depth - 1, self._step), depth - 1)
+        self._rows = np.empty((n_rows, depth), np.min_scalar_type(n_rows))
+        self._floors = np.empty((n_rows, len(self._places)))
+        self.has: Bools = np.zeros(n_rows, bool)
+
+    @property
+    def nbytes(self) -> int:
+        return self._rows.nbytes + self._floors.nbytes
+
+    def put(self, rows: Ints, lists: Shortlists) -> None:
+        self._rows[rows], self._floors[rows] = lists.rows, lists.floors[:, self._places]
+        self.has[rows] = True
+
+    def get(self, rows: Ints) -> Shortlists:
+        repeats = np.diff(self._places, append=self._rows.shape[1])
+        floors = np.repeat(self._floors.take(rows, axis=0), repeats, axis=1)
+        return Shortlists(self._rows.take(rows, axis=0).astype(np.int32), floors)

@@ -36,7 +36,7 @@ def split_spaces(
         scalings = table.fit(splits, masks, threads, small)
         regular &= scalings.regular
         rounding = worst_rounding(table, scalings)
-    # Only now: the scalers above are fitted on rows of weight 0 too.
+    # Rows of weight 0 are no neighbours, but the scalers above are fitted on them too.
     masks.members[:, row_weights == 0] = 0
     return SplitSpaces(
         masks=masks,

@@ -38,7 +38,7 @@ class KnnPredictor:
     rules: list[Rule]
     with_proba: bool
     factors: Floats  # class weights, in one row or one for each split
-    lone_rows: bool  # every split tests one row, which is all that a weights function may see
+    lone_rows: bool  # every split tests one row, so a weights function gets one row at a time
     small: bool
 
     @staticmethod

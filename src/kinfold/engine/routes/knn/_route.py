@@ -59,7 +59,7 @@ class KnnRoute(Route):
 
     def share_work_on_features(self, other: Self) -> None:
         self._points, self._graphs = other._points, other._graphs
-        self._plain_work = np.inf  # this is one run of many
+        self._plain_work = np.inf  # many such runs follow, so the kernels are worth compiling
 
     def claim(self, candidate: Candidate, demands: Demands) -> Claim | Refusal:
         hood, rule = self._neighbourhood(candidate.template), read_rule(candidate)

@@ -110,7 +110,7 @@ def store_neighbours(
 
 
 def _search(groups: list[Group], ks: list[int], problem: Problem, fold: Fold) -> list[Neighbours]:
-    """A real search behind the real preprocessing. Crowds stay unmerged: merging reads targets."""
+    """A real search. Duplicate rows are kept apart, since permutations change their targets."""
     preprocessor = Preprocessor(problem, fold, pairwise=groups[0].common.pairwise, reused=True)
     found = []
     for group, k in zip(groups, ks, strict=True):

@@ -24,7 +24,7 @@ _THREADED_VALUES = 1 << 24  # with fewer, threads would mostly wait for the GIL
 def score_batch(
     scorers: list[BlockScorer], scores: list[BatchScores], job: ScoringJob, progress: Progress
 ) -> Ints:
-    """Either one group, with its table, or several with none. Returns each one's real fits."""
+    """For one group that has a table, or several that have none. Counts each one's real fits."""
     splits, table = scores[0].splits, scorers[0].table
     wanted = [each.wanted.T for each in scores]
     needed = np.flatnonzero(np.hstack(wanted).any(axis=1))

@@ -177,7 +177,7 @@ class BlockScorer:
             work.unsolved &= ~solved
 
     def _as_features(self, X: Data) -> Floats | None:
-        """None for what the real model would treat otherwise: it may refuse it, or work roughly."""
+        """None for input that the real model would refuse, or would solve less precisely."""
         if sparse.issparse(X):
             return None
         try:

@@ -16,8 +16,7 @@ from sklearn.base import clone, is_classifier
 
 from kinfold._threads import blocks
 from kinfold._types import Floats, Params
-from kinfold.engine._explanation import FIT_PER_CANDIDATE
-from kinfold.engine._job import Demands, ScoringJob
+from kinfold.engine._job import FIT_PER_CANDIDATE, Demands, ScoringJob
 from kinfold.engine._route import INVALID, Candidate, Claim, Group, Refusal, Route, Template
 from kinfold.engine.routes._fit_each import FitEachRoute
 from kinfold.engine.routes._preprocessing import sharing_order
