@@ -30,12 +30,17 @@ def between(similarity, a, b):
     )
     smooth[..., : len(mixing)] = smooth[..., : len(mixing)] @ mixing
     d, r = np.abs(rough).sum(axis=2), np.sqrt((smooth**2).sum(axis=2))
-    return similarity.sizes.rough * np.exp(-d) + similarity.sizes.smooth * (1 + r) * np.exp(-r)
+    sizes = similarity.sizes
+    return (
+        sizes.rough * np.exp(-d)
+        + sizes.smooth * (1 + r) * np.exp(-r)
+        + sizes.close * np.exp(-16 * d)
+    )
 
 
 def covariance(similarity, table, weights, groups):
-    rough, smooth, group_noise, noise = similarity.sizes
-    own = noise / weights + 1e-4 * (rough + smooth + group_noise)
+    rough, smooth, close, group_noise, noise = similarity.sizes
+    own = noise / weights + 1e-4 * (rough + smooth + close + group_noise)
     shared = group_noise * (groups[:, None] == groups)
     return between(similarity, table, table) + shared + np.diag(own)
 

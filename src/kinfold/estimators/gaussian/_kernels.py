@@ -17,6 +17,7 @@ from kinfold.neighbors import lanes
 
 WIDTH = lanes.WIDTH
 TILE = 2 * WIDTH
+CLOSENESS = 16.0  # how much faster the close term falls than the rough one
 
 
 def tiled(points: Array) -> Array:
@@ -32,12 +33,12 @@ def compare(
     tiles: Array,
     n_axes: int,
     n_parts: int,
-    of_rough: float,
-    of_smooth: float,
+    sizes: tuple[float, float, float],
     out: Array,
 ) -> None:
     """Write each pair's similarity to `out`, as (points, rows in the tiles or more)."""
-    rough_size, smooth_size = lanes.spread(of_rough), lanes.spread(of_smooth)
+    rough_size, smooth_size = lanes.spread(sizes[0]), lanes.spread(sizes[1])
+    close_size = lanes.spread(sizes[2])
     for tile in range(len(tiles)):
         for i in range(len(points)):
             rough, smooth = _distances(points[i], tiles[tile], n_axes, n_parts)
@@ -46,11 +47,13 @@ def compare(
                 radius = lanes.root(smooth[half])
                 fall = _falling(radius)
                 matern = lanes.add(fall, lanes.multiply(fall, radius))
-                both = lanes.add(
-                    lanes.multiply(rough_size, _falling(rough[half])),
-                    lanes.multiply(smooth_size, matern),
+                far = _falling(rough[half])
+                total = lanes.add(
+                    lanes.multiply(rough_size, far), lanes.multiply(smooth_size, matern)
                 )
-                lanes.store(out, at, both)
+                lanes.store(
+                    out, at, lanes.add(total, lanes.multiply(close_size, _close(rough[half])))
+                )
 
 
 @lean
@@ -59,18 +62,21 @@ def pull(
     tiles: Array,
     n_axes: int,
     n_parts: int,
+    sizes: tuple[float, float, float],
     by_pair: Array,
     pulls: Array,
     slopes: Array,
-) -> tuple[float, float]:
-    """The transpose of `compare`, for points against themselves and with sizes of 1.
+) -> tuple[float, float, float]:
+    """The derivative of `compare`, for points against themselves.
 
     `by_pair` is a loss's derivative by each similarity: symmetric, and 0 in the padding. `slopes`,
-    shaped like `tiles`, gets half the derivative by each value. Returns those by the two sizes.
+    shaped like `tiles`, gets half the derivative by each value. Returns those by the sizes.
     `pulls`, as (2, points, TILE), is working space.
     """
     zero, second = lanes.spread(0.0), len(points) * TILE
-    by_rough_size, by_smooth_size = zero, zero
+    by_rough_size, by_smooth_size, by_close_size = zero, zero, zero
+    rough_size, smooth_size = lanes.spread(sizes[0]), lanes.spread(sizes[1])
+    close_slope = lanes.spread(CLOSENESS * sizes[2])
     for tile in range(len(tiles)):
         others, out = tiles[tile], slopes[tile]
         for i in range(len(points)):
@@ -84,6 +90,12 @@ def pull(
                 by_smooth_size = lanes.add(
                     by_smooth_size, lanes.add(by_smooth, lanes.multiply(by_smooth, radius))
                 )
+                by_close = lanes.multiply(slope, _close(rough[half]))
+                by_close_size = lanes.add(by_close_size, by_close)
+                by_rough = lanes.add(
+                    lanes.multiply(rough_size, by_rough), lanes.multiply(close_slope, by_close)
+                )
+                by_smooth = lanes.multiply(smooth_size, by_smooth)
                 # These are minus the derivatives by the rough distance and by half the smooth one.
                 lanes.store(pulls, i * TILE + half * WIDTH, by_rough)
                 lanes.store(pulls, second + i * TILE + half * WIDTH, by_smooth)
@@ -113,7 +125,7 @@ def pull(
                     smooth_sum = lanes.multiply(smooth_sum, lanes.spread(-0.5))
                 lanes.store(out, at, lanes.subtract(up, down))
                 lanes.store(out, smooth_at, smooth_sum)
-    return lanes.total(by_rough_size), lanes.total(by_smooth_size)
+    return lanes.total(by_rough_size), lanes.total(by_smooth_size), lanes.total(by_close_size)
 
 
 @lean
@@ -154,6 +166,11 @@ def _distances(point: Array, tile: Array, n_axes: int, n_parts: int) -> Any:
         c = lanes.add_where_unequal(c, lanes.add(own, lanes.load(tile, at)), code, left)
         d = lanes.add_where_unequal(d, lanes.add(own, lanes.load(tile, at + WIDTH)), code, right)
     return (a, b), (c, d)
+
+
+@inlined
+def _close(rough: Any) -> Any:
+    return _falling(lanes.multiply(rough, lanes.spread(CLOSENESS)))
 
 
 @inlined

@@ -14,20 +14,20 @@ from kinfold.estimators.learned import Examples, Pieces, as_outputs
 
 _STEPS, _BATCH = 40, 256
 _SMALL_TABLE = 4000  # rows. A longer table gets up to three times the steps
-_RATE = 0.15
+_RATE = 0.2
 _MEAN_MEMORY, _SIZE_MEMORY = 0.8, 0.95  # Adam's
 _BATCHES_PER_SEARCH, _SEARCHED_CELLS = 8, 500_000
-_LOCALITY = 1.0
+_LOCALITY = 2.0  # half the batches come from the largest pool
 _MOST_MIXED = 100  # axes. With more, none mix
-_MIXING = 0.7
-_STRETCH = 0.5
-_FIRST_SIZES = Sizes(rough=0.6, smooth=0.6, group_noise=0.1, noise=0.14)
+_MIXING = 0.7  # how far terms of size 1 move an axis, beside its own length
+_STRETCH = 0.5  # of the distances at the start
+_FIRST_SIZES = Sizes(rough=0.6, smooth=0.6, close=0.05, group_noise=0.1, noise=0.14)
 _FIRST_SHARPNESS = 4.0
 # The prior's precisions: for a term that both distances share, and for each one's own.
 _PART_PRECISIONS, _PIECE_PRECISIONS, _MIXING_PRECISION = (0.5, 1.0, 1.0), (4.0, 8.0, 8.0), 0.5
-_CLASS_CAUTION = 2.0
+_CLASS_CAUTION = 2.0  # the held-out loss is noisier than the likelihood, so its prior is tighter
 _ROWS_PER_PART = 40  # with fewer, the prior is more than twice as tight
-_OPTIMISM = 0.4
+_OPTIMISM = 0.4  # the part of learning's gain that is only fitted noise, as measured on real tables
 _GOLDEN = (sqrt(5) - 1) / 2  # its multiples spread evenly between 0 and 1
 
 
@@ -115,7 +115,7 @@ class _TermSpace:
         self._weights = _STRETCH * np.outer([1 / n_parts, sqrt(3 / n_parts)], start)
         self._mixing_unit = _MIXING / sqrt(max(1, n_mixed))
         grouped = len(np.unique(examples.groups)) < len(examples.groups)
-        self._sizes = np.array(_FIRST_SIZES) * [1, 1, grouped, 1]
+        self._sizes = np.array(_FIRST_SIZES) * [1, 1, 1, grouped, 1]
         self._shapes = (
             (2, 1),
             (3, n_parts),

@@ -120,7 +120,7 @@ def _by_holding_out(
 
 def _by_distances(
     similarity: Similarity, batch: Examples, points: Array, tiles: Array, by_pair: Array
-) -> tuple[Floats, Floats, tuple[float, float]]:
+) -> tuple[Floats, Floats, tuple[float, ...]]:
     """From the derivative by each similarity to those by the weights, mixing and terms' sizes."""
     pieces, mixing, sizes = similarity.pieces, similarity.mixing, similarity.sizes
     n_parts, n_mixed = len(pieces.parts), len(mixing)
@@ -128,10 +128,12 @@ def _by_distances(
     np.add(by_pair, by_pair.T, out=symmetric[:, : len(points)])
     symmetric /= 2
     pulls, slopes = np.empty((2, len(points), kernels.TILE), np.float32), np.zeros_like(tiles)
-    by_terms = kernels.pull(points, tiles, pieces.n_axes, n_parts, symmetric, pulls, slopes)
+    by_terms = kernels.pull(
+        points, tiles, pieces.n_axes, n_parts, sizes[:3], symmetric, pulls, slopes
+    )
     slopes = slopes.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[: len(points)].astype(float)
-    by_rough = 2 * sizes.rough * slopes[:, :n_parts]
-    by_smooth = 2 * sizes.smooth * slopes[:, n_parts : 2 * n_parts]
+    by_rough = 2 * slopes[:, :n_parts]
+    by_smooth = 2 * slopes[:, n_parts : 2 * n_parts]
     unmixed = pieces.values(batch.placed, similarity.weights[1])[:, :n_mixed]
     by_mixing = unmixed.T @ by_smooth[:, :n_mixed]
     by_smooth[:, :n_mixed] = by_smooth[:, :n_mixed] @ mixing.T

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from threadpoolctl import ThreadpoolController
 
 from kinfold._threads import blocks, map_in_order
@@ -147,14 +148,15 @@ class Process:
         with _on_one_thread():
             for region, asked in self._by_region(placed):
                 known, solution = self.regions.rows[region], self._solve(region)
+                tiles, _ = self._laid_out(region)
                 places = similarity.coordinates(self.examples.placed.take(known))
                 for block in blocks(len(asked), _QUERIES):
                     at, some = asked[block], placed.take(asked[block])
-                    alike = similarity.between(similarity.points(some), self._tiles(region))
+                    alike = similarity.between(similarity.points(some), tiles)
                     say = solution.solve(alike[:, : len(known)].T).T
                     best = np.argsort(-np.abs(say), axis=1, kind="stable")[:, :n_listed]
-                    gaps = places[best] - similarity.coordinates(some)[:, None]
-                    rows[at], distances[at] = known[best], np.abs(gaps).sum(axis=2)
+                    apart = cdist(similarity.coordinates(some), places, "cityblock")
+                    rows[at], distances[at] = known[best], np.take_along_axis(apart, best, axis=1)
                     weights[at], counts[at] = np.take_along_axis(say, best, axis=1), len(known)
         queries = np.repeat(np.arange(len(table)), n_listed)
         return Influences(queries, rows.ravel(), distances.ravel(), weights.ravel(), counts)
@@ -182,10 +184,8 @@ class Process:
 
         def jobs() -> Iterator[tuple[Ints, Array, Array]]:
             for region, at in asked:
-                tiles, solved = self._tiles(region), self.solved[region]
-                padded = np.zeros((len(solved), len(tiles) * kernels.TILE), np.float32)
-                padded[:, : solved.shape[1]] = solved
-                yield from ((at[block], tiles, padded) for block in blocks(len(at), 8 * _QUERIES))
+                laid_out = self._laid_out(region)
+                yield from ((at[block], *laid_out) for block in blocks(len(at), 8 * _QUERIES))
 
         def add_up(job: tuple[Ints, Array, Array]) -> None:
             at, tiles, coefficients = job
@@ -220,12 +220,18 @@ class Process:
             regions = Regions.fit(self.lesson.similarity, examples.placed)
         return replace(self, examples=examples, regions=regions, solved={})
 
-    def _tiles(self, region: int) -> Array:
-        if region not in self._known_tiles:
-            placed = self.examples.placed.take(self.regions.rows[region])
-            self._known_tiles[region] = kernels.tiled(self.lesson.similarity.points(placed))
-        return self._known_tiles[region]
+    def _laid_out(self, region: int) -> tuple[Array, Array]:
+        """A solved region's points and coefficients, as the kernels take them."""
+        if region not in self._layouts:
+            placed, solved = (
+                self.examples.placed.take(self.regions.rows[region]),
+                self.solved[region],
+            )
+            padded = np.pad(solved, [(0, 0), (0, -solved.shape[1] % kernels.TILE)])
+            tiles = kernels.tiled(self.lesson.similarity.points(placed))
+            self._layouts[region] = tiles, np.ascontiguousarray(padded)
+        return self._layouts[region]
 
     @cached_property
-    def _known_tiles(self) -> dict[int, Array]:
+    def _layouts(self) -> dict[int, tuple[Array, Array]]:
         return {}

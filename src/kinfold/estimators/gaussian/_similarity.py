@@ -1,9 +1,10 @@
 """How alike two rows' targets are expected to be: the covariance of the process.
 
-It is the sum of two terms, each with its own weight for every piece of every column:
+It is a sum of three terms in two distances, which each have a weight for every piece of a column:
 
     rough    exp(−d), of the Manhattan distance d. It allows steps and sums of columns' effects.
     smooth   (1 + r) exp(−r), of the Euclidean distance r, on axes that may mix. This is Matérn 3/2.
+    close    exp(−16 d). Rows that are nearly the same may share more than the other terms allow.
 
 A training row also has noise of its own, and noise that it shares with its group.
 """
@@ -31,6 +32,7 @@ class Sizes(NamedTuple):
 
     rough: float
     smooth: float
+    close: float
     group_noise: float
     noise: float  # of a row whose weight is 1
 
@@ -38,7 +40,7 @@ class Sizes(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Similarity:
     pieces: Pieces
-    weights: Floats  # as (2, pieces), for the rough and the smooth term
+    weights: Floats  # as (2, pieces), for the rough and the smooth distance
     mixing: Floats  # a square matrix that maps the smooth axes, or as many as it has rows
     sizes: Sizes
 
@@ -60,7 +62,7 @@ class Similarity:
         if out is None:
             out = np.empty((len(points), len(tiles) * kernels.TILE), np.float32)
         n_axes, n_parts = self.pieces.n_axes, len(self.pieces.parts)
-        kernels.compare(points, tiles, n_axes, n_parts, self.sizes.rough, self.sizes.smooth, out)
+        kernels.compare(points, tiles, n_axes, n_parts, self.sizes[:3], out)
         return out
 
     def factor(self, examples: Examples, points: Array, tiles: Array) -> Array:
@@ -68,7 +70,7 @@ class Similarity:
         diagonal = np.arange(len(points))
         for floor in NOISE_FLOORS:
             matrix = self._lower_triangle(points, tiles, examples.groups)
-            noise = self.sizes.noise / examples.weights + floor * sum(self.sizes[:3])
+            noise = self.sizes.noise / examples.weights + floor * sum(self.sizes[:-1])
             matrix[diagonal, diagonal] += noise.clip(max=1e20)
             if factorise(matrix):
                 return matrix
@@ -86,6 +88,6 @@ class Similarity:
         return matrix[:, : len(points)]
 
     def coordinates(self, placed: Placed) -> Floats:
-        """Points whose Manhattan distance sums up both terms, leaving the mixing aside."""
+        """Points whose Manhattan distance sums up both distances, leaving the mixing aside."""
         rough, smooth = self.sizes[:2]
         return self.pieces.coordinates(placed, (rough, smooth) @ self.weights / (rough + smooth))

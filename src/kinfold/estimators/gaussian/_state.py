@@ -23,7 +23,7 @@ def dump_process(process: Process, threads: int) -> Params:
         ],
         "weights": similarity.weights,
         "mixing": similarity.mixing,
-        "sizes": list(similarity.sizes),
+        "sizes": similarity.sizes._asdict(),
         "means": link.means,
         "sharpness": link.sharpness,
         "biases": link.biases,
@@ -52,7 +52,7 @@ def restore_process(state: Params, table: Floats) -> Process:
             for part in state["parts"]
         ]
     )
-    similarity = Similarity(pieces, state["weights"], state["mixing"], Sizes(*state["sizes"]))
+    similarity = Similarity(pieces, state["weights"], state["mixing"], Sizes(**state["sizes"]))
     link = OutputLink(state["means"], state["sharpness"], state["biases"])
     ends = np.cumsum(state["region_sizes"])[:-1]
     rows = np.split(state["region_rows"], ends)
