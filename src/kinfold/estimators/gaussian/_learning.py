@@ -59,7 +59,11 @@ def learn(pieces: Pieces, examples: Examples, rng: np.random.Generator) -> Lesso
     if not np.ptp(examples.groups) or not np.ptp(examples.y):
         return Lesson(*space.model(terms), 0.0)
     precisions = space.precisions(examples.n_independent())
-    n_steps = round(_STEPS * np.clip(sqrt(n_rows / _SMALL_TABLE), 1, 3))
+    # With more parts than rows, the prior leaves little to learn.
+    growth = np.clip(sqrt(n_rows / _SMALL_TABLE), 1, 3) * np.clip(
+        n_rows / len(pieces.parts), 0.4, 1
+    )
+    n_steps = round(_STEPS * growth)
     batches: Iterator[Ints] = iter(())
     for step in range(n_steps):
         similarity, link = space.model(terms)

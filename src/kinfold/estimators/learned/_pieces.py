@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from kinfold._threads import blocks
 from kinfold._types import Array, Bools, Floats, Ints
 
 N_RAMPS = 8
@@ -18,6 +19,7 @@ MAX_LEVELS = 256
 OVERRUN = 0.5  # of an end ramp's width; beyond that, values count as equal
 _MAX_LEVEL_CELLS = 10_000_000  # rows × levels, since the search gives each level an axis
 _LEVELS_ALWAYS_KEPT = 16
+_CELLS_AT_ONCE = 20_000
 
 
 class ColumnPart(NamedTuple):
@@ -80,22 +82,24 @@ class Pieces:
         return self.part_of < self.n_axes
 
     def place(self, table: Floats) -> Placed:
-        shape = len(table), len(self.parts)
-        piece, along = np.zeros(shape, np.uint32), np.ones(shape)
-        for i, part in enumerate(self.parts):
-            cells, marks = table[:, part.column], np.array(part.marks)
-            if part.kind == "gaps":
-                along[:, i] = np.isnan(cells)
-            elif part.kind == "category":
-                level = np.searchsorted(marks, cells).clip(max=len(marks) - 1)
-                piece[:, i] = np.where(marks[level] == cells, level, len(marks))
-            else:
-                cells = np.where(np.isnan(cells), part.fill, cells)
-                piece[:, i] = ramp = np.searchsorted(marks[1:-1], cells)
-                with np.errstate(over="ignore"):
-                    fraction = (cells - marks[ramp]) / np.diff(marks)[ramp]
-                along[:, i] = fraction.clip(-OVERRUN, 1 + OVERRUN)
+        """Parts of a kind go together, so that a single row takes few calls."""
+        piece, along = (
+            np.zeros((len(table), len(self.parts)), np.uint32),
+            np.ones((len(table), len(self.parts))),
+        )
+        marks = self._marks
+        along[:, marks.gaps] = np.isnan(table[:, marks.columns[marks.gaps]])
+        for block in blocks(len(table), _CELLS_AT_ONCE // len(self.parts)):
+            cells = table[block][:, marks.columns]
+            piece[block, marks.numbers], along[block, marks.numbers] = marks.ramps(
+                cells[:, marks.numbers]
+            )
+            piece[block, self.n_axes :] = marks.levels(cells[:, self.n_axes :])
         return Placed(piece + self.bounds[:-1].astype(np.uint32), along)
+
+    @cached_property
+    def _marks(self) -> "_Marks":
+        return _Marks(self.parts)
 
     def below(self, weights: Floats) -> Floats:
         """For each ramp, the summed weight of the earlier ramps of its axis. Pieces come last."""
@@ -141,6 +145,42 @@ class Pieces:
         mean = (whole + np.bincount(piece, along, size)) / len(placed.piece)
         square = (whole + np.bincount(piece, along**2, size)) / len(placed.piece)
         return np.maximum(square - mean**2, 0)
+
+
+class _Marks:
+    """All the parts' knots and codes, as arrays."""
+
+    def __init__(self, parts: list[ColumnPart]) -> None:
+        self.columns = np.array([part.column for part in parts])
+        self.gaps, self.numbers, categories = (
+            np.flatnonzero([part.kind == kind for part in parts])
+            for kind in ("gaps", "number", "category")
+        )
+        self._fills = np.array([parts[i].fill for i in self.numbers])
+        self._knots = np.zeros((len(self.numbers), N_RAMPS + 1))
+        self._inner = np.full((N_RAMPS - 1, len(self.numbers)), np.inf)
+        for i, knots in enumerate(parts[number].marks for number in self.numbers):
+            self._knots[i, : len(knots)], self._inner[: len(knots) - 2, i] = knots, knots[1:-1]
+        # Each category's codes get a stretch of their own in one rising list.
+        codes = [np.array(parts[i].marks) for i in categories]
+        self._beyond = max((own[-1] for own in codes), default=0) + 1
+        self._offsets = (self._beyond + 2) * np.arange(len(codes))
+        self._keys = np.concatenate([*map(np.add, codes, self._offsets), [np.inf]])
+        self._counts = np.array([len(own) for own in codes], int)
+
+    def ramps(self, cells: Floats) -> tuple[Ints, Floats]:
+        """Which ramp each number is on, and how far along it."""
+        cells = np.where(np.isnan(cells), self._fills, cells)
+        ramp = (cells > self._inner[:, None]).sum(axis=0)
+        at = ramp + self._knots.shape[1] * np.arange(len(self._knots))
+        low, high = self._knots.take(at), self._knots.take(at + 1)
+        with np.errstate(over="ignore"):
+            return ramp, ((cells - low) / (high - low)).clip(-OVERRUN, 1 + OVERRUN)
+
+    def levels(self, cells: Floats) -> Ints:
+        keys = np.fmin(cells, self._beyond).clip(min=-1) + self._offsets
+        found, first = np.searchsorted(self._keys, keys), np.cumsum(self._counts) - self._counts
+        return np.where(self._keys[found] == keys, found - first, self._counts)
 
 
 def _cut_number(column: int, cells: Floats, row_weights: Floats) -> list[ColumnPart]:
