@@ -272,6 +272,7 @@ def test_a_released_commands_folder_opens_and_gives_todays_result(command, tmp_p
     folder = shutil.copytree(release / f"{command}-checkpoint", tmp_path / "copy")
     options = {"model": "linear"} if command == "train" else {"k": [3, 9], "repeats": 1}
     options |= {"drop": ["sold", "tier"], "folds": 2}
+    options["types"] = {"rooms": "category"}  # as that release read "4+"
     job = partial(getattr(kinfold, command), release / "training.csv", "price", **options)
     before = contents(folder)
     with warnings.catch_warnings(record=True, action="always") as told:
@@ -282,7 +283,7 @@ def test_a_released_commands_folder_opens_and_gives_todays_result(command, tmp_p
         assert resumed.estimate == pytest.approx(stored["tune-checkpoint"]["estimate"])
     assert contents(folder).items() >= before.items()
     recomputed = len(contents(folder)) > len(before)
-    assert recomputed or command == "tune"
+    assert recomputed == (command == "train")
     assert sum(NOTICE in str(warning.message) for warning in told) == recomputed
 
 
