@@ -21,7 +21,7 @@ def train(
 ) -> Trained:
     """Find the best model for a table, and estimate its score by nested cross-validation.
 
-    Learned k-NN, plain k-NN, a linear model and gradient boosting are tuned and blended, as
+    A Gaussian process, a linear model and gradient boosting are tuned and blended, as
     `AutoRegressor` and `AutoClassifier` do it. All of that is done afresh in each outer split to
     judge it, and once more on all the rows to give the model.
 

@@ -173,9 +173,12 @@ def test_a_family_that_fails_is_reported_and_the_rest_go_on(monkeypatch):
     families = {row["family"]: row for row in result.to_dict()["families"]}
     assert (families["boosting"]["share"], families["boosting"]["estimate"]) == (0, None)
     assert families["linear"]["estimate"] < 0.2
-    knn, blend = families["knn"], result.metrics.loc[result.family_scoring, "estimate"]
-    assert knn["minus_blend"] == pytest.approx(knn["estimate"] - blend)
-    assert knn["minus_blend_low"] < knn["minus_blend"] < knn["minus_blend_high"]
+    other, blend = (
+        families["gaussian-process"],
+        result.metrics.loc[result.family_scoring, "estimate"],
+    )
+    assert other["minus_blend"] == pytest.approx(other["estimate"] - blend)
+    assert other["minus_blend_low"] < other["minus_blend"] < other["minus_blend_high"]
 
 
 def test_a_killed_job_continues_and_threads_change_nothing(tmp_path, monkeypatch):

@@ -10,7 +10,6 @@ from support import people
 
 import kinfold
 from kinfold import AutoClassifier, AutoRegressor
-from kinfold.families import FAMILIES
 
 REPEATS_CROSS_FOLDS = {
     "check_sample_weight_equivalence_on_dense_data": "a repeated row's copies fall in other folds"
@@ -30,7 +29,7 @@ def test_frames_with_text_and_gaps_go_straight_in_and_the_model_pickles():
     X, fresh = people(120), people(1000, seed=1)
     y, truth = X.pop("size"), fresh.pop("size")
     model = AutoClassifier(cv=2).fit(X, y)
-    assert set(model.losses_) == set(FAMILIES)
+    assert set(model.losses_) == {"gaussian-process", "linear", "boosting"}
     assert model.score(fresh, truth) > 0.8
     expected = model.predict_proba(fresh)
     assert_allclose(expected.sum(axis=1), 1)

@@ -60,7 +60,7 @@ class Plan:
 def make_plan(recipe: Recipe, size: TableSize) -> Plan:
     n_folds = recipe.n_folds or default_folds(size.n_rows)
     affordable = _OUTPUTS_TESTED // max(1, size.n_classes)
-    names = families_of(recipe, size.n_rows)
+    names = families_of(recipe)
     return Plan(
         recipe=recipe,
         candidates={name: FAMILIES[name].candidates(size, recipe.haste) for name in names},
@@ -92,9 +92,10 @@ def estimate_seconds(recipe: Recipe, size: TableSize, threads: int) -> float:
     return total / min(threads, k + 1) ** _SPEED_UP
 
 
-def families_of(recipe: Recipe, n_rows: int) -> list[str]:
+def families_of(recipe: Recipe) -> list[str]:
     model = check_model(recipe.model)
-    names = list(FAMILIES if model == "auto" else model)
+    usual = [name for name, family in FAMILIES.items() if family.by_default]
+    names = usual if model == "auto" else list(model)
     if recipe.keep_rows is False:
         names = [name for name in names if not FAMILIES[name].needs_rows]
     if not names:

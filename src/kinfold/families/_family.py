@@ -64,6 +64,7 @@ class Family(ABC):
     """An instance is a fitted model. Its *outputs* are one column of numbers, or probabilities."""
 
     title: ClassVar[str]
+    by_default: ClassVar[bool] = True  # whether it earns its time in the usual blend
     needs_rows: ClassVar[bool] = False  # whether it predicts from the training rows
     holds_out: ClassVar[bool] = False  # whether `held_out` takes the place of trials
 

@@ -86,7 +86,7 @@ def knn_grids(
 
 @dataclass
 class Knn(Family):
-    title, needs_rows = "plain k-NN", True
+    title, by_default, needs_rows = "plain k-NN", False, True
 
     params: Params
     preparation: Preparation

@@ -26,7 +26,7 @@ def _kind(n_classes: int) -> Estimator:
 
 @dataclass
 class LearnedKnn(Family):
-    title, needs_rows = "learned k-NN", True
+    title, by_default, needs_rows = "learned k-NN", False, True
 
     params: Params
     estimator: Estimator

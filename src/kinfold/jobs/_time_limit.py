@@ -48,7 +48,7 @@ class Economy(NamedTuple):
     @classmethod
     def asked(cls, options: TrainOptions, n_rows: int) -> "Economy":
         n_rows = min(n_rows, options.max_rows or n_rows)
-        families = families_of(Recipe(model=options.model, keep_rows=options.keep_rows), n_rows)
+        families = families_of(Recipe(model=options.model, keep_rows=options.keep_rows))
         return cls(families, int(options.folds or default_folds(n_rows)), options.haste, n_rows)
 
     def applied_to(self, options: TrainOptions) -> TrainOptions:

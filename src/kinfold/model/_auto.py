@@ -179,7 +179,7 @@ def _numbered(targets: Targets) -> Targets:
 
 
 class AutoRegressor(RegressorMixin, AutoEstimator):
-    """Tune learned k-NN, plain k-NN, a linear model and gradient boosting, and blend them.
+    """Tune a Gaussian process, a linear model and gradient boosting, and blend them.
 
     It is the model that `kinfold.train` gives for the same frame. `kinfold.evaluate` of this
     estimator is nested, since every choice is made inside `fit`.
@@ -281,7 +281,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
 
 class AutoClassifier(ClassifierMixin, AutoEstimator):
-    """Tune learned k-NN, plain k-NN, a linear model and gradient boosting, and blend them.
+    """Tune a Gaussian process, a linear model and gradient boosting, and blend them.
 
     The probabilities are calibrated. Of two classes, the positive one is predicted where its
     probability reaches a threshold, so with a rare class that need not be the likelier one.
