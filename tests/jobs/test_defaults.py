@@ -173,3 +173,12 @@ def test_only_the_same_job_overwrites_unasked(tmp_path, monkeypatch):
     (out / "result.json").write_text("[]")
     with pytest.raises(InputError, match="unknown origin"):
         kinfold.tune(table, "y", out=out)
+
+
+def test_a_table_entered_twice_gives_the_clean_tables_process():
+    fresh = plain(seed=1).drop(columns="y")
+    once, twice = (
+        kinfold.AutoRegressor("gaussian-process").fit(table.drop(columns="y"), table.y)
+        for table in (plain(80), copies())
+    )
+    assert_allclose(twice.predict(fresh), once.predict(fresh), atol=0.15)  # the noise is 1

@@ -44,6 +44,8 @@ def fit_process(
     seed: int,
 ) -> "Process":
     """`y` is numbers, or places among `n_classes` classes."""
+    units = _groups(len(y), groups, time)
+    distinct, n_copies = _copies(table, y, units)
     weights = np.ones(len(y)) if weights is None else weights / weights.mean()
     classes, centre, spread = np.empty(0, int), 0.0, 1.0
     if n_classes:
@@ -57,11 +59,25 @@ def fit_process(
         _without_tails(table, categorical), np.flatnonzero(categorical).tolist(), weights
     )
     placed = pieces.place(table)
-    examples = Examples(placed, y, len(classes), weights, _groups(len(y), groups, time), None)
+    examples = Examples(placed, y, len(classes), weights, units, None)
     with _on_one_thread():
-        lesson = learn(pieces, examples, np.random.default_rng(seed))
+        lesson = learn(pieces, examples.take(distinct), np.random.default_rng(seed))
         regions = Regions.fit(lesson.similarity, placed)
+    examples = Examples(placed, y, len(classes), weights / n_copies, units, None)
     return Process(lesson, examples, regions, n_classes, classes, centre, spread)
+
+
+def _copies(table: Floats, y: Array, units: Ints) -> tuple[Ints, Ints]:
+    """One row of each set of copies within a unit, and the size of each row's set.
+
+    Copies would teach that there is no noise. So one of them teaches, and they share its weight.
+    """
+    if units.max() + 1 == len(units):
+        return np.arange(len(units)), np.ones(len(units), int)
+    rows = np.ascontiguousarray(np.column_stack([units, y, table]))
+    as_bytes = rows.view(f"V{rows[0].nbytes}").ravel()
+    _, firsts, sets, sizes = np.unique(as_bytes, True, True, True)
+    return np.sort(firsts), sizes[sets]
 
 
 def _without_tails(table: Floats, categorical: Bools) -> Floats:
