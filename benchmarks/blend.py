@@ -3,7 +3,7 @@
     python benchmarks/blend.py FOLDER --cache CACHE --peers default best_quality
 
 The tables, folds and errors are those of accuracy.py. AutoGluon runs on one core and aims at the
-same error. Its default preset has no time limit. With `best_quality` it gets, in each fold, 20
+same error. Its default preset gets 30 s. With `best_quality` it gets, in each fold, 20
 times the processor time that the blend took.
 
 MAPIE wraps the very same fitted blends. It calibrates each fold on the other folds' held-out
@@ -81,11 +81,13 @@ def run_autogluon(X, y, limits):
         metric = make_scorer("brier", brier, optimum=0, greater_is_better=False, needs_proba=True)
 
     def fit_and_predict(number, train, test):
-        best = {"presets": "best_quality", "time_limit": limits[number]} if limits else {}
+        preset = {"time_limit": 30}
+        if limits:
+            preset = {"presets": "best_quality", "time_limit": limits[number]}
         # It reads the wall clock, on which a busy machine would cheat it.
         with tempfile.TemporaryDirectory() as folder, mock.patch("time.time", time.process_time):
             model, started = TabularPredictor(y.name, task, metric, folder, 0), time.process_time()
-            model.fit(X.join(y).iloc[train], num_cpus=1, dynamic_stacking=False, **best)
+            model.fit(X.join(y).iloc[train], num_cpus=1, dynamic_stacking=False, **preset)
             took = time.process_time() - started
             predict = model.predict_proba if is_classes(y) else model.predict
             return pd.DataFrame(predict(X.iloc[test])), took
