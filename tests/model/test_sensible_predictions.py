@@ -48,6 +48,15 @@ def test_a_skewed_target_is_modelled_in_logs_without_bias():
     assert model.predict(X[1500:]).mean() == pytest.approx(y[1500:].mean(), rel=0.06)
 
 
+def test_counts_with_zeros_are_modelled_in_roots_without_bias():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(2000, 2))
+    y = rng.poisson((X @ [8, 4]) ** 2 / 2 * (X[:, 0] > 0.02)).astype(float)
+    model = AutoRegressor("linear").fit(X[:1000], y[:1000])
+    assert model.best_params_["linear"]["target"] == "in roots"
+    assert model.predict(X[1000:]).mean() == pytest.approx(y[1000:].mean(), rel=0.03)
+
+
 def test_a_skewed_sum_stays_out_of_logs():
     X = np.random.default_rng(0).lognormal(size=(300, 2))
     assert "target" not in AutoRegressor("linear").fit(X, X.sum(axis=1)).best_params_["linear"]

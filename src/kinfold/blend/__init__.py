@@ -3,7 +3,7 @@
 _plan     what is asked, and the candidates and folds that follow from the table's size
 _folds    each split's inner folds, laid out so that splits share fits
 _guard    bounds wild values and fills first-seen blanks, between the encoders and the families
-_target   a numeric target in logs, or without its trend
+_target   a numeric target in roots or logs, or without its trend
 _trials   one fit's held-out outputs, and the choice that a split makes by them
 _fit      one split's `Blend`, with `_ranges` for numbers and `_probabilities` for classes
 _splits   all of that for every split and for all the rows, with `_importance`

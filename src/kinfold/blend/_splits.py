@@ -52,10 +52,10 @@ _CELLS_AT_ONCE = 20_000_000
 _PROCEDURE = ("blend", "families", "columns", "estimators")  # the packages that define a result
 # The form of the target is chosen by a quick model, on few enough rows to cost little.
 _SCOUTS: dict[str, list[Params]] = {
-    "boosting": [{"num_leaves": 12, "learning_rate": 0.25, "n_rounds": 40}],
+    "boosting": [{"num_leaves": 8, "learning_rate": 0.3, "n_rounds": 25}],
     "linear": [{"alpha": 100.0}, {"alpha": 1.0}],
 }
-_ROWS_SCOUTED = 3000
+_ROWS_SCOUTED = 2000
 
 
 class SplitRecord(NamedTuple):

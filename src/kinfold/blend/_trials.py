@@ -90,7 +90,7 @@ def choose(
 ) -> Choice:
     """The candidate with the least squared error, from each inner fold's `outputs`."""
     held_out, factors = np.concatenate(outputs, axis=1), np.ones(len(candidates))
-    if form.logs:
+    if form.scale != "plain":
         factors = bias_factors(held_out, tested)
     ideal, weights = tested.ideal, tested.weights
     squares = [

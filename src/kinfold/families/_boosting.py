@@ -22,7 +22,7 @@ from kinfold.families._family import Cost, Family, FitSettings, Rows, TableSize,
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1000, 60
 _MOST_TREES = 3000  # with several classes, a round grows one for each
 _STEP = 1.2  # from one candidate's rounds to the next one's
-_PATIENCE = 20  # rounds without a gain
+_PATIENCE, _LEAST_GAIN = 20, 5e-4  # rounds without a gain, and the part of the error that is one
 _SOON = 150  # trees. A model that stops before is fitting noise, and smaller trees may suit
 _SMALL_TREE = 4  # leaves
 _CELLS_PER_THREAD = 100_000
@@ -220,7 +220,7 @@ class _Watch:
         if self._done <= self.best + max(_PATIENCE, (_STEP - 1) * self.best):
             self._sums = self._sums + growth.sums(self._features, self._done, n_rounds)
             self._outputs, self._done = growth.units.outputs(self._sums), n_rounds
-            if (loss := self._targets.loss(self._outputs)) < self._least:
+            if (loss := self._targets.loss(self._outputs)) < (1 - _LEAST_GAIN) * self._least:
                 self._least, self.best = loss, n_rounds
         return self._outputs
 

@@ -42,7 +42,7 @@ class Preparation:
     ) -> Self:
         """From `most_levels` levels on, a category's rarest share its last indicator."""
         numbers = X[:, ~categorical]
-        fills = np.array([_median(column) for column in numbers.T])
+        fills = _medians(numbers)
         centres, scales = _centres_and_scales(np.where(np.isnan(numbers), fills, numbers), scaling)
         axes = [_axes(codes, most_levels) for codes in X[:, categorical].T]
         return cls(categorical, fills, centres, scales, axes)
@@ -80,9 +80,11 @@ class Preparation:
         return cls(*(state[key] for key in keys))
 
 
-def _median(values: Floats) -> float:
-    present = values[~np.isnan(values)]
-    return float(np.median(present)) if len(present) else 0.0
+def _medians(numbers: Floats) -> Floats:
+    """Of each column, or 0 if it is empty. NumPy's `nanmedian` loops over the columns."""
+    ordered, counts = np.sort(numbers, axis=0), np.count_nonzero(~np.isnan(numbers), axis=0)
+    middles = np.take_along_axis(ordered, np.stack([(counts - 1) // 2, counts // 2]), axis=0)
+    return np.nan_to_num(middles.mean(axis=0))
 
 
 def _centres_and_scales(numbers: Floats, scaling: str) -> tuple[Floats, Floats]:
