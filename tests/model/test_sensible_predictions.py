@@ -73,6 +73,13 @@ def test_a_wild_cell_has_a_bounded_pull_in_training_and_in_use():
     assert (np.abs(wild - y.mean()) < 1.5 * np.ptp(y)).all()
 
 
+def test_a_wild_cell_does_not_flatten_its_column_in_tune():
+    X, y = linear_rows(150, 0)
+    clean = kinfold.tune(X.assign(y=y), "y", repeats=1, k=[5])
+    X.loc[7, "a"] = 99999
+    assert kinfold.tune(X.assign(y=y), "y", repeats=1, k=[5]).estimate < 1.1 * clean.estimate
+
+
 @pytest.mark.parametrize(
     ("values", "expected"),
     [

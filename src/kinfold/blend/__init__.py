@@ -11,6 +11,7 @@ _splits   all of that for every split and for all the rows, with `_importance`
 
 from kinfold.blend._blend import Blend, Member, Prediction, failure_caveat
 from kinfold.blend._folds import SHARING_PAYS, default_folds, make_splitter
+from kinfold.blend._guard import without_wild_values
 from kinfold.blend._importance import importance_frame, loss_title
 from kinfold.blend._plan import (
     MOST_HASTE,
@@ -46,4 +47,5 @@ __all__ = [
     "importance_frame",
     "loss_title",
     "make_splitter",
+    "without_wild_values",
 ]

@@ -98,6 +98,12 @@ class Guard:
         return cls(*(state[key] for key in keys))
 
 
+def without_wild_values(X: Floats, categorical: Bools) -> Floats:
+    """For `tune`, whose rows are prepared once for all splits. It reads no target."""
+    lows, highs = np.transpose([usual_span(values) for values in X.T])
+    return np.where(~categorical & ((lows > X) | (highs < X)), np.nan, X)
+
+
 def _find_clock(rows: Rows) -> int | None:
     """The first feature that rises when the time does, and only then."""
     time = rows.targets.time

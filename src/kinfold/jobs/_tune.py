@@ -10,7 +10,7 @@ import pandas as pd
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Params
-from kinfold.blend import Blend, Member
+from kinfold.blend import Blend, Member, without_wild_values
 from kinfold.columns import Encoders, Text
 from kinfold.families import Knn, Preparation, Rows
 from kinfold.inference import Evaluator, compare_on, evaluate_on
@@ -50,7 +50,8 @@ def _tune(job: Job, options: TuneOptions, compare: bool) -> Tuned:
     encoders = Encoders.plain(data.table)
     if not encoders.features:
         raise InputError(f"No column is left to predict from, besides {spell('time')}.")
-    rows = Rows(encoders.encode(data.table), encoders.categorical, data.targets)
+    X = without_wild_values(encoders.encode(data.table), encoders.categorical)
+    rows = Rows(X, encoders.categorical, data.targets)
     preparation = Preparation.fit(rows.X, rows.categorical, options.scaling, MOST_LEVELS)
 
     outer, inner = splitters(data, options, _COMPARISON_REPEATS if compare else 10)
