@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kinfold.estimators import dump_process, fit_process, restore_process
-from kinfold.estimators.gaussian import _learning, _regions
+from kinfold.estimators.gaussian import _learning, _regions, _solving
 from kinfold.estimators.gaussian._loss import loss_and_slopes
 
 CATEGORICAL = np.array([False, False, False, True, True])
@@ -105,7 +105,8 @@ def test_predictions_and_influences_are_the_references(kind, n_classes):
 
 @pytest.mark.parametrize("n_classes", [0, 3])
 @pytest.mark.parametrize("folds", ["shuffled", "sampled", "by group", "across groups", "forward"])
-def test_held_out_predictions_are_those_of_a_refit(folds, n_classes):
+def test_held_out_predictions_are_those_of_a_refit(folds, n_classes, monkeypatch):
+    monkeypatch.setattr(_solving, "_STRIP", 64)
     X, y = make_table(200, n_classes)
     given = extras(
         {"shuffled": "plain", "sampled": "weights", "forward": "time"}.get(folds, "groups"), 200

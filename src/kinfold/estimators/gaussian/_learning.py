@@ -24,7 +24,7 @@ _STRETCH = 0.5  # of the distances at the start
 _FIRST_SIZES = Sizes(rough=0.6, smooth=0.6, close=0.05, group_noise=0.1, noise=0.14)
 _FIRST_SHARPNESS = 4.0
 # The prior's precisions: for a term that both distances share, and for each one's own.
-_PART_PRECISIONS, _PIECE_PRECISIONS, _MIXING_PRECISION = (0.5, 1.0, 1.0), (4.0, 8.0, 8.0), 0.5
+_PART_PRECISIONS, _PIECE_PRECISIONS, _MIXING_PRECISION = (0.5, 1.0, 1.0), (8.0, 12.0, 12.0), 0.5
 _CLASS_CAUTION = 2.0  # the held-out loss is noisier than the likelihood, so its prior is tighter
 _ROWS_PER_PART = 40  # with fewer, the prior is more than twice as tight
 _OPTIMISM = 0.4  # the part of learning's gain that is only fitted noise, as measured on real tables

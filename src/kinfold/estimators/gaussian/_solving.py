@@ -3,13 +3,15 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve
 
+from kinfold._threads import blocks
 from kinfold._types import Array, Ints
 from kinfold.estimators.gaussian import _kernels as kernels
-from kinfold.estimators.gaussian._lapack import factorise, invert
+from kinfold.estimators.gaussian._lapack import factorise, invert, solve
 from kinfold.estimators.gaussian._similarity import Similarity
 from kinfold.estimators.learned import Examples
+
+_STRIP = 512  # rows of the inverse factor that are copied at a time
 
 
 class ExactSolution:
@@ -21,18 +23,21 @@ class ExactSolution:
 
     def solve(self, amounts: Array) -> Array:
         """The inverse of the covariance, times `amounts`. Only until `errors_without` is used."""
-        return _solve(self._factor, amounts)
+        return solve(self._factor, amounts)
 
     def errors_without(self, rows: Ints) -> Array:
-        """Those rows' errors when only the others are known, if they share no group.
+        """These rising rows' errors when only the others are known, if they share no group.
 
         With A the inverse of the covariance, they are A[rows, rows]⁻¹ coefficients[rows].
         """
-        columns = self._inverse_factor.take(rows, axis=1)
-        block = columns.T @ columns
+        block = np.zeros((len(rows), len(rows)), np.float32)
+        for strip in blocks(len(self.coefficients), _STRIP):
+            n = np.searchsorted(rows, strip.stop)  # the later columns are 0 in this strip
+            columns = self._inverse_factor[strip].take(rows[:n], axis=1)
+            block[:n, :n] += columns.T @ columns
         if not factorise(block):
             raise ArithmeticError("the held-out rows' covariance cannot be factorised")
-        return _solve(block, self.coefficients[rows])
+        return solve(block, self.coefficients[rows])
 
     @cached_property
     def _inverse_factor(self) -> Array:
@@ -41,7 +46,3 @@ class ExactSolution:
         del self._factor
         invert(factor)
         return factor
-
-
-def _solve(factor: Array, amounts: Array) -> Array:
-    return cho_solve((factor.T, False), amounts.astype(np.float32), check_finite=False)
