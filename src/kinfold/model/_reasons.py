@@ -22,7 +22,7 @@ _N_BACKGROUND = 32
 _LEAST_GROUP = 4  # training rows behind a background row
 _DRAWN = 3  # of those, for each column. Fewer would weaken correlations, and more invent them
 _SAMPLED = 2048  # training rows that the groups are made from
-_PREDICTIONS = 240  # about, for each row
+_PREDICTIONS = 320  # about, for each row
 _SKETCH_ORDERS = 8  # for each background row
 _CELLS_AT_ONCE = 2_000_000
 _MARGIN = 0.001  # that keeps log odds finite
@@ -96,9 +96,8 @@ class Reasons:
             half = rng.permuted(np.tile(np.arange(n_columns), ((n_walks + 1) // 2, 1)), axis=1)
             return np.stack([half, n_columns - 1 - half], axis=1).reshape(-1, n_columns)[:n_walks]
 
-        n_walks = 2 * max(1, round(_PREDICTIONS / (2 * n_columns)))
-        if n_walks > 0.9 * n_starts:  # nearly enough for an order and its reverse from each
-            n_walks = 2 * n_starts
+        # At most an order and its reverse from each start.
+        n_walks = int(np.clip(2 ** np.round(np.log2(_PREDICTIONS / n_columns)), 2, 2 * n_starts))
         self._turns = turns(n_walks)
         self._sketch_turns = turns(n_starts * _SKETCH_ORDERS)
         self._link, self._parts = self._fit_background(turns(n_starts * n_starts))

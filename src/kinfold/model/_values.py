@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kinfold._types import Floats
-from kinfold.columns import Column, Encoders, Feature, Number, Quantity
+from kinfold.columns import MISSING, Column, Encoders, Feature, Number, Quantity
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _LONGEST = 40  # characters of a value within a sentence
@@ -19,7 +19,7 @@ def is_readable(column: Column, feature: Feature) -> bool:
 
 def feature_text(column: Column, feature: Feature, value: float) -> str:
     """Of a readable feature."""
-    if np.isnan(value) or (feature.is_category and value < 0):
+    if np.isnan(value) or (feature.is_category and value == MISSING):
         return "blank"
     if feature.part == "weekday":
         return _WEEKDAYS[int(value)]
