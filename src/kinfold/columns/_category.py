@@ -50,8 +50,10 @@ class Levels(NamedTuple):
     @classmethod
     def of(cls, cells: RawColumn, absent: Bools, texts: Array | None = None) -> Self:
         """In order of appearance. `texts` stand in for the cells' own."""
-        codes = np.full(len(absent), MISSING)
-        codes[~absent], names = pd.factorize((cells.texts if texts is None else texts)[~absent])
+        texts, codes = cells.texts if texts is None else texts, np.full(len(absent), MISSING)
+        names = texts[~absent]
+        # pandas takes longer to start than one row takes to predict.
+        codes[~absent], names = pd.factorize(names) if len(names) > 1 else (0, names)
         return cls(names.tolist(), codes[cells.codes])
 
     def used_by(self, rows: Ints | slice) -> list[str]:

@@ -166,7 +166,7 @@ class Checked(Printable):
         band = max(self.bands, key=lambda b: (b.is_off, b is whole, abs(b.actual - b.expected)))
         rows = "all rows" if band is whole else f"{band.n_rows:,} rows of like probability"
         return (
-            f"{'hold' if self.probabilities_hold else 'do not hold'}: of {rows}, "
+            f"{'hold, within chance' if self.probabilities_hold else 'do not hold'}: of {rows}, "
             f"{band.expected:.1%} were expected to be {self.event}, and {band.actual:.1%} were"
         )
 

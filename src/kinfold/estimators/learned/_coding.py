@@ -73,6 +73,8 @@ class TableCoder:
 
 def as_table(X: Data) -> Data:
     """A frame as it is, and anything else as a two-dimensional array."""
+    if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size:
+        return X
     if nw.dependencies.is_into_dataframe(X):
         if 0 in X.shape:
             raise InputError(f"X has shape {X.shape}. It needs at least one row and one column.")
@@ -128,6 +130,8 @@ def _all_of_kind(cells: Array, kind: Any) -> bool:
 
 
 def _numbers(column: _InputColumn) -> Floats:
+    if column.cells.dtype == float and not np.count_nonzero(np.isinf(column.cells)):
+        return column.cells
     cells, missing = column.cells, pd.isna(column.cells)
     if cells.dtype.kind in "mM":
         origin = np.datetime64(0, "s") if cells.dtype.kind == "M" else np.timedelta64(0, "s")

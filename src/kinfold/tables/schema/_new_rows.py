@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError
 from kinfold._types import Array
@@ -110,9 +112,9 @@ class NewRows:
     def _parse(self, column: Column, cells: RawColumn) -> Array:
         values, name = column.parse(cells), column.name
         strange = column.is_strange(values)
-        self._n_missing[name] += int(column.is_missing(values).sum())
-        self._n_strange[name] += int(strange.sum())
-        if strange.any() and name not in self._examples:
+        self._n_missing[name] += np.count_nonzero(column.is_missing(values))
+        self._n_strange[name] += np.count_nonzero(strange)
+        if self._n_strange[name] and name not in self._examples:
             row, table = int(strange.argmax()), cells.table
             self._examples[name] = f"{cells.text(row)[:80]!r} at {table.unit} {table.lines[row]}"
         for caveat in cells.caveats:
@@ -132,7 +134,7 @@ class NewRows:
             if count := self._n_strange[name]:
                 how_many = f"{count:,} of {self._n_rows:,} rows"
                 yield column.strange_caveat(how_many, self._examples[name])
-            if self._n_missing[name] == self._n_rows:
+            if self._n_missing[name] == self._n_rows > 1:
                 yield Caveat(
                     "empty_column", f"{name!r} is missing in every row, so it plays no part."
                 )
