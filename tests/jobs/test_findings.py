@@ -66,7 +66,7 @@ def test_subgroups_are_scored_and_the_worse_one_is_named(priced):
     mines = found[found["column"] == "mine"].set_index("value")
     assert_allclose(mines["estimate"], relative.mean())
     assert mines["n_rows"].tolist() == relative.size().tolist()
-    assert_allclose(mines["high"] - mines["low"], 2 * 2.05 * relative.sem(), rtol=0.3)
+    assert_allclose(mines["high"] - mines["low"], 2 * 2.05 * 2**0.5 * relative.sem(), rtol=0.3)
     assert mines["worse"].tolist() == [False, False, True]
     assert found[found["column"] == "carat"]["n_rows"].sum() == 600
     assert (priced.weak_spot.column, priced.weak_spot.value) == ("mine", "c")

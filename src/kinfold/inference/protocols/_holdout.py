@@ -13,8 +13,8 @@ from sklearn.utils import get_tags
 from kinfold._checks import check_between, check_level, check_option
 from kinfold._errors import InputError
 from kinfold._rows import count_rows, take_params, take_rows
-from kinfold._types import Data, Estimator, Floats, Ints, Params
-from kinfold.inference._design import number_groups
+from kinfold._types import Data, Estimator, Ints, Params
+from kinfold.inference._design import effective_rows, number_groups
 from kinfold.inference._predictions import (
     KeptPredictions,
     baseline_scores,
@@ -153,11 +153,10 @@ def hold_out(model: Estimator, setup: Setup, interval: str, level: float) -> dic
     for criterion in criteria:
         scores = _score(model, criterion, predictions, procedure.scores_groups)
         independent = setup.groups is None or procedure.scores_groups
-        if setup.weights is not None:
-            scores = replace(scores, row_scores=_weighted_rows(criterion, predictions))
-            interval = "bootstrap_t" if independent and scores.row_scores is not None else "auto"
         method = _choose(interval, scores, criterion.metric, independent)
-        low, high = scores.scale.clip(*_limits(method, scores, units, level, setup.seed))
+        limits = _weighted_limits(criterion, predictions, scores, level) if independent else None
+        method = "doubled_wald" if limits else method
+        low, high = scores.scale.clip(*limits or _limits(method, scores, units, level, setup.seed))
         # The constant is fitted on the test rows, so it is harder to beat than a trained one.
         baseline = baseline_scores(criterion, predictions, pooled=False)
         caveats = [
@@ -248,14 +247,20 @@ def _score(
     return replace(scores, rescore=scores.rescore or partial(scores_where_defined, ask_the_model))
 
 
-def _weighted_rows(criterion: Criterion, predictions: KeptPredictions) -> Floats | None:
-    """Scores whose plain mean is the weighted one, and varies from sample to sample as it does."""
-    function = criterion.metric.row_scores if criterion.metric else None
-    if (own := predictions.per_row(replace(criterion, params={}), function)) is None:
+def _weighted_limits(
+    criterion: Criterion, predictions: KeptPredictions, scores: Scores, level: float
+) -> list[float] | None:
+    """For a weighted mean over rows. A sample usually lacks its share of heavy rows with large
+    errors, so that a bootstrap covers about 90% for 95%. Hence the doubled variance."""
+    weights, metric = criterion.params.get("sample_weight"), criterion.metric
+    if weights is None or metric is None:
         return None
-    weights = criterion.params["sample_weight"]
+    if (own := predictions.per_row(replace(criterion, params={}), metric.row_scores)) is None:
+        return None
     mean = np.average(own, weights=weights)
-    return mean + weights / weights.mean() * (own - mean)
+    estimate = _formulas.row_wald(mean + weights / weights.mean() * (own - mean), inflation=2)
+    limits = scores.scale.shaped(estimate, level, effective_rows(predictions.rows, weights))
+    return [scores.from_row_scale(limit) for limit in limits]
 
 
 def _choose(interval: str, scores: Scores, metric: Metric | None, independent: bool) -> str:

@@ -56,7 +56,8 @@ def score_subsets(
         found = found._replace(estimate=float(scores[0]))
         if n_blocks < _FEWEST_BLOCKS or not np.isfinite(scores).all():
             return found
-        error = float(np.sqrt((n_blocks - 1) * scores[1:].var()))
+        # Doubled, as for other pooled scores: the jackknife does not see the models vary.
+        error = float(np.sqrt(2 * (n_blocks - 1) * scores[1:].var()))
         estimate = Estimate(found.estimate, error, n_blocks - 1)
         labels = None if predictions.labels is None else predictions.labels[own]
         scale = scale_of(criterion.metric, labels, scores)

@@ -112,8 +112,8 @@ class NewRows:
     def _parse(self, column: Column, cells: RawColumn) -> Array:
         values, name = column.parse(cells), column.name
         strange = column.is_strange(values)
-        self._n_missing[name] += np.count_nonzero(column.is_missing(values))
-        self._n_strange[name] += np.count_nonzero(strange)
+        self._n_missing[name] += int(np.count_nonzero(column.is_missing(values)))
+        self._n_strange[name] += int(np.count_nonzero(strange))
         if self._n_strange[name] and name not in self._examples:
             row, table = int(strange.argmax()), cells.table
             self._examples[name] = f"{cells.text(row)[:80]!r} at {table.unit} {table.lines[row]}"
