@@ -173,3 +173,13 @@ def test_tune_takes_names_as_categories_and_no_free_text():
     assert len(result.model.predict(frame.drop(columns="said"))) == 120
     with pytest.raises(InputError, match="'review' is free text, which only `train` reads"):
         kinfold.tune(REVIEWS, "score")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "texts", [list("abcdefghijkl"), ["same"] * 11 + [None], ["...", "\ud800"] * 6]
+)
+def test_texts_with_nothing_to_learn(texts):
+    column, values = column_and_values(pd.Series(texts, dtype=object))
+    encoder, X = column.fit_encoder(values, Targets(np.ones(12), 0))
+    assert not np.nan_to_num([X, encoder.encode(values)])[..., -1].any()

@@ -115,3 +115,8 @@ def test_rows_with_gaps_are_no_notes(write, frame):
         assert len(read_new(clean, write("\n".join(lines_of(frame) + last)))[0]) == len(frame) + 1
     with pytest.raises(InputError, match="has 2 cells, not 4"):
         read(write("\n".join([*lines_of(frame), "North,20"])), "y")
+
+
+def test_an_empty_line_after_every_row(write):
+    frame = sales(24).assign(sold=["5", "<5", "6"] * 8, y=["a", "b"] * 12).drop(columns="year")
+    assert_clean(write("\r\r\n".join([*lines_of(frame), "Source: us"])), frame)

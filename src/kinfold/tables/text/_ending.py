@@ -32,7 +32,7 @@ _RULE = re.compile(r"([-=_*`~])\1{2,}")
 _TOTAL = re.compile(
     r"((grand |sub-? ?)?totals?( \(.*\))?|sum|summe|gesamt|average|mean):?", re.IGNORECASE
 )
-_TOTAL_OF = re.compile(r"(.* )?(sub-?)?total\b.*", re.IGNORECASE)  # East Total, Total for 2023
+_TOTAL_OF = re.compile(r"(.{,30} )?(sub-?)?total\b.{,30}", re.IGNORECASE)  # as East Total
 
 
 class Ending:
@@ -44,7 +44,9 @@ class Ending:
         self._header = header.cells if header and width > 1 else None
         self._width, self._reading, self._facts = width, reading, reading.facts
         self._is_wide = any(filled_cells(record) > 1 for record in first[:_FEWEST_ADDED])
-        unbroken = takewhile(lambda r: not r.after_gap, first[1:_SAMPLED_ROWS])
+        # Some programs put an empty line after every row.
+        self._is_spaced = all(record.after_gap for record in first[:_FEWEST_ADDED])
+        unbroken = takewhile(lambda r: self._is_spaced or not r.after_gap, first[1:_SAMPLED_ROWS])
         self._sample = [*first[:1], *takewhile(self._is_whole, unbroken)]
         self._remarks: list[Record] = []  # since the last row
         self._total_labels: set[tuple[str, str]] = set()  # with their columns, in earlier chunks
@@ -53,6 +55,8 @@ class Ending:
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
         """Remarks are held back. If no row follows them, they were notes."""
         for record in records:
+            if self._is_spaced:
+                record = record._replace(after_gap=False)
             is_kept = record.line in self._reading.options.keep_lines
             if not is_kept and self._repeats_header(record):
                 if self._remarks or record.after_gap:
