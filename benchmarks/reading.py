@@ -110,7 +110,7 @@ def measure_here(reader, path):
         if reader == "pandas":
             pd.read_csv(path)
         else:
-            options = ColumnOptions()
+            options = ColumnOptions(split="shuffled")  # choosing a split would fit a model
             make_dataset(read_table(path, options, "x0"), "x0", options)
     except ValueError as error:
         refusal = str(error)

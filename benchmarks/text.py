@@ -95,7 +95,7 @@ def compare(arguments):
                 errors.setdefault(name, {})[path.stem] = found["error"]
                 seconds.setdefault(name, {})[path.stem] = found["seconds"]
     ratios = pd.DataFrame(errors).div(pd.Series(errors["constant"]), axis=0)
-    ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean())
+    ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean(skipna=False))
     print(f"Error over a constant's\n{ratios.round(3)}\n")
     print(f"Processor seconds for one fit\n{pd.DataFrame(seconds).round(1)}")
 
