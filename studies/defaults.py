@@ -249,10 +249,11 @@ def show(title, draws):
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name, some in draws.groupby("kind", sort=False):
         reported, fresh = some["reported"].mean(), some["fresh"].mean()
+        shown = " | ".join(f"{float(f'{score:.4g}'):,g}" for score in (reported, fresh))
         changed, ranges = (some["split"] != "shuffled").mean(), some["ranges"].mean()
         print(
-            f"| {name} | {100 * changed:.0f} | {reported:,.4g} | {fresh:,.4g} | "
-            f"{100 * (reported / fresh - 1):+.0f} | {100 * some['held'].mean():.0f} | "
+            f"| {name} | {100 * changed:.0f} | {shown} | "
+            f"{round(100 * (reported / fresh - 1)):+} | {100 * some['held'].mean():.0f} | "
             f"{'' if np.isnan(ranges) else round(100 * ranges)} |"
         )
 
