@@ -127,7 +127,7 @@ def _where_it_fails(result: Trained) -> Iterator[str]:
     worse = result.subgroups[result.subgroups["worse"].astype(bool)]
     for column, rows in worse.groupby("column", sort=False):
         values = " or ".join(rows["value"])
-        yield f"By its {result.job.metric.title}, it is clearly worse where {column} is {values}."
+        yield f"Its score is clearly worse where {column} is {values}."
     if not result.model.classes and len(worst := result.worst_rows):
         actual, predicted = worst[["actual", "prediction"]].iloc[0]
         shown = figures(predicted, actual, decimals=_decimals(abs(actual - predicted)))
