@@ -54,8 +54,9 @@ def cross_predict(fit_and_predict, y):
 
 
 def run_kinfold(X, y, family):
+    """A first small fit loads the kernels."""
     kind = kinfold.AutoClassifier if is_classes(y) else kinfold.AutoRegressor
-    kind(family, cv=2, n_jobs=1).fit(X[:: len(X) // 60], y[:: len(X) // 60])  # loads the kernels
+    kind(family, cv=2, n_jobs=1).fit(X.sample(150, random_state=0), y.sample(150, random_state=0))
     ranges = np.zeros((len(y), 2))
 
     def fit_and_predict(_, train, test):

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from blend_support import blend_of, make_rows, make_table
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from kinfold._errors import InputError
@@ -15,6 +15,7 @@ from kinfold.blend._probabilities import decide, fit_calibration
 from kinfold.blend._ranges import Doubts, fit_ranges
 from kinfold.columns import UNSEEN, Number, Targets
 from kinfold.families import FAMILIES
+from kinfold.tables import read_features
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -57,6 +58,20 @@ def test_shares_beat_every_mixture_on_a_grid_and_drop_the_useless():
 
     grid = [(a, b, 1 - a - b) for a, b in product(np.linspace(0, 1, 41), repeat=2) if a + b <= 1]
     assert loss(shares.values()) <= min(map(loss, grid))
+
+
+def test_a_family_with_a_small_share_cannot_drag_the_blend_far_from_the_leading_one():
+    rng = np.random.default_rng(0)
+    table = read_features(rng.normal(size=(300, 6)), Targets(np.zeros(300), 0), split="shuffled")[1]
+    X = np.column_stack([table.values(column.name) for column in table.columns])
+    y = 3 * np.sign(X[:, 0]) + X.sum(axis=1) + rng.normal(size=300)
+    blend = blend_of(table, Targets(y, 0), model=["linear", "boosting"], n_folds=4)
+    assert list(blend.shares) == ["boosting", "linear"]
+    usual, far = blend.predict(X[:5]), blend.predict(np.full((1, 6), 6.0))
+    plain = sum(share * usual.by_family[name] for name, share in blend.shares.items())
+    assert_allclose(usual.outputs, plain)
+    assert far.by_family["linear"] > 40
+    assert 0 < far.outputs - far.by_family["boosting"] < 3
 
 
 def test_ranges_cover_at_every_size_and_on_each_side_and_refuse_what_they_cannot_know():

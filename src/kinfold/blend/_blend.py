@@ -28,11 +28,16 @@ class Mixed(NamedTuple):
     disagreement: Floats  # the families' standard deviation about the first output
 
 
-def mix(outputs: dict[str, Floats], shares: dict[str, float]) -> Mixed:
+def mix(outputs: dict[str, Floats], shares: dict[str, float], leashes: dict[str, float]) -> Mixed:
+    """A family on a leash counts as no further than that from the one with the largest share."""
     weights = np.array(list(shares.values()))
     stacked = np.stack([outputs[name] for name in shares])
     mean = np.tensordot(weights, stacked, 1)
-    return Mixed(mean, np.sqrt(weights @ (stacked[..., 0] - mean[:, 0]) ** 2))
+    disagreement = np.sqrt(weights @ (stacked[..., 0] - mean[:, 0]) ** 2)
+    for name, leash in leashes.items():
+        gap = outputs[name] - stacked[0]
+        mean -= shares[name] * (gap - gap.clip(-leash, leash))
+    return Mixed(mean, disagreement)
 
 
 class Prediction(NamedTuple):
@@ -98,6 +103,7 @@ class Blend:
     keep_rows: bool = False  # whether a file is to hold them even if no family needs them
     members: dict[str, Member]
     shares: dict[str, float]  # of the families that earned one; they add up to 1
+    leashes: dict[str, float] = field(default_factory=dict)  # as `mix` takes them
     losses: dict[str, float] = field(default_factory=dict)  # each family's held-out squared error
     failures: dict[str, str] = field(default_factory=dict)  # why any other was left out
     ranges: Ranges | None = None
@@ -142,7 +148,7 @@ class Blend:
 
     def predict(self, X: Floats) -> Prediction:
         by_family = self.outputs_of(self.shares, X)
-        outputs, disagreement = mix(by_family, self.shares)
+        outputs, disagreement = mix(by_family, self.shares, self.leashes)
         if not self.n_classes:
             values: Array = outputs[:, 0]
         elif self.calibration is None:
@@ -207,6 +213,7 @@ class Blend:
                 name: {"share": share} | self.members[name].to_state()
                 for name, share in self.shares.items()
             },
+            "leashes": self.leashes,
             "losses": self.losses,
             "failures": self.failures,
             "ranges": self.ranges and self.ranges.to_state(),
@@ -232,6 +239,7 @@ class Blend:
                 for name, member in families.items()
             },
             shares={name: member["share"] for name, member in families.items()},
+            leashes=state["leashes"],
             losses=state["losses"],
             failures=state["failures"],
             ranges=state["ranges"] and Ranges.from_state(state["ranges"]),

@@ -21,6 +21,7 @@ from kinfold.families import FAMILIES, FitSettings
 from kinfold.scoring import Fold
 
 _LEAST_SHARE = 0.05
+_LEASH = 0.995  # a quantile of the held-out gaps between two families
 
 
 def assemble(
@@ -74,10 +75,11 @@ def assemble(
         keep_rows=recipe.keep_rows is True,
         members=members,
         shares=shares,
+        leashes={} if tested.n_classes else _leashes(held_out, shares),
         losses={name: tested.loss(outputs) for name, outputs in held_out.items()},
         failures=failures,
     )
-    outputs, disagreement = mix(held_out, shares)
+    outputs, disagreement = mix(held_out, shares, blend.leashes)
     if not tested.n_classes:
         unknown = training.guard.is_unknown(training.encoded[tested_rows])
         doubts = Doubts(disagreement, unknown[:, training.guard.routine])
@@ -96,6 +98,13 @@ def _fit_member(name: str, choice: Choice, training: Training, settings: FitSett
     else:
         family = kind.resume(choice.saved, rows, choice.params, settings)
     return Member(family, with_factor(transform, choice))
+
+
+def _leashes(held_out: dict[str, Floats], shares: dict[str, float]) -> dict[str, float]:
+    """A share says nothing of larger gaps than were seen, as when a linear model extrapolates."""
+    first, *others = shares
+    gaps = {name: np.abs(held_out[name] - held_out[first]) for name in others}
+    return {name: float(np.quantile(gap, _LEASH, method="higher")) for name, gap in gaps.items()}
 
 
 def fit_shares(held_out: dict[str, Floats], tested: Targets) -> dict[str, float]:

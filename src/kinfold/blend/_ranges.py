@@ -11,15 +11,17 @@ from math import ceil
 from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.linear_model import GammaRegressor
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from kinfold._errors import InputError
 from kinfold._types import Bools, Floats, Params
 from kinfold.columns import Targets
 
 _ROWS_PER_KNOT, _MOST_KNOTS = 100, 6
-_PENALTY = 8.0  # as many rows' worth of belief that the scale is the same everywhere
-_EVEN_SIDES = 100  # likewise, that errors reach as far up as down
+_QUANTILE, _ROUNDING = 0.9, 0.05  # of the errors, which the scale follows; of the loss's corner
+_PENALTY = 2.0  # on each slope, towards a scale that is the same everywhere
+_EVEN_SIDES = 100  # rows' worth of belief that errors reach as far up as down
 _FLOOR = 0.1  # of the typical error; less disagreement than this tells no more
 _LEAST_ERROR = 0.02  # likewise, so that exact predictions do not take the scale to 0
 
@@ -84,13 +86,29 @@ def fit_ranges(predicted: Floats, doubts: Doubts, tested: Targets) -> Ranges:
     knots = np.unique(np.quantile(predicted, np.linspace(0.02, 0.98, n_knots)))
     typical = float(np.average(np.abs(errors), weights=weights)) or 1.0
     ranges = Ranges(knots, np.empty(0), typical, np.ones(2), np.empty(0))
-    scale = GammaRegressor(alpha=_PENALTY / len(errors), solver="newton-cholesky")
-    scale.fit(ranges._terms(predicted, doubts), np.abs(errors) / typical + _LEAST_ERROR, weights)
-    ranges = replace(ranges, slopes=scale.coef_)
+    logs = np.log(np.abs(errors) / typical + _LEAST_ERROR)
+    ranges = replace(
+        ranges, slopes=_quantile_slopes(ranges._terms(predicted, doubts), logs, weights)
+    )
     ratios = errors / ranges.scales(predicted, doubts)
     sides = _sides(_evenly_weighted(ratios, weights))
     ratios = np.abs(ratios) / sides[(ratios > 0).astype(int)]
     return replace(ranges, sides=sides, ratios=_evenly_weighted(ratios, weights))
+
+
+def _quantile_slopes(terms: Floats, y: Floats, weights: Floats | None) -> Floats:
+    """Quantile regression with a ridge penalty, and an intercept that is not returned."""
+    terms = np.column_stack([terms, np.ones(len(y))])
+    penalties = np.append(np.full(terms.shape[1] - 1, _PENALTY), 0)
+    counts = np.ones(len(y)) if weights is None else weights
+
+    def loss_and_gradient(slopes: Floats) -> tuple[float, Floats]:
+        above = y - terms @ slopes
+        losses = _QUANTILE * above + _ROUNDING * np.logaddexp(0, -above / _ROUNDING)
+        pulls = counts * (expit(-above / _ROUNDING) - _QUANTILE)
+        return counts @ losses + penalties @ slopes**2 / 2, pulls @ terms + penalties * slopes
+
+    return minimize(loss_and_gradient, 0 * penalties, jac=True, method="L-BFGS-B").x[:-1]
 
 
 def _sides(ratios: Floats) -> Floats:

@@ -14,6 +14,8 @@ from kinfold.blend._target import Form, Transform, bias_factors
 from kinfold.columns import Encoders, ParsedTable, Targets
 from kinfold.families import FAMILIES, FitSettings, Rows
 
+_LOGS_FAVOURED = 1.08  # near a tie, since they even out the percent errors
+
 
 class Training(NamedTuple):
     """Some rows as the families take them, with all that was fitted to get them so."""
@@ -110,7 +112,8 @@ def best_form(choices: Sequence[Choice], tested: Targets) -> Form:
         assert choice.held_out is not None
         misses = np.abs(choice.held_out - tested.ideal)[:, 0]
         typical = float(np.average(misses, weights=tested.weights))
-        return typical * np.sqrt(tested.loss(choice.held_out))
+        favour = _LOGS_FAVOURED if choice.form.scale == "logs" else 1
+        return typical * np.sqrt(tested.loss(choice.held_out)) / favour
 
     return min(choices, key=error).form
 

@@ -1,4 +1,4 @@
-"""Meet a time limit by a plan: fewer families, fewer folds, larger steps of boosting, fewer rows.
+"""Meet a time limit by a plan: fewer folds, larger steps of boosting, fewer families, fewer rows.
 
 The plan is fixed before any judging, so that every split judges one procedure. It is a set of
 ordinary options, by which the run can be repeated. Its time is estimated from the families' costs,
@@ -159,22 +159,13 @@ def _ladder(economy: Economy, options: TrainOptions) -> Iterator[Economy]:
     What the caller has set is not given up.
     """
     yield economy
-    optional = [
-        name for name in economy.model if name not in _ESSENTIAL and options.model == "auto"
-    ]
-
-    def without(name: str) -> Economy:
-        return economy._replace(model=[other for other in economy.model if other != name])
-
-    for name in optional[:0:-1]:
-        yield (economy := without(name))
     while options.folds is None and economy.folds > _FEWEST_FOLDS:
         yield (economy := economy._replace(folds=economy.folds - 1))
     may_hasten = options.haste == 1 and "boosting" in economy.model
     if may_hasten:
         yield (economy := economy._replace(haste=2))
-    if optional:
-        yield (economy := without(optional[0]))
+    if options.model == "auto":
+        yield (economy := economy._replace(model=[n for n in economy.model if n in _ESSENTIAL]))
     if may_hasten:
         yield economy._replace(haste=4)
 

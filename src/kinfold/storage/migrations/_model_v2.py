@@ -59,6 +59,7 @@ def without_families(schema: Params, arrays: dict[str, Array]) -> Params:
         "rows": {"features": X, "target": arrays["target"], "weights": None},
         "keep_rows": True,
         "families": {},
+        "leashes": {},
         "losses": {},
         "failures": {},
     }
