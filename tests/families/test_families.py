@@ -37,9 +37,7 @@ def test_a_trial_gives_what_a_fit_of_each_candidate_gives(name, n_classes):
     best = int(np.nanargmin([tests[1].targets.loss(found) for found in trial.outputs[1]]))
     for number in {0, best}:
         alone = family.fit(training, candidates[number], FitSettings())
-        # scikit-learn's logistic regression stops short of the optimum, which the trial reaches.
-        tolerance = 2e-3 if "C" in alone.params else 1e-9
-        assert_allclose(trial.outputs[1][number], alone.outputs(tests[1].X), atol=tolerance)
+        assert_allclose(trial.outputs[1][number], alone.outputs(tests[1].X), atol=1e-9)
     # Boosting's last candidate has more rounds than the trial grew.
     for params in (candidates[best], candidates[-1]) if (saved := trial.save()) else ():
         resumed = family.resume(saved, training, params, FitSettings())

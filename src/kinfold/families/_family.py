@@ -9,11 +9,8 @@ import numpy as np
 
 from kinfold._types import Array, Bools, Estimator, Floats, Ints, Params
 from kinfold.columns import Targets
-from kinfold.engine import Engine
 from kinfold.estimators import Influences
-from kinfold.families._preparation import Preparation
-from kinfold.runtime import Progress
-from kinfold.scoring import Fold, Problem, Scoring, Splits
+from kinfold.scoring import Fold
 
 
 @dataclass(frozen=True)
@@ -133,26 +130,6 @@ class Family(ABC):
     def influences(self, X: Floats, limit: int | None) -> Influences | None:
         """The training rows behind each prediction, if it is made from rows."""
         return None
-
-
-def trial_by_engine(
-    estimator: Estimator, rows: Rows, tests: Sequence[Rows], candidates: list[Params], threads: int
-) -> Trial:
-    """For a model whose candidates share their work on one of the engine's routes."""
-    targets, preparation = rows.targets, Preparation.fit(rows.X, rows.categorical)
-    X = preparation.transform(np.vstack([rows.X, *(test.X for test in tests)]))
-    # The engine wants a target for every row, and is not shown those of the tests.
-    padding = np.arange(len(X)).clip(max=len(rows) - 1)
-    weights = {} if targets.weights is None else {"sample_weight": targets.weights[padding]}
-    engine = Engine(estimator, Problem(X, targets.y[padding], weights), threads, to_optimum=True)
-    method = "predict_proba" if targets.n_classes else "predict"
-    splits = Splits([Fold(np.arange(len(rows)), np.arange(len(rows), len(X)))])
-    scoring = Scoring((), False, "raise", keep=(method,))
-    [table] = engine.score(candidates, [splits], scoring, Progress())
-    classes = np.unique(targets.y)
-    responses = (table.responses(number)[method] for number in range(len(candidates)))
-    outputs = np.stack([as_outputs(found, classes, targets.n_classes) for found in responses])
-    return Trial(np.split(outputs, np.cumsum([len(test) for test in tests])[:-1], axis=1))
 
 
 def estimator_outputs(model: Estimator, X: Floats, n_classes: int) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from kinfold._flags import DISTANCES, WEIGHTS
 from kinfold._kernel_cache import is_compiled
 from kinfold._types import Estimator, Floats, Ints, Params
+from kinfold.engine import Engine
 from kinfold.estimators import (
     Influences,
     KNeighborsClassifier,
@@ -24,10 +25,12 @@ from kinfold.families._family import (
     Rows,
     TableSize,
     Trial,
+    as_outputs,
     estimator_outputs,
-    trial_by_engine,
 )
 from kinfold.families._preparation import Preparation
+from kinfold.runtime import Progress
+from kinfold.scoring import Fold, Problem, Scoring, Splits
 from kinfold.search import grid_candidates
 
 _N_KS = 28
@@ -117,8 +120,7 @@ class Knn(Family):
             params if ok else candidates[-1]
             for params, ok in zip(candidates, possible, strict=True)
         ]
-        estimator = knn_estimator(rows.targets.n_classes)
-        trial = trial_by_engine(estimator, rows, tests, tried, settings.threads)
+        trial = _trial_on_one_graph(rows, tests, tried, settings.threads)
         for outputs in trial.outputs:
             outputs[~possible] = np.nan
         return trial
@@ -165,6 +167,27 @@ class Knn(Family):
     def from_state(cls, params: Params, state: Params, rows: Rows | None) -> Self:
         assert rows is not None
         return cls(params, Preparation.from_state(state["preparation"]), rows)
+
+
+def _trial_on_one_graph(
+    rows: Rows, tests: Sequence[Rows], candidates: list[Params], threads: int
+) -> Trial:
+    targets, preparation = rows.targets, Preparation.fit(rows.X, rows.categorical)
+    X = preparation.transform(np.vstack([rows.X, *(test.X for test in tests)]))
+    # The engine wants a target for every row, and is not shown those of the tests.
+    padding = np.arange(len(X)).clip(max=len(rows) - 1)
+    weights = {} if targets.weights is None else {"sample_weight": targets.weights[padding]}
+    engine = Engine(
+        knn_estimator(targets.n_classes), Problem(X, targets.y[padding], weights), threads
+    )
+    method = "predict_proba" if targets.n_classes else "predict"
+    splits = Splits([Fold(np.arange(len(rows)), np.arange(len(rows), len(X)))])
+    scoring = Scoring((), False, "raise", keep=(method,))
+    [table] = engine.score(candidates, [splits], scoring, Progress())
+    classes = np.unique(targets.y)
+    responses = (table.responses(number)[method] for number in range(len(candidates)))
+    outputs = np.stack([as_outputs(found, classes, targets.n_classes) for found in responses])
+    return Trial(np.split(outputs, np.cumsum([len(test) for test in tests])[:-1], axis=1))
 
 
 FAMILY = Knn

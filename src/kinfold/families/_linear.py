@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from kinfold._types import Estimator, Floats, Params
+from kinfold._types import Floats, Params
+from kinfold.columns import Targets
 from kinfold.families._family import (
     Cost,
     Family,
@@ -16,7 +17,6 @@ from kinfold.families._family import (
     Rows,
     TableSize,
     Trial,
-    trial_by_engine,
 )
 from kinfold.families._preparation import Preparation
 
@@ -25,13 +25,32 @@ _CS = np.logspace(-3, 1, 5).tolist()
 _TAKES_ALPHA = "alpha" in LogisticRegression().get_params()  # from scikit-learn 1.10, for 1 / C
 
 
-def _estimator(n_classes: int) -> Estimator:
-    return LogisticRegression(max_iter=1000) if n_classes else Ridge()
+def _coefficients(
+    X: Floats, targets: Targets, candidates: list[Params]
+) -> list[tuple[Floats, Floats]]:
+    """Each candidate's slopes and offsets."""
+    if targets.n_classes:
+        return [_logistic(X, targets, params["C"]) for params in candidates]
+    # As several targets with a penalty each, they share the products of the columns.
+    ridge = Ridge(np.array([params["alpha"] for params in candidates]))
+    ridge.fit(X, np.tile(targets.ideal, len(candidates)), targets.weights)
+    slopes = ridge.coef_.reshape(len(candidates), 1, -1)
+    return list(zip(slopes, np.reshape(ridge.intercept_, (-1, 1)), strict=True))
 
 
-def _as_arguments(params: Params) -> Params:
-    """A model file says C, whichever scikit-learn wrote it."""
-    return {"alpha": 1 / params["C"]} if "C" in params and _TAKES_ALPHA else params
+def _logistic(X: Floats, targets: Targets, C: float) -> tuple[Floats, Floats]:
+    model = LogisticRegression(max_iter=1000, **{"alpha": 1 / C} if _TAKES_ALPHA else {"C": C})
+    model.fit(X, targets.y, sample_weight=targets.weights)
+    slopes, offsets = np.zeros((targets.n_classes, X.shape[1])), np.full(targets.n_classes, -np.inf)
+    offsets[model.classes_] = 0
+    fitted = model.classes_[-len(model.coef_) :]  # of two classes, only the second has a sum
+    slopes[fitted], offsets[fitted] = model.coef_, model.intercept_
+    return slopes, offsets
+
+
+def _outputs(prepared: Floats, slopes: Floats, offsets: Floats) -> Floats:
+    sums = prepared @ slopes.T + offsets
+    return softmax(sums, axis=1) if len(offsets) > 1 else sums
 
 
 @dataclass
@@ -56,26 +75,19 @@ class Linear(Family):
     def try_out(
         cls, rows: Rows, tests: Sequence[Rows], candidates: list[Params], settings: FitSettings
     ) -> Trial:
-        arguments = [_as_arguments(params) for params in candidates]
-        return trial_by_engine(_estimator(rows.targets.n_classes), rows, tests, arguments, 1)
+        preparation = Preparation.fit(rows.X, rows.categorical)
+        fits = _coefficients(preparation.transform(rows.X), rows.targets, candidates)
+        prepared = (preparation.transform(test.X) for test in tests)
+        return Trial([np.stack([_outputs(X, *fit) for fit in fits]) for X in prepared])
 
     @classmethod
     def fit(cls, rows: Rows, params: Params, settings: FitSettings) -> Self:
-        preparation, targets = Preparation.fit(rows.X, rows.categorical), rows.targets
-        model = _estimator(targets.n_classes).set_params(**_as_arguments(params))
-        model.fit(preparation.transform(rows.X), targets.y, sample_weight=targets.weights)
-        if not targets.n_classes:
-            return cls(params, preparation, model.coef_[None], np.array([model.intercept_]))
-        slopes = np.zeros((targets.n_classes, model.coef_.shape[1]))
-        offsets = np.full(targets.n_classes, -np.inf)
-        offsets[model.classes_] = 0
-        fitted = model.classes_[-len(model.coef_) :]  # of two classes, only the second has a sum
-        slopes[fitted], offsets[fitted] = model.coef_, model.intercept_
-        return cls(params, preparation, slopes, offsets)
+        preparation = Preparation.fit(rows.X, rows.categorical)
+        [fit] = _coefficients(preparation.transform(rows.X), rows.targets, [params])
+        return cls(params, preparation, *fit)
 
     def outputs(self, X: Floats) -> Floats:
-        sums = self.preparation.transform(X) @ self.slopes.T + self.offsets
-        return softmax(sums, axis=1) if len(self.offsets) > 1 else sums
+        return _outputs(self.preparation.transform(X), self.slopes, self.offsets)
 
     def describe(self) -> str:
         if "C" in self.params:
