@@ -8,20 +8,18 @@ import pandas as pd
 import pytest
 
 import kinfold
-from kinfold.blend import Recipe, estimate_seconds
-from kinfold.families import FAMILIES, TableSize
+from kinfold.columns import Number, ParsedTable
+from kinfold.families import FAMILIES
 from kinfold.jobs import TrainOptions, _time_limit
 from kinfold.jobs._time_limit import Economy, plan_within_limit
 
 
-def seconds_of(economy):
-    recipe = Recipe(model=economy.model, n_folds=economy.folds, haste=economy.haste)
-    return estimate_seconds(recipe, TableSize(economy.max_rows, 20, 0), 2) + 3e-5 * economy.max_rows
-
-
 def data_of(n_rows):
-    table, schema = SimpleNamespace(columns=range(20)), SimpleNamespace(classes=[])
-    return SimpleNamespace(y=range(n_rows), table=table, schema=schema)
+    table = ParsedTable([Number(str(n), 0, 1) for n in range(20)], [np.empty(0)] * 20)
+    return SimpleNamespace(y=range(n_rows), table=table, schema=SimpleNamespace(classes=[]))
+
+
+seconds_of = _time_limit._timer(data_of(0), TrainOptions(n_jobs=2))
 
 
 @pytest.fixture

@@ -64,6 +64,19 @@ def test_a_released_model_gives_its_results_and_again_once_saved_anew(name, tmp_
     assert_gives(kinfold.load(tmp_path / "m"), RESULTS[name], RELEASE / "new.csv")
 
 
+@pytest.mark.filterwarnings("ignore:In . of 16 rows")
+@pytest.mark.parametrize("name", ["numbers", "timed", "two", "several", "neighbours", "tuned"])
+def test_a_model_of_version_3_gives_its_results(name):
+    folder = FIXTURES / "model-v3"
+    stored = json.loads((folder / "results.json").read_text("utf-8"))[name]
+    model, new = kinfold.load(folder / f"{name}.kinfold"), folder / "new.csv"
+    assert (model.params, model.features) == (stored.pop("params"), stored.pop("features"))
+    for method, expected in stored.items():
+        # The Gaussian process sums in single precision, in an order that depends on the machine.
+        scale = np.abs(expected).max()
+        assert_allclose(getattr(model, method)(new), expected, atol=1e-4 * scale, err_msg=method)
+
+
 @pytest.mark.parametrize("name", ["v2-numbers-auto.kinfold", "v2-two-knn.kinfold"])
 def test_loading_fits_nothing(name, tmp_path, monkeypatch):
     kinfold.load(RELEASE / name).save(tmp_path / "m")

@@ -17,7 +17,6 @@ _MOST_TESTED, _FEWEST_TESTED = 50_000, 2000  # rows, by which candidates and sha
 _OUTPUTS_TESTED = 250_000  # of those rows. Every candidate's are kept until the choice is made
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 30_000, 100_000  # and between them, three for each row
 MOST_HASTE = 10
-_SECONDS_PER_CELL = 1e-7  # to encode and guard the rows of one fit
 _SPEED_UP = 0.75  # the power of the number of threads
 
 
@@ -70,8 +69,8 @@ def make_plan(recipe: Recipe, size: TableSize) -> Plan:
     )
 
 
-def estimate_seconds(recipe: Recipe, size: TableSize, threads: int) -> float:
-    """Of all the splits and the last fit, if they share their fits."""
+def estimate_seconds(recipe: Recipe, size: TableSize, threads: int, encoding: float) -> float:
+    """Of all the splits and the last fit, if they share their fits. `encoding` is for one row."""
     plan = make_plan(recipe, size)
     k, n_rows = plan.n_folds, size.n_rows
     n_tested, total = min(n_rows, k * plan.n_tested), 0.0
@@ -84,7 +83,7 @@ def estimate_seconds(recipe: Recipe, size: TableSize, threads: int) -> float:
     }
     for left_out, (n_fits, n_predicted) in levels.items():
         part = size._replace(n_rows=ceil(n_rows * max(1, k - left_out) / k))
-        total += n_fits * _SECONDS_PER_CELL * part.n_rows * size.n_columns
+        total += (n_fits + (left_out == 1) * k) * encoding * part.n_rows
         for family in (FAMILIES[name] for name in plan.candidates):
             if left_out < 2 or not family.holds_out:
                 cost = family.cost(part, recipe.haste)

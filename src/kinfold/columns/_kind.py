@@ -152,6 +152,10 @@ class Column:
         encoder = self.plain_encoder()
         return encoder, encoder.encode(values)
 
+    def seconds_to_encode(self, values: Array) -> float:
+        """Roughly, for each row of a fit. A time limit is planned by it."""
+        return 1e-7
+
     def restore_encoder(self, state: Params) -> Encoder:
         return self.plain_encoder()
 

@@ -147,6 +147,10 @@ class Text(Column):
         encoder = TextEncoder(self, ridge)
         return encoder, encoder.with_codes(values, scores)
 
+    def seconds_to_encode(self, values: Array) -> float:
+        sample = values[:: len(values) // _SAMPLED + 1]
+        return 1e-7 * float(np.mean([len(passage.terms) for passage in sample]))
+
     def restore_encoder(self, state: Params) -> Encoder:
         return TextEncoder(self, TextRidge(**state) if state else None)
 

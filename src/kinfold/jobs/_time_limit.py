@@ -12,7 +12,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +30,7 @@ from kinfold.tables import Dataset
 _ESSENTIAL = ("boosting", "linear")
 _FEWEST_FOLDS, _FEWEST_ROWS, _FEWEST_REHEARSED = 3, 1000, 300
 _AIM, _REHEARSAL = 0.9, 0.1  # of the time that is left
-_AMPLE = 3.0  # times the estimate. With so much time, nothing need be rehearsed
+_AMPLE = 8.0  # times the estimate. With so much time, nothing need be rehearsed
 _SLOWNESS_UNKNOWN, _LEAST_SLOWNESS = 2.0, 0.4
 _LONG_RUN = 90  # seconds
 _REPORT_SECONDS, _SECONDS_PER_ROW = 3.0, 3e-5  # besides the fits: to score, and to write
@@ -97,7 +96,7 @@ def _plan(
     assert limit is not None
     ladder = list(_ladder(Economy.asked(options, len(data.y)), options))
 
-    seconds = partial(_estimate, data, options)
+    seconds = _timer(data, options)
 
     def compiling(economy: Economy) -> float:
         return sum(FAMILIES[name].seconds_to_compile() for name in economy.model)
@@ -137,7 +136,7 @@ def _plan(
 
 def announce_if_long(data: Dataset, options: TrainOptions) -> None:
     """It logs, since a warning would stop a program that forbids warnings."""
-    seconds = _estimate(data, options, Economy.asked(options, len(data.y)))
+    seconds = _timer(data, options)(Economy.asked(options, len(data.y)))
     if seconds > _LONG_RUN and options.scheduler is None:
         logging.getLogger("kinfold").warning(
             f"This will take roughly {round(seconds / 60):,} minutes. {spell('time_limit')} sets "
@@ -145,12 +144,19 @@ def announce_if_long(data: Dataset, options: TrainOptions) -> None:
         )
 
 
-def _estimate(data: Dataset, options: TrainOptions, economy: Economy) -> float:
-    size = TableSize(economy.max_rows, len(data.table.columns), len(data.schema.classes))
-    recipe = Recipe(model=economy.model, n_folds=economy.folds, haste=economy.haste)
+def _timer(data: Dataset, options: TrainOptions) -> Callable[[Economy], float]:
+    """From a plan to its seconds on the machine that the costs are for."""
+    table, threads = data.table, thread_count(options.n_jobs)
+    encoding = sum(c.seconds_to_encode(table.values(c.name)) for c in table.columns)
     passes = (options.repeats or 1) + (options.permutations or 0)
-    fits = estimate_seconds(recipe, size, thread_count(options.n_jobs))
-    return passes * fits + _SECONDS_PER_ROW * size.n_rows
+
+    def seconds(economy: Economy) -> float:
+        size = TableSize(economy.max_rows, len(table.columns), len(data.schema.classes))
+        recipe = Recipe(model=economy.model, n_folds=economy.folds, haste=economy.haste)
+        fits = estimate_seconds(recipe, size, threads, encoding)
+        return passes * fits + _SECONDS_PER_ROW * size.n_rows
+
+    return seconds
 
 
 def _ladder(economy: Economy, options: TrainOptions) -> Iterator[Economy]:
