@@ -39,4 +39,6 @@ def assert_holds(found, released, where=""):
 )
 def test_a_released_program_gets_its_results(part, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The commands' table has a wild cell, which `tune` now blanks: see the changelog.
+    monkeypatch.setattr("kinfold.jobs._tune.without_wild_values", lambda X, _: X)
     assert_holds(program.plain(part()), RESULTS[part.__name__])

@@ -196,7 +196,7 @@ def test_a_killed_job_continues_and_threads_change_nothing(tmp_path, monkeypatch
     with pytest.raises(KeyboardInterrupt):
         kinfold.train(patients(300), "state", **options)
     resumed = kinfold.train(patients(300), "state", **options)
-    assert len(calls) == 1 + 6 + 3  # the lost fit, the last fit's folds, and the pairs
+    assert len(calls) == 1 + 3 + 3  # the lost fit, then one without each fold and each pair
     assert resumed.predictions.equals(whole.predictions)
     assert resumed.importance.equals(whole.importance)
     assert resumed.model.predict_proba(patients(9)).equals(whole.model.predict_proba(patients(9)))
