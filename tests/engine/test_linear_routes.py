@@ -173,13 +173,23 @@ def test_the_logistic_path_reaches_the_optimum(kind, n_classes, settings):
 
 
 def test_class_weights_go_to_the_labels_that_scikit_learn_gives_them_to():
+    """For the labels "0" and "1", its releases differ in which keys they take."""
     X, _, labels = table()
-    model = LogisticRegression(class_weight={0: 1, 1: 5}, solver="newton-cholesky", tol=1e-12)
     y, settings = np.where(labels, "1", "0"), {"cv": 2, "scoring": "neg_log_loss"}
-    found = kinfold.GridSearchCV(model, {"C": [1, 9]}, to_optimum=True, **settings).fit(X, y)
-    expected = ms.GridSearchCV(model, {"C": [1, 9]}, **settings).fit(X, y)
-    assert found.route_ == "warm path"
-    assert_allclose(found.best_score_, expected.best_score_, atol=1e-6)
+    n_taken = 0
+    for weights in ({0: 1, 1: 5}, {"0": 1, "1": 5}):
+        model = LogisticRegression(class_weight=weights, solver="newton-cholesky", tol=1e-12)
+        ours = kinfold.GridSearchCV(model, {"C": [1, 9]}, to_optimum=True, **settings)
+        try:
+            expected = ms.GridSearchCV(model, {"C": [1, 9]}, **settings).fit(X, y)
+        except ValueError:
+            with pytest.raises(ValueError, match="not in class_weight"):
+                ours.fit(X, y)
+            continue
+        n_taken += 1
+        assert ours.fit(X, y).route_ == "warm path"
+        assert_allclose(ours.best_score_, expected.best_score_, atol=1e-6)
+    assert n_taken
 
 
 @pytest.mark.parametrize("solver", ["svd", "cholesky"])
