@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import joblib
 import numba
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from kinfold._errors import InputError
 
@@ -24,6 +25,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _cores = cache(joblib.cpu_count)
+_thread_pools = cache(ThreadpoolController)
 
 
 def in_worker() -> bool:
@@ -41,6 +43,11 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs={n_jobs!r} is not valid. Use a positive integer, -1 or None.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+def one_blas_thread() -> Any:
+    """A context. BLAS rounds differently on different numbers of threads."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def blocks(length: int, size: int) -> list[slice]:

@@ -75,7 +75,8 @@ def test_a_parsed_table_is_split_shuffled_and_signed():
     part, _, rows, _ = train_test_split(table, X, random_state=0)
     assert_array_equal(encoders.encode(part), rows)
 
-    turned = table.with_values("joined", table.values("joined")[::-1])
+    arrays = [table.values(c.name)[:: -1 if c.name == "joined" else 1] for c in table.columns]
+    turned = ParsedTable(table.columns, arrays)
     dated = [feature.column == "joined" for feature in encoders.features]
     assert_array_equal(encoders.encode(turned), np.where(dated, X[::-1], X))
 

@@ -42,9 +42,6 @@ class ParsedTable:
         blocks = [pd.DataFrame(array.reshape(len(self), -1)) for array in self._arrays.values()]
         return pd.concat(blocks, axis=1, ignore_index=True)
 
-    def with_values(self, name: str, values: Array) -> "ParsedTable":
-        return ParsedTable(self.columns, list((self._arrays | {name: values}).values()))
-
 
 class Encoders:
     """One fitted encoder for each column."""

@@ -63,10 +63,6 @@ class Targets:
         """The best constant guess."""
         return np.average(self.ideal, axis=0, weights=self.weights)
 
-    @property
-    def total_weight(self) -> float:
-        return len(self.y) if self.weights is None else float(self.weights.sum())
-
     def loss(self, outputs: Floats) -> float:
         """The mean squared error. Summed over the classes, it is the Brier score."""
         return float(np.average(((outputs - self.ideal) ** 2).sum(axis=1), weights=self.weights))

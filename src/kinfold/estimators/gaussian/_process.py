@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from threadpoolctl import ThreadpoolController
 
-from kinfold._threads import blocks, map_in_order
+from kinfold._threads import blocks, map_in_order, one_blas_thread
 from kinfold._types import Array, Bools, Floats, Ints
 from kinfold.estimators._base import Influences
 from kinfold.estimators.gaussian import _kernels as kernels
@@ -23,13 +21,6 @@ _N_PERIODS = 50  # rows in time count as so many groups
 _QUERIES = 64  # that one thread compares at a time
 _MOST_THREADS = 4  # that solve regions, each with a covariance in memory
 _MOST_LISTED = 128
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def _on_one_thread() -> Any:
-    """BLAS rounds differently on different numbers of threads."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def fit_process(
@@ -60,7 +51,7 @@ def fit_process(
     )
     placed = pieces.place(table)
     examples = Examples(placed, y, len(classes), weights, units, None)
-    with _on_one_thread():
+    with one_blas_thread():
         lesson = learn(pieces, examples.take(distinct), np.random.default_rng(seed))
         regions = Regions.fit(lesson.similarity, placed)
     examples = Examples(placed, y, len(classes), weights / n_copies, units, None)
@@ -150,7 +141,7 @@ class Process:
                 errors = solution.errors_without(absent)
                 sums[own] -= errors[np.searchsorted(rows[absent], tested[own])]
 
-        with _on_one_thread():
+        with one_blas_thread():
             list(map_in_order(hold_out, asked, min(threads, _MOST_THREADS)))
         return sums
 
@@ -161,7 +152,7 @@ class Process:
         n_listed = min(limit or _MOST_LISTED, *map(len, self.regions.rows))
         rows, counts = np.empty((len(table), n_listed), int), np.empty(len(table), int)
         distances, weights = np.empty((2, *rows.shape))
-        with _on_one_thread():
+        with one_blas_thread():
             for region, asked in self._by_region(placed):
                 known, solution = self.regions.rows[region], self._solve(region)
                 tiles, _ = self._laid_out(region)
@@ -182,7 +173,7 @@ class Process:
             self._solve(region)
 
         if unsolved := [region for region in regions if region not in self.solved]:
-            with _on_one_thread():
+            with one_blas_thread():
                 list(map_in_order(solve, unsolved, min(threads, _MOST_THREADS)))
 
     def _solve(self, region: int) -> ExactSolution:
@@ -232,7 +223,7 @@ class Process:
 
     def _only(self, rows: Ints) -> "Process":
         examples = self.examples.take(rows)
-        with _on_one_thread():
+        with one_blas_thread():
             regions = Regions.fit(self.lesson.similarity, examples.placed)
         return replace(self, examples=examples, regions=regions, solved={})
 

@@ -1,11 +1,10 @@
 """From a table of numbers and codes to a fitted model."""
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from kinfold._threads import one_blas_thread
 from kinfold._types import Array, Floats, Ints
 from kinfold.estimators.learned._examples import Examples
 from kinfold.estimators.learned._learning import learn_weights, starting_weights
@@ -15,8 +14,6 @@ from kinfold.estimators.learned._pruning import parts_to_keep
 from kinfold.estimators.learned._tuning import UNTUNED, tune, tune_width
 
 FEWEST_ROWS_TO_LEARN = 20
-
-_thread_pools = cache(ThreadpoolController)
 
 
 class CheckedInput(NamedTuple):
@@ -58,8 +55,7 @@ def fit_model(
             examples = examples._replace(groups=copies)
         weighting = tune_width(pieces, examples, weights, k)
     else:
-        # BLAS rounds differently on different numbers of threads.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             weights = learn_weights(pieces, examples, n_steps, rng, threads)
             if n_steps != 0:
                 kept = parts_to_keep(pieces, examples, weights, threads)
