@@ -11,10 +11,11 @@ from scipy.special import expit
 from kinfold._errors import InputError
 from kinfold.blend import Blend
 from kinfold.blend._fit import fit_shares
+from kinfold.blend._importance import loss_rises
 from kinfold.blend._probabilities import decide, fit_calibration
 from kinfold.blend._ranges import Doubts, fit_ranges
-from kinfold.columns import UNSEEN, Number, Targets
-from kinfold.families import FAMILIES
+from kinfold.columns import UNSEEN, Number, ParsedTable, Targets
+from kinfold.families import FAMILIES, Rows
 from kinfold.tables import read_features
 
 
@@ -29,6 +30,34 @@ def test_a_family_learns_and_comes_back_from_its_state(name, n_classes):
     restored = Blend.from_state(blend.to_state(), table.columns).predict(fresh.X)
     assert_array_equal(restored.outputs, found.outputs)
     assert_array_equal(restored.values, found.values)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+@pytest.mark.parametrize("model", ["boosting", "auto"])
+def test_importance_equals_predicting_every_shuffled_table_in_full(model, n_classes):
+    table, targets = make_table(n_classes)
+    rare = Number("rare", 0, 1)  # on too few rows for a tree to split
+    arrays = [*(table.values(c.name) for c in table.columns), 1.0 * (np.arange(150) == 7)]
+    table = ParsedTable([*table.columns, rare], arrays)
+    blend, fresh = blend_of(table, targets, model=model), make_rows(n_classes, 50, seed=1)
+    X = np.column_stack([fresh.X, np.arange(50) % 2])
+    X[0, 0] = 1e6
+    tested, names = Rows(X, blend.encoders.categorical, fresh.targets), ["a", "b", "kind", "rare"]
+    found = loss_rises(blend, tested, names, n_predictions=200, rng=np.random.default_rng(0))
+
+    rng = np.random.default_rng(0)
+    sample = tested.take(rng.permutation(50))
+
+    def loss(X):
+        outputs, y = blend.predict(X).outputs, sample.targets.y
+        if n_classes:
+            return -np.log(outputs[np.arange(50), y]).mean()
+        return np.sqrt(np.mean((outputs[:, 0] - y) ** 2))
+
+    for place, rise in enumerate(found):
+        shuffled = sample.X.copy()
+        shuffled[:, place] = sample.X[rng.permutation(50), place]
+        assert rise == pytest.approx(loss(shuffled) - loss(sample.X), abs=1e-6)
 
 
 def test_encoders_are_fitted_inside_each_split(monkeypatch):

@@ -10,7 +10,7 @@ import numpy as np
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._threads import blocks
-from kinfold._types import Array, Floats, Params
+from kinfold._types import Array, Bools, Floats, Params
 from kinfold.blend._guard import Guard
 from kinfold.blend._probabilities import Calibration, Decision
 from kinfold.blend._ranges import Doubts, Ranges
@@ -65,6 +65,13 @@ class Member:
     def outputs(self, X: Floats) -> Floats:
         outputs = self.family.outputs(X)
         return self.transform.back(outputs, X) if self.transform else outputs
+
+    def reads(self, n_features: int) -> Bools:
+        """Which features its outputs can depend on."""
+        read = self.family.reads(n_features)
+        if self.transform:
+            read[self.transform.places] = True
+        return read
 
     def describe(self) -> str:
         form = self.transform.describe() if self.transform else []
@@ -140,22 +147,27 @@ class Blend:
         return (failure_caveat(name, reason) for name, reason in self.failures.items())
 
     def outputs_of(self, names: Iterable[str], X: Floats) -> dict[str, Floats]:
-        parts = [self._guarded(X[part]) for part in blocks(len(X), _CELLS_AT_ONCE // X.shape[1])]
+        parts = [self.guarded(X[part]) for part in blocks(len(X), _CELLS_AT_ONCE // X.shape[1])]
         return {name: np.vstack([self.members[name].outputs(p) for p in parts]) for name in names}
 
-    def _guarded(self, X: Floats) -> Floats:
+    def guarded(self, X: Floats) -> Floats:
         return self.guard(X) if self.guard else X
+
+    def combine(self, by_family: dict[str, Floats]) -> Mixed:
+        mixed = mix(by_family, self.shares, self.leashes)
+        if self.calibration is None:
+            return mixed
+        return mixed._replace(outputs=self.calibration(mixed.outputs))
 
     def predict(self, X: Floats) -> Prediction:
         by_family = self.outputs_of(self.shares, X)
-        outputs, disagreement = mix(by_family, self.shares, self.leashes)
+        outputs, disagreement = self.combine(by_family)
         if not self.n_classes:
             values: Array = outputs[:, 0]
         elif self.calibration is None:
             [only] = self.members.values()
-            values = only.family.likeliest(self._guarded(X), outputs)
+            values = only.family.likeliest(self.guarded(X), outputs)
         else:
-            outputs = self.calibration(outputs)
             values = self.decision(outputs) if self.decision else outputs.argmax(axis=1)
         return Prediction(values, outputs, by_family, disagreement, X)
 
@@ -181,7 +193,7 @@ class Blend:
 
     def influences(self, X: Floats, limit: int | None) -> Influences:
         """By the family of rows with the largest share, as parts of the whole prediction."""
-        X = self._guarded(X)
+        X = self.guarded(X)
         for name, share in self.shares.items():
             if found := self.members[name].family.influences(X, limit):
                 return found._replace(weights=share * found.weights)

@@ -34,30 +34,37 @@ def loss_rises(
     columns = [blend.encoders.places_of(name) for name in names]
     per_column = max(_FEWEST_ROWS, n_predictions // len(columns))
     sample = tested.take(rng.permutation(len(tested))[:per_column])
-    n_shuffles = min(per_column // len(sample), MOST_SHUFFLES)
+    n_shuffles = int(np.clip(n_predictions // len(columns) // len(sample), 1, MOST_SHUFFLES))
     copies = np.tile(np.arange(len(sample)), n_shuffles)
-    X, targets = sample.X[copies], sample.targets.take(copies)
-    intact = blend.predict(sample.X).outputs[copies]
+    own = blend.guarded(sample.X)
+    X, targets = own[copies], sample.targets.take(copies)
+    members = {name: blend.members[name] for name in blend.shares}
+    intact = {name: member.outputs(own)[copies] for name, member in members.items()}
+    reads = {name: member.reads(X.shape[1]) for name, member in members.items()}
 
-    def loss(outputs: Floats) -> float:
+    def loss(by_family: dict[str, Floats]) -> float:
+        outputs = blend.combine(by_family).outputs
         if blend.n_classes:
             logs = np.log(outputs[np.arange(len(X)), targets.y].clip(1e-15))
             return -np.average(logs, weights=targets.weights)
         return np.sqrt(targets.loss(outputs))
 
-    rises = []
+    losses = []
     for block in blocks(len(columns), _CELLS_AT_ONCE // X.size):
         shuffled = np.repeat(X[None], len(columns[block]), axis=0)
-        for table, places in zip(shuffled, columns[block], strict=True):
+        changed = np.empty(shuffled.shape[:2], bool)
+        for table, differs, places in zip(shuffled, changed, columns[block], strict=True):
             order = np.concatenate([rng.permutation(len(sample)) for _ in range(n_shuffles)])
-            table[:, places] = sample.X[:, places][order]
-        # A row that drew its own value again keeps its prediction.
-        changed = ((shuffled != X) & ~(np.isnan(shuffled) & np.isnan(X))).any(axis=2)
-        outputs = np.repeat(intact[None], len(shuffled), axis=0)
-        if changed.any():
-            outputs[changed] = blend.predict(shuffled[changed]).outputs
-        rises += [loss(found) - loss(intact) for found in outputs]
-    return np.array(rises)
+            table[:, places] = drawn = own[:, places][order]
+            differs[:] = ~np.isclose(drawn, X[:, places], 0, 0, equal_nan=True).all(axis=1)
+        # An output stands if the row drew its own value again, or the family ignores the column.
+        found = {name: np.repeat(intact[name][None], len(shuffled), axis=0) for name in members}
+        for name, member in members.items():
+            moved = changed & [[reads[name][places].any()] for places in columns[block]]
+            if moved.any():
+                found[name][moved] = member.outputs(shuffled[moved])
+        losses += [loss({name: found[name][i] for name in found}) for i in range(len(shuffled))]
+    return np.array(losses) - loss(intact)
 
 
 def importance_frame(

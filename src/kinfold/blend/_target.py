@@ -84,6 +84,11 @@ class Transform:
             return self.factor * np.exp(np.clip(outputs, self.low, self.high) + trend)
         return np.maximum(outputs + trend, 0 if self.never_negative else -np.inf)
 
+    @property
+    def places(self) -> list[int]:
+        """Of the features that it reads."""
+        return [] if self.clock is None else [self.clock]
+
     def describe(self) -> list[str]:
         return [f"in {self.scale}"] * (self.scale != "plain") + ["with a trend"] * (
             self.clock is not None

@@ -1,5 +1,6 @@
 """A table's parsed columns, and the encoders that turn them into the features of a model."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -74,7 +75,14 @@ class Encoders:
 
     def places_of(self, column: str) -> list[int]:
         """Those of a column's features."""
-        return [place for place, feature in enumerate(self.features) if feature.column == column]
+        return self._places.get(column, [])
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, feature in enumerate(self.features):
+            places.setdefault(feature.column, []).append(place)
+        return places
 
     def to_state(self) -> list[Params]:
         return [encoder.to_state() for encoder in self._encoders]

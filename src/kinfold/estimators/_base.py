@@ -86,6 +86,12 @@ def _check_values(points: Data, metric: Distance, fitting: bool, rows: Ints | No
     return points
 
 
+def _is_plain(values: Data, ndim: int) -> bool:
+    """Whether `check_array` would pass it as it is. On a small table, that check is the slow part."""
+    is_numbers = type(values) is np.ndarray and values.dtype.kind in "fi"
+    return is_numbers and values.ndim == ndim and values.size > 0
+
+
 def _as_items(rows: Array) -> Array:
     """Each row as one opaque item, which NumPy moves much faster than a short row."""
     if rows.ndim == 1 or not rows.size:
@@ -109,7 +115,8 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
             warnings.warn(message, category, stacklevel=3)
         if metric.name == "precomputed":
             refuse_vanishing_zeros(X)
-        X, y = validate_data(self, X, y, multi_output=True, **_ANY_VALUES)
+        plain = _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y) and np.isfinite(y).all()
+        X, y = validate_data(self, X, y, skip_check_array=plain, multi_output=True, **_ANY_VALUES)
         self._points = _check_values(X, metric, fitting=True).copy()
         self._search = IndexSettings(metric, self.algorithm, self.leaf_size)
         self.n_samples_fit_ = X.shape[0]
@@ -137,7 +144,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         if not own:
             if self._search.metric.name == "precomputed":
                 refuse_vanishing_zeros(X)
-            X = validate_data(self, X, reset=False, **_ANY_VALUES)
+            X = validate_data(self, X, reset=False, skip_check_array=_is_plain(X, 2), **_ANY_VALUES)
             X = _check_values(X, self._search.metric, fitting=False)
         (index, voters), reach = self._fitted, k if merging else n_rows
         n_queries = n_rows if own else X.shape[0]

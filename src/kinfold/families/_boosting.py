@@ -153,6 +153,9 @@ class Boosting(Family):
         sums = self.booster.predict(self.units.features(X), raw_score=True, num_threads=threads)
         return self.units.outputs(sums)
 
+    def reads(self, n_features: int) -> Bools:
+        return self.booster.feature_importance() > 0
+
     def describe(self) -> str:
         n_trees, leaves = self.booster.num_trees(), self.params["num_leaves"]
         return f"{n_trees:,} tree{'' if n_trees == 1 else 's'} of up to {leaves} leaves"

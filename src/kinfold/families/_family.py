@@ -123,6 +123,10 @@ class Family(ABC):
     def from_state(cls, params: Params, state: Params, rows: Rows | None) -> Self:
         """Fits nothing. There are `rows` if the family `needs_rows`."""
 
+    def reads(self, n_features: int) -> Bools:
+        """Which features its outputs can depend on."""
+        return np.ones(n_features, bool)
+
     def likeliest(self, X: Floats, outputs: Floats) -> Ints:
         """Each row's class, given its outputs."""
         return outputs.argmax(axis=1)

@@ -48,11 +48,12 @@ class Preparation:
         return cls(categorical, fills, centres, scales, axes)
 
     def transform(self, X: Floats) -> Floats:
-        numbers = X[:, ~self.categorical]
+        numbers = X.compress(~self.categorical, axis=1)
         starts = np.cumsum([numbers.shape[1], *(axes.max() + 1 for axes in self.axes)])
         prepared = np.zeros((len(X), starts[-1]))
-        filled = np.where(np.isnan(numbers), self.fills, numbers)
-        prepared[:, : starts[0]] = (filled - self.centres) / self.scales
+        np.copyto(numbers, self.fills, where=np.isnan(numbers))
+        numbers -= self.centres
+        np.divide(numbers, self.scales, out=prepared[:, : starts[0]])
         for start, places in zip(starts, self.indicators(X).T, strict=False):
             rows = np.flatnonzero(places != _NO_AXIS)
             prepared[rows, start + places[rows]] = 1

@@ -32,6 +32,7 @@ _BLOCK_WORK = 1 << 33  # queries × rows × features; a fraction of a second, so
 # Positions among the queries asked, and those queries' neighbours.
 Piece: TypeAlias = tuple[Ints, Neighbours]
 _TRIED = 16
+_THINNING = 8  # a tree of many features is first tried on one row in so many
 _CACHED_VALUES = 1 << 21
 _PER_VALUE = {2.0: 0.02, 1.0: 0.035, float("inf"): 0.05}
 
@@ -265,15 +266,24 @@ def cheapest_algorithm(
     per_value = _PER_VALUE.get(power, 0.1 if power % 0.5 == 0 else 5.0)
     brute = n_rows * (0.2 + per_value * n_features) + 500
     building = 200_000 + n_rows * (120 + 11 * n_features)
+    depth = min(k + 3, n_rows)
     # With many features the tree seldom wins, so the trial must cost less.
-    if n_queries * brute > building * (2 if n_features <= 8 else 10):
+    if n_queries * brute > building * (2 if n_features <= 8 else 10) and (
+        n_features <= 64 or _prunes(points[::_THINNING], power, depth // _THINNING + 2)
+    ):
         tree = KDTree(points, power, threads)
         # Unlike brute force, the tree loads a tile for one query, and from anywhere in memory.
         loading = 1 if points.size <= _CACHED_VALUES else 2
         affordable = brute / (20 + n_features * (loading + WIDTH * per_value))
-        tried, depth = points[:: max(1, n_rows // _TRIED)], min(k + 3, n_rows)
+        tried = points[:: max(1, n_rows // _TRIED)]
         hopeful = tree.tiles_read(tried[:: _TRIED // 2], depth) < 3 * affordable
         if hopeful and tree.tiles_read(tried, depth) < affordable:
             return tree
         del tree  # so that its memory is used again
     return BruteForce(points, power, threads)
+
+
+def _prunes(points: Floats, power: float, depth: int) -> bool:
+    """Whether a tree of these rows spares a query any of its tiles."""
+    tried = points[:: max(1, len(points) // 4)]
+    return KDTree(points, power).tiles_read(tried, min(depth, len(points))) < len(points) / WIDTH
