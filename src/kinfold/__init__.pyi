@@ -35,6 +35,8 @@ from .report._evaluation_plots import plot_calibration as plot_calibration
 from .report._evaluation_plots import plot_precision_recall as plot_precision_recall
 from .report._evaluation_plots import plot_residuals as plot_residuals
 from .report._evaluation_plots import plot_roc as plot_roc
+from .report._forecast_plots import plot_error_ahead as plot_error_ahead
+from .report._forecast_plots import plot_forecast as plot_forecast
 from .report._knn_plots import plot_choices as plot_choices
 from .report._knn_plots import plot_sigma as plot_sigma
 from .report._knn_plots import plot_validation_curve as plot_validation_curve

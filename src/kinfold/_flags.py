@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # Each has its file in `families`.
-FAMILY_NAMES = ("gaussian-process", "learned-knn", "knn", "linear", "boosting")
+FAMILY_NAMES = ("gaussian-process", "learned-knn", "knn", "linear", "boosting", "naive")
 MODELS = ("auto", *FAMILY_NAMES)
 SPLITS = ("auto", "shuffled")
 SEARCHES = ("grid", "random", "guided", "refined", "halving")
@@ -170,6 +170,10 @@ BLEND = [
         "keep_rows", bool, _MODEL, "Always store the training rows, or never. By default, if used."
     ),
 ]
+SERIES = [
+    Flag("series", list[str], _COLUMNS, "What tells series apart. Repeatable.", "COLUMN"),
+    Flag("horizon", int, _MODEL, "Forecast so many steps ahead. 0 leaves the past out.", "N"),
+]
 TIME_LIMIT = [
     Flag("time_limit", float, _RUN, "For the whole run. It sets the next two.", "SECONDS"),
     Flag("max_rows", int, _RUN, "Use a sample: whole groups, or the latest rows.", "N"),
@@ -216,7 +220,7 @@ OVERWRITE = Flag("overwrite", bool, _OUTPUT, "Replace another job's results in -
 INTERVAL = Flag("interval", float, _OUTPUT, "Add `low` and `high`, such as 0.9 for 90%.", "LEVEL")
 
 TUNING = [*COLUMNS, *KNN_SEARCH, *ESTIMATE, *EVIDENCE, *LONG_JOBS]
-TRAINING = [*COLUMNS, *BLEND, *ESTIMATE, *EVIDENCE, *TIME_LIMIT, *LONG_JOBS]
+TRAINING = [*COLUMNS, *SERIES, *BLEND, *ESTIMATE, *EVIDENCE, *TIME_LIMIT, *LONG_JOBS]
 FLAGS = {
     flag.keyword: flag for flag in (TARGET, OUT, OVERWRITE, INTERVAL, *READING, *TUNING, *TRAINING)
 }

@@ -57,6 +57,11 @@ def train(
         The column that says how much each row counts, in fitting and in every score.
     by : list of str, optional
         Columns to give the score by, for each of their values or quarters.
+    series : str or list of str, optional
+        For rows on a regular step, the columns that tell series apart. By default they are found.
+    horizon : int, optional
+        How many steps ahead are wanted: by default 168 hours, 28 days, 8 weeks, 12 months, 4
+        quarters or 3 years, and at most an eighth of the table. 0 leaves the series' past out.
     scoring : str, optional
         The metric of `estimate`, named as in `tune`. By default "rmse" or "accuracy", and with a
         rare class "balanced_accuracy". The last two also set the default threshold.

@@ -15,7 +15,7 @@ from kinfold.blend._guard import Guard
 from kinfold.blend._probabilities import Calibration, Decision
 from kinfold.blend._ranges import Doubts, Ranges
 from kinfold.blend._target import Transform
-from kinfold.columns import Column, Encoders, Targets
+from kinfold.columns import Column, Encoders, PastPlaces, Targets
 from kinfold.estimators import Influences
 from kinfold.families import FAMILIES, Family, Knn, Preparation, Rows
 
@@ -63,8 +63,11 @@ class Member:
         return self.family.params | ({"target": ", ".join(form)} if form else {})
 
     def outputs(self, X: Floats) -> Floats:
-        outputs = self.family.outputs(X)
+        outputs = self.family.outputs(self.shown(X))
         return self.transform.back(outputs, X) if self.transform else outputs
+
+    def shown(self, X: Floats) -> Floats:
+        return self.transform.shown(X) if self.transform else X
 
     def reads(self, n_features: int) -> Bools:
         """Which features its outputs can depend on."""
@@ -85,8 +88,10 @@ class Member:
         }
 
     @classmethod
-    def from_state(cls, kind: type[Family], state: Params, rows: Rows | None) -> Self:
-        transform = state["target"] and Transform.from_state(state["target"])
+    def from_state(
+        cls, kind: type[Family], state: Params, rows: Rows | None, past: PastPlaces | None
+    ) -> Self:
+        transform = state["target"] and Transform.from_state(state["target"], past)
         if transform and rows:
             rows = transform.forth(rows)
         return cls(kind.from_state(state["params"], state["fitted"], rows), transform)
@@ -177,7 +182,7 @@ class Blend:
         X, guard = prediction.X, self.guard
         unknown = guard.is_unknown(X) if guard else np.zeros(X.shape, bool)
         routine = guard.routine if guard else np.zeros(X.shape[1], bool)
-        doubts = Doubts(prediction.disagreement, unknown[:, routine])
+        doubts = Doubts.of(prediction.disagreement, unknown[:, routine], X, self.encoders.past)
         reaches = np.outer(self.ranges.scales(prediction.values, doubts), self.ranges.reach(level))
         # The held-out errors cannot tell what other unknown cells cost. Trying values in them can.
         strange = unknown & ~routine
@@ -195,7 +200,8 @@ class Blend:
         """By the family of rows with the largest share, as parts of the whole prediction."""
         X = self.guarded(X)
         for name, share in self.shares.items():
-            if found := self.members[name].family.influences(X, limit):
+            member = self.members[name]
+            if found := member.family.influences(member.shown(X), limit):
                 return found._replace(weights=share * found.weights)
         found = self._similar.influences(X, limit)
         return found._replace(weights=np.zeros_like(found.weights))
@@ -238,7 +244,7 @@ class Blend:
         encoders, rows = Encoders.from_state(columns, state["encoders"]), None
         if saved := state["rows"]:
             targets = Targets(saved["target"], state["n_classes"], saved["weights"])
-            rows = Rows(saved["features"], encoders.categorical, targets)
+            rows = Rows(saved["features"], encoders.categorical, targets, encoders.past)
         families = state["families"]
         return cls(
             encoders=encoders,
@@ -247,7 +253,7 @@ class Blend:
             rows=rows,
             keep_rows=state["keep_rows"],
             members={
-                name: Member.from_state(FAMILIES[name], member, rows)
+                name: Member.from_state(FAMILIES[name], member, rows, encoders.past)
                 for name, member in families.items()
             },
             shares={name: member["share"] for name, member in families.items()},

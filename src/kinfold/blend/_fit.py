@@ -81,8 +81,9 @@ def assemble(
     )
     outputs, disagreement = mix(held_out, shares, blend.leashes)
     if not tested.n_classes:
-        unknown = training.guard.is_unknown(training.encoded[tested_rows])
-        doubts = Doubts(disagreement, unknown[:, training.guard.routine])
+        X = training.as_new(tested_rows)
+        unknown = training.guard.is_unknown(X)[:, training.guard.routine]
+        doubts = Doubts.of(disagreement, unknown, X, training.encoders.past)
         return replace(blend, ranges=fit_ranges(outputs[:, 0], doubts, tested))
     frequencies, decision = training.rows.targets.mean_output, None
     if recipe.positive is not None:

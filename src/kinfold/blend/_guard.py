@@ -54,6 +54,9 @@ class Guard:
                 if len(X) - len(values) < _ROUTINE:
                     middle = values[(len(values) - 1) // 2]
                     fills[place] = counts.argmax() if categorical[place] else middle
+        if past := rows.past:  # a series may grow, be of any size, and be forecast far ahead
+            free = [past.centre, past.unit, past.ahead]
+            lows[free], highs[free] = -np.inf, np.inf
         clock = _find_clock(rows)
         if clock is not None:
             lows[clock], highs[clock] = X[:, clock].min(), X[:, clock].max()
@@ -105,11 +108,12 @@ def without_wild_values(X: Floats, categorical: Bools) -> Floats:
 
 
 def _find_clock(rows: Rows) -> int | None:
-    """The first feature that rises when the time does, and only then."""
+    """The first feature that is higher at each time than at all earlier ones."""
     time = rows.targets.time
     if time is None or not np.ptp(time):
         return None
     order = np.argsort(time, kind="stable")
-    in_step = np.sign(np.diff(rows.X[order], axis=0)) == np.sign(np.diff(time[order]))[:, None]
-    places = np.flatnonzero(in_step.all(axis=0) & ~rows.categorical)
+    X, starts = rows.X[order], np.unique(time[order], return_index=True)[1]
+    rises = np.minimum.reduceat(X, starts)[1:] > np.maximum.reduceat(X, starts)[:-1]
+    places = np.flatnonzero(rises.all(axis=0) & ~rows.categorical)
     return int(places[0]) if len(places) else None

@@ -59,7 +59,7 @@ class Plan:
 def make_plan(recipe: Recipe, size: TableSize) -> Plan:
     n_folds = recipe.n_folds or default_folds(size.n_rows)
     affordable = _OUTPUTS_TESTED // max(1, size.n_classes)
-    names = families_of(recipe)
+    names = families_of(recipe, size)
     return Plan(
         recipe=recipe,
         candidates={name: FAMILIES[name].candidates(size, recipe.haste) for name in names},
@@ -91,10 +91,17 @@ def estimate_seconds(recipe: Recipe, size: TableSize, threads: int, encoding: fl
     return total / min(threads, k + 1) ** _SPEED_UP
 
 
-def families_of(recipe: Recipe) -> list[str]:
+def families_of(recipe: Recipe, size: TableSize) -> list[str]:
     model = check_model(recipe.model)
     usual = [name for name, family in FAMILIES.items() if family.by_default]
     names = usual if model == "auto" else list(model)
+    if not size.n_naive:
+        if model != "auto" and (lacking := [name for name in names if FAMILIES[name].needs_past]):
+            raise InputError(
+                f"{spell('model', lacking[0])} repeats a series' earlier values, and these rows "
+                f"are not taken for series. Give {spell('horizon')} if they are."
+            )
+        names = [name for name in names if not FAMILIES[name].needs_past]
     if recipe.keep_rows is False:
         names = [name for name in names if not FAMILIES[name].needs_rows]
     if not names:

@@ -9,6 +9,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from kinfold.blend._fit import assemble
 from kinfold.blend._folds import inner_folds, make_folds
 from kinfold.blend._importance import loss_rises
 from kinfold.blend._plan import Plan, Recipe, make_plan
-from kinfold.blend._target import PLAIN, Form, forms_for
+from kinfold.blend._target import Form, forms_for
 from kinfold.blend._trials import (
     Attempt,
     Choice,
@@ -33,7 +34,7 @@ from kinfold.blend._trials import (
     run_trials,
     surviving,
 )
-from kinfold.columns import ParsedTable, Targets
+from kinfold.columns import ParsedTable, PastEncoder, Targets
 from kinfold.families import FAMILIES, FitSettings, Rows, TableSize
 from kinfold.runtime import (
     CheckpointCodec,
@@ -69,6 +70,7 @@ class SplitRecord(NamedTuple):
     ranges: Floats | None  # at RANGE_LEVEL, if there are enough errors for that
     by_family: dict[str, Floats]  # each one's outputs
     rises: Floats | None  # in the loss, when each column is shuffled
+    naive: Floats | None  # for series, as (rows, naive forecasts)
 
 
 @dataclass(eq=False)
@@ -103,7 +105,7 @@ def fit_splits(
     progress: Progress,
 ) -> tuple[list[SplitRecord], Blend | None]:
     """`in_full` adds the families without a share, the columns' importance, and the last fit."""
-    plan = make_plan(recipe, TableSize(len(table), len(table.columns), targets.n_classes))
+    plan = make_plan(recipe, TableSize.of(table, targets.n_classes))
     run = _Run(table, targets, plan, executor)
     inner = inner_folds(outer, targets, plan.n_folds, recipe.seed)
     splits = [run.split(f.train, f.test, folds) for f, folds in zip(outer, inner, strict=True)]
@@ -157,20 +159,24 @@ class _Run:
 
     def choose_forms(self, splits: list[_Split], progress: Progress) -> None:
         """The linear model chooses for itself, and a little boosting for the other families."""
-        scouts = {name: name if name in _SCOUTS else "boosting" for name in self._plan.candidates}
+        free = [name for name in self._plan.candidates if not FAMILIES[name].needs_past]
+        scouts = {name: name if name in _SCOUTS else "boosting" for name in free}
         wishes = {}
         for split in splits:
-            forms = forms_for(self._targets.take(split.train))
+            forms = forms_for(self._targets.take(split.train), self._table)
+            split.forms = dict.fromkeys(self._plan.candidates, forms[0])
             names = dict.fromkeys(scouts.values()) if len(forms) > 1 else {}
             wishes[split] = [(name, form) for name in names for form in forms]
         for split, found in self._try(wishes, _SCOUTS, progress, most_rows=_ROWS_SCOUTED).items():
             for name, scout in scouts.items():
                 tried = [c for (by, _), c in found.items() if by == scout and isinstance(c, Choice)]
-                split.forms[name] = best_form(tried, split.tested) if tried else PLAIN
+                if tried:
+                    split.forms[name] = best_form(tried, split.tested)
 
     def choose_candidates(self, splits: list[_Split], progress: Progress) -> None:
         candidates = self._plan.candidates
-        tried = [name for name in candidates if not FAMILIES[name].holds_out]
+        forward = self._targets.time is not None  # where there are few fits, and no closed form
+        tried = [name for name in candidates if forward or not FAMILIES[name].holds_out]
         wishes = {split: [(name, split.forms[name]) for name in tried] for split in splits}
         for split, found in self._try(wishes, candidates, progress).items():
             for name, form in split.forms.items():
@@ -240,7 +246,7 @@ class _Run:
     ) -> list[Params]:
         """A key begins with the task's training rows, and tells it from the job's other tasks."""
         executor, local = self._executor, self._executor.cluster is None
-        affordable = _CELLS_AT_ONCE // (len(self._table) * len(self._table.columns))
+        affordable = _CELLS_AT_ONCE // prod(TableSize.of(self._table, 0)[:2])
         at_once = max(1, min(executor.threads, len(tasks), affordable)) if local else 1
         threads = executor.threads // at_once if local else 1
         settings = FitSettings(seed=self._plan.recipe.seed, threads=threads)
@@ -293,8 +299,10 @@ def _fit_blend(task: _BlendTask) -> Params:
     )
     if split.test is None:
         return blend.to_state(with_rows=True)
-    X = blend.encoders.encode(table.take(split.test))
-    prediction, ranges, rises = blend.predict(X), None, None
+    X = blend.encoders.encode(tested := table.take(split.test))
+    prediction, ranges, rises, naive = blend.predict(X), None, None, None
+    if (past := table.past) and isinstance(encoder := blend.encoders.of(past.name), PastEncoder):
+        naive = encoder.naive(tested.values(past.name))
     if blend.ranges is not None and blend.ranges.covers(RANGE_LEVEL):
         ranges = blend.range_of(prediction, RANGE_LEVEL)
     if n_shuffled:
@@ -315,4 +323,5 @@ def _fit_blend(task: _BlendTask) -> Params:
         ranges=ranges,
         by_family=prediction.by_family | unshared,
         rises=rises,
+        naive=naive,
     )._asdict()

@@ -1,4 +1,7 @@
-"""The forms in which a family may be given a numeric target: roots or logs, and less its trend."""
+"""The forms in which a family may be given a numeric target: roots or logs, and less its trend.
+
+A series' may also be given as *changes*: from the centre that its past gives, in its own unit.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -8,14 +11,14 @@ import numpy as np
 from scipy.stats import skew
 
 from kinfold._types import Floats, Params
-from kinfold.columns import Targets
+from kinfold.columns import TAIL, ParsedTable, PastPlaces, Targets
 from kinfold.families import Rows
 
 _SKEW_FOR_ROOTS, _SKEW_FOR_LOGS = 0.5, 1.0
 _LOG_MARGIN = 0.7  # about a factor of 2 beyond the training targets, where logs are cut off
 
 
-Scale = Literal["plain", "roots", "logs"]
+Scale = Literal["plain", "roots", "logs", "changes"]
 
 
 class Form(NamedTuple):
@@ -23,13 +26,16 @@ class Form(NamedTuple):
     trend: bool = False
 
 
-PLAIN = Form()
+PLAIN, CHANGES = Form(), Form("changes")
 
 
-def forms_for(targets: Targets) -> list[Form]:
-    """Those worth trying, the plain one first."""
+def forms_for(targets: Targets, table: ParsedTable) -> list[Form]:
+    """Those worth trying, the usual one first."""
     if targets.n_classes:
         return [PLAIN]
+    # Only other columns can tell more of a series' level than its past does.
+    if table.past and not table.past.needed_of(table.columns):
+        return [CHANGES]
     y = targets.y
     scales: list[Scale] = ["plain"]
     if y.min() >= 0 and y.max() > 1.01 * y.min():
@@ -37,7 +43,8 @@ def forms_for(targets: Targets) -> list[Form]:
         scales += ["roots"] if skewness > _SKEW_FOR_ROOTS else []
         scales += ["logs"] if skewness > _SKEW_FOR_LOGS and y.min() > 0 else []
     trends = [False] if targets.time is None else [False, True]
-    return [Form(*choice) for choice in product(scales, trends)]
+    forms = [Form(*choice) for choice in product(scales, trends)]
+    return [CHANGES, *forms] if table.past else forms
 
 
 @dataclass(frozen=True)
@@ -48,32 +55,52 @@ class Transform:
     clock: int | None  # the place of the feature that is the time, if there is a trend
     slope: float
     origin: float  # the time at which the trend is 0
-    low: float | None  # in logs, the limits of an output. Beyond them, errors would explode
+    low: float | None  # the limits of an output in logs, or of a change that is taught
     high: float | None
     never_negative: bool
     factor: float = 1.0  # undoes the bias of coming back from roots or logs
+    past: PastPlaces | None = None
 
     @classmethod
     def fit(cls, rows: Rows, form: Form, clock: int | None) -> Self | None:
         """None for classes, which have only the plain form."""
-        targets = rows.targets
+        targets, past = rows.targets, rows.past
         if targets.n_classes:
             return None
-        y = _scaled(targets.y, form.scale)
-        clock, slope, origin = clock if form.trend else None, 0.0, 0.0
+        y, clock = _scaled(rows, form.scale), clock if form.trend else None
+        slope, origin, low, high = 0.0, 0.0, None, None
         if clock is not None:
-            origin = float(np.average(rows.X[:, clock], weights=targets.weights))
-            time = rows.X[:, clock] - origin
-            moments = np.average([time * (y - y.mean()), time**2], 1, targets.weights)
-            slope = float(moments[0] / moments[1])
-            y = y - slope * time
-        low = float(y.min() - _LOG_MARGIN) if form.scale == "logs" else None
-        high = float(y.max() + _LOG_MARGIN) if form.scale == "logs" else None
-        return cls(form.scale, clock, slope, origin, low, high, bool(targets.y.min() >= 0))
+            slope, origin = _line(rows.X[:, clock], y, targets.weights)
+            y = y - slope * (rows.X[:, clock] - origin)
+        if form.scale == "logs":
+            low, high = float(y.min() - _LOG_MARGIN), float(y.max() + _LOG_MARGIN)
+        elif form.scale == "changes" and past:
+            low = float(np.quantile(y, TAIL, method="lower"))
+            high = float(np.quantile(y, 1 - TAIL, method="higher"))
+            ahead = np.nan_to_num(rows.X[:, past.ahead])
+            slope = float(ahead @ y.clip(low, high) / (ahead @ ahead or 1))
+        never_negative = bool(targets.y.min() >= 0)
+        return cls(form.scale, clock, slope, origin, low, high, never_negative, past=past)
 
     def forth(self, rows: Rows) -> Rows:
-        y = _scaled(rows.targets.y, self.scale) - self._trend(rows.X)
-        return replace(rows, targets=replace(rows.targets, y=y))
+        y = _scaled(rows, self.scale) - self._trend(rows.X)
+        if self.scale == "changes":
+            y = y.clip(self.low, self.high)
+        return replace(rows, X=self.shown(rows.X), targets=replace(rows.targets, y=y))
+
+    def shown(self, X: Floats) -> Floats:
+        """The features as the family gets them.
+
+        Changes are learnt without those that tell when and which series. By them, a family would
+        memorise shocks that will not come again.
+        """
+        if (past := self.past) is None:
+            return X
+        X = X.copy()
+        X[:, past.ahead] = X[:, past.ahead].clip(max=past.horizon)
+        if self.scale == "changes":
+            X[:, [past.centre, past.unit, *past.labels]] = 0
+        return X
 
     def back(self, outputs: Floats, X: Floats) -> Floats:
         """`outputs` are as (..., rows, 1)."""
@@ -82,11 +109,16 @@ class Transform:
             return self.factor * np.maximum(outputs + trend, 0) ** 2
         if self.scale == "logs":
             return self.factor * np.exp(np.clip(outputs, self.low, self.high) + trend)
-        return np.maximum(outputs + trend, 0 if self.never_negative else -np.inf)
+        outputs = outputs + trend
+        if self.scale == "changes" and self.past:
+            outputs = X[:, [self.past.centre]] + X[:, [self.past.unit]] * outputs
+        return np.maximum(outputs, 0 if self.never_negative else -np.inf)
 
     @property
     def places(self) -> list[int]:
         """Of the features that it reads."""
+        if self.scale == "changes" and self.past:
+            return [self.past.centre, self.past.unit, self.past.ahead]
         return [] if self.clock is None else [self.clock]
 
     def describe(self) -> list[str]:
@@ -95,6 +127,8 @@ class Transform:
         )
 
     def _trend(self, X: Floats) -> Floats | float:
+        if self.scale == "changes" and self.past:  # beyond the horizon, the usual drift goes on
+            return self.slope * np.fmax(X[:, self.past.ahead] - self.past.horizon, 0)
         return 0.0 if self.clock is None else self.slope * (X[:, self.clock] - self.origin)
 
     def to_state(self) -> Params:
@@ -110,16 +144,26 @@ class Transform:
         }
 
     @classmethod
-    def from_state(cls, state: Params) -> Self:
+    def from_state(cls, state: Params, past: PastPlaces | None) -> Self:
         keys = ("scale", "clock", "slope", "origin", "low", "high", "never_negative", "factor")
-        return cls(*(state[key] for key in keys))
+        return replace(cls(*(state[key] for key in keys)), past=past)
 
 
-def _scaled(y: Floats, scale: Scale) -> Floats:
+def _scaled(rows: Rows, scale: Scale) -> Floats:
     """A test row may have no root or log, but then no split that learns from it asks for one."""
+    y = rows.targets.y
+    if scale == "changes" and rows.past:
+        return (y - rows.X[:, rows.past.centre]) / rows.X[:, rows.past.unit]
     if scale == "roots":
         return np.sqrt(np.where(y >= 0, y, np.nan))
     return np.log(np.where(y > 0, y, np.nan)) if scale == "logs" else y
+
+
+def _line(time: Floats, y: Floats, weights: Floats | None) -> tuple[float, float]:
+    """Its slope, and the mean time."""
+    origin = float(np.average(time, weights=weights))
+    moments = np.average([(time - origin) * (y - y.mean()), (time - origin) ** 2], 1, weights)
+    return float(moments[0] / moments[1]), origin
 
 
 def bias_factors(held_out: Floats, tested: Targets) -> Floats:

@@ -14,7 +14,8 @@ from kinfold.blend._target import Form, Transform, bias_factors
 from kinfold.columns import Encoders, ParsedTable, Targets
 from kinfold.families import FAMILIES, FitSettings, Rows
 
-_LOGS_FAVOURED = 1.08  # near a tie, since they even out the percent errors
+# Near a tie. Logs even out the percent errors, and changes still serve when a series' level moves.
+_FAVOURED = {"logs": 1.08, "changes": 1.4}
 
 
 class Training(NamedTuple):
@@ -22,17 +23,23 @@ class Training(NamedTuple):
 
     encoders: Encoders
     guard: Guard
+    table: ParsedTable
     encoded: Floats  # before the guard
     rows: Rows
 
     @classmethod
     def fit(cls, table: ParsedTable, targets: Targets) -> "Training":
         encoders, X = Encoders.fit(table, targets)
-        guard = Guard.fit(Rows(X, encoders.categorical, targets))
-        return cls(encoders, guard, X, Rows(guard(X), encoders.categorical, targets))
+        rows = Rows(X, encoders.categorical, targets, encoders.past)
+        guard = Guard.fit(rows)
+        return cls(encoders, guard, table, X, replace(rows, X=guard(X)))
+
+    def as_new(self, rows: Ints) -> Floats:
+        """Some of them before the guard, as a held-out prediction had them."""
+        return self.encoders.encode(self.table.take(rows)) if self.rows.past else self.encoded[rows]
 
     def other_rows(self, table: ParsedTable, targets: Targets) -> Rows:
-        return Rows(self.guard(self.encoders.encode(table)), self.rows.categorical, targets)
+        return replace(self.rows, X=self.guard(self.encoders.encode(table)), targets=targets)
 
     def in_form(self, form: Form) -> tuple[Transform | None, Rows]:
         transform = Transform.fit(self.rows, form, self.guard.clock)
@@ -69,7 +76,7 @@ def run_trials(task: TrialTask) -> Params:
             shown = [transform.forth(test) if transform else test for test in tests]
             outputs, save = FAMILIES[name].try_out(rows, shown, candidates, task.settings)
             if transform:
-                pairs = zip(outputs, shown, strict=True)
+                pairs = zip(outputs, tests, strict=True)
                 outputs = [transform.back(found, test.X) for found, test in pairs]
             results.append({"outputs": outputs, "saved": save() if task.save else None})
         if failures:
@@ -92,7 +99,7 @@ def choose(
 ) -> Choice:
     """The candidate with the least squared error, from each inner fold's `outputs`."""
     held_out, factors = np.concatenate(outputs, axis=1), np.ones(len(candidates))
-    if form.scale != "plain":
+    if form.scale in ("roots", "logs"):
         factors = bias_factors(held_out, tested)
     ideal, weights = tested.ideal, tested.weights
     squares = [
@@ -112,7 +119,7 @@ def best_form(choices: Sequence[Choice], tested: Targets) -> Form:
         assert choice.held_out is not None
         misses = np.abs(choice.held_out - tested.ideal)[:, 0]
         typical = float(np.average(misses, weights=tested.weights))
-        favour = _LOGS_FAVOURED if choice.form.scale == "logs" else 1
+        favour = _FAVOURED.get(choice.form.scale, 1)
         return typical * np.sqrt(tested.loss(choice.held_out)) / favour
 
     return min(choices, key=error).form

@@ -116,7 +116,13 @@ def _run_job(
 @with_flags(*READING)
 def predict(
     model: Saved,
-    data: Table,
+    data: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DATA]", help="With none, a model of series forecasts."),
+    ] = None,
+    forecast: Annotated[
+        bool, typer.Option("--forecast", help="Take DATA as later values, and forecast from them.")
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write .csv, .tsv, .xlsx or .parquet.")
     ] = None,
@@ -137,7 +143,7 @@ def predict(
 ) -> None:
     """Predict for new rows. Writes the input's columns, then `prediction`."""
     with running():
-        from kinfold.model import Extras, write_predictions
+        from kinfold.model import Extras, write_forecast, write_predictions
         from kinfold.tables import ReadOptions
 
         _refuse_overwriting([out] if out else [], model, data)
@@ -146,7 +152,8 @@ def predict(
         extras = Extras(
             proba=proba, reasons=reasons, explain=explain, interval=level, threshold=threshold
         )
-        for caveat in write_predictions(loaded, data, out, options=options, extras=extras):
+        write = write_forecast if forecast or data is None else write_predictions
+        for caveat in write(loaded, data, out, options=options, extras=extras):
             tell(f"Warning: {caveat}")
 
 
@@ -183,10 +190,10 @@ def check(
                 print(printable(f"Saved check.html and check.json in {out}"))
 
 
-def _refuse_overwriting(outputs: list[Path], model: Path, data: Path) -> None:
+def _refuse_overwriting(outputs: list[Path], model: Path, data: Path | None) -> None:
     from kinfold.storage import MODEL_FILE
 
-    inputs = [path for path in (model, model / MODEL_FILE, data) if path.exists()]
+    inputs = [path for path in (model, model / MODEL_FILE, data) if path and path.exists()]
     for out in outputs:
         if out.exists() and any(map(out.samefile, inputs)):
             raise InputError(f"Writing {out} would overwrite an input. Choose another --out.")

@@ -8,7 +8,7 @@ from unicodedata import east_asian_width
 
 import typer
 
-from kinfold._flags import COLUMNS, READING
+from kinfold._flags import COLUMNS, READING, SERIES
 from kinfold._text import printable
 from kinfold.cli._parameters import as_options, with_flags
 from kinfold.cli._session import BAD_INPUT, running, tell
@@ -29,14 +29,14 @@ _FLAG_FOR = {
     "header": "--skip-line N",
 }
 _FOR_COLUMNS = [
-    ["Role", "--target, --group, --time or --drop COLUMN"],
+    ["Role", "--target, --group, --time, --series or --drop COLUMN"],
     ["Missing", "--missing CODE adds a code; --keep-value TEXT makes one a category"],
     ["Names", "--no-header or --header; --skip-line N passes over a line"],
 ]
 _LONGEST_VALUE = 20
 
 
-@with_flags(*COLUMNS, *READING)
+@with_flags(*COLUMNS, *SERIES, *READING)
 def inspect(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Any table that `train` reads.")],
     target: Annotated[
@@ -47,9 +47,9 @@ def inspect(
 ) -> None:
     """Show how a table is read: each column's type, role, missing cells and first values."""
     with running():
-        from kinfold.tables import ColumnOptions, inspect_table, read_table
+        from kinfold.tables import SeriesOptions, inspect_table, read_table
 
-        options = ColumnOptions(**as_options(flags))
+        options = SeriesOptions(**as_options(flags))
         found = inspect_table(read_table(data, options, target), target, options)
         print(dumps(_as_json(found), indent=2) if json else "\n\n".join(_paragraphs(found)))
     for fault in found.faults:

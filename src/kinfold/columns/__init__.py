@@ -5,10 +5,10 @@ inside each split, turn those into features. Start at `_kind.py`.
 """
 
 from kinfold.columns._boolean import BOOLEANS, Boolean
-from kinfold.columns._category import Category, Levels, by_value, merge_spellings
+from kinfold.columns._category import Category, Levels, by_value, merge_spellings, spelling_key
 from kinfold.columns._clock import is_clock
 from kinfold.columns._date import DOTTED_MONTH, Date, is_date
-from kinfold.columns._encoders import Encoders, ParsedTable
+from kinfold.columns._encoders import Encoders, ParsedTable, past_among
 from kinfold.columns._kind import (
     FAR,
     LATER,
@@ -40,6 +40,9 @@ from kinfold.columns._raw_column import (
 )
 from kinfold.columns._registry import KINDS, column_from_state, detect_kind
 from kinfold.columns._text import Text, TextEncoder
+from kinfold.columns.past._calendar import Calendar
+from kinfold.columns.past._column import TAIL, Past, PastEncoder, PastPlaces
+from kinfold.columns.past._history import MAX_HISTORY, History, Key
 
 __all__ = [
     "BOOLEANS",
@@ -47,24 +50,32 @@ __all__ = [
     "FAR",
     "KINDS",
     "LATER",
+    "MAX_HISTORY",
     "MISSING",
     "NEVER_A_CATEGORY",
     "NEVER_A_LABEL",
     "NEVER_A_NUMBER",
+    "TAIL",
     "UNSEEN",
     "WILD",
     "Boolean",
+    "Calendar",
     "Category",
     "Column",
     "Conventions",
     "Date",
     "Encoders",
     "Feature",
+    "History",
+    "Key",
     "Learned",
     "Levels",
     "Measure",
     "Number",
     "ParsedTable",
+    "Past",
+    "PastEncoder",
+    "PastPlaces",
     "PlainNumbers",
     "Quantity",
     "RawColumn",
@@ -84,9 +95,11 @@ __all__ = [
     "is_number",
     "is_zero_padded",
     "merge_spellings",
+    "past_among",
     "read_numbers",
     "refuse_huge",
     "shows_mark",
+    "spelling_key",
     "tidy",
     "usual_span",
 ]

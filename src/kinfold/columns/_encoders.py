@@ -8,6 +8,12 @@ import pandas as pd
 
 from kinfold._types import Array, Floats, Params
 from kinfold.columns._kind import Column, Encoder, Targets
+from kinfold.columns.past._column import Past, PastEncoder, PastPlaces
+
+
+def past_among(columns: list[Column]) -> Past | None:
+    """A table of series has it as its last column."""
+    return columns[-1] if isinstance(columns[-1], Past) else None
 
 
 class ParsedTable:
@@ -21,6 +27,10 @@ class ParsedTable:
     def concatenate(cls, tables: list["ParsedTable"]) -> Self:
         columns = tables[0].columns
         return cls(columns, [np.concatenate([t.values(c.name) for t in tables]) for c in columns])
+
+    @property
+    def past(self) -> Past | None:
+        return past_among(self.columns)
 
     def __len__(self) -> int:
         return len(self._arrays[self.columns[0].name])
@@ -52,6 +62,9 @@ class Encoders:
         self.columns = [encoder.column for encoder in encoders]
         self.features = [feature for encoder in encoders for feature in encoder.features]
         self.categorical = np.array([feature.is_category for feature in self.features], bool)
+        self.past: PastPlaces | None = None
+        if encoders and isinstance(last := encoders[-1], PastEncoder):
+            self.past = last.places_among(self.features)
 
     @classmethod
     def fit(cls, table: ParsedTable, targets: Targets) -> tuple[Self, Floats]:

@@ -11,6 +11,7 @@ from kinfold.columns._number import Number
 from kinfold.columns._ordered import Ordered
 from kinfold.columns._raw_column import RawColumn
 from kinfold.columns._text import Text
+from kinfold.columns.past._column import Past
 
 # A column is of the first kind that detects it, and a category takes anything.
 KINDS: dict[str, type[Column]] = {
@@ -23,6 +24,8 @@ def detect_kind(cells: RawColumn) -> type[Column]:
 
 
 def column_from_state(state: Params) -> Column:
+    if state["kind"] == Past.kind:
+        return Past.from_state(state)
     if state["kind"] not in KINDS:
         raise ValueError(f"it has a column of the unknown kind {state['kind']!r}")
     return KINDS[state["kind"]].from_state(state)

@@ -84,6 +84,11 @@ def in_zone(zone: Zone, days: Floats, written: Floats) -> tuple[Floats, Floats]:
     return days, np.where(other_season, written, zone)
 
 
+def by_the_clock(zone: Zone | None, days: Floats) -> Floats:
+    """Moments as the zone's clock shows them."""
+    return days if zone is None else days + _offsets(zone, days) / 24
+
+
 def _offsets(zone: Zone, days: Floats) -> Floats:
     if not isinstance(zone, str):
         return np.full(len(days), zone)

@@ -87,7 +87,7 @@ def _check_values(points: Data, metric: Distance, fitting: bool, rows: Ints | No
 
 
 def _is_plain(values: Data, ndim: int) -> bool:
-    """Whether `check_array` would pass it as it is. On a small table, that check is the slow part."""
+    """Whether `check_array`, which is slow beside a small search, would pass it as it is."""
     is_numbers = type(values) is np.ndarray and values.dtype.kind in "fi"
     return is_numbers and values.ndim == ndim and values.size > 0
 

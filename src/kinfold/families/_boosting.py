@@ -26,6 +26,8 @@ _PATIENCE, _LEAST_GAIN = 20, 5e-4  # rounds without a gain, and the part of the 
 _SOON = 150  # trees. A model that stops before is fitting noise, and smaller trees may suit
 _SMALL_TREE = 4  # leaves
 _CELLS_PER_THREAD = 100_000
+_LOSSES = {0: "l2", 2: "binary"}  # by the number of classes
+_OF_SERIES = {"objective": "huber", "alpha": 0.7}  # in which a shock is no lesson
 _FIXED = {
     "min_data_in_leaf": 5,
     "min_sum_hessian_in_leaf": 0.05,
@@ -258,15 +260,19 @@ def _useful_threads(X: Floats, most: int) -> int:
 
 def _options(rows: Rows, params: Params, settings: FitSettings) -> Params:
     n_classes = rows.targets.n_classes
-    return _FIXED | {
-        "objective": {0: "l2", 2: "binary"}.get(n_classes, "multiclass"),
-        "num_class": _trees_per_round(n_classes),
-        "num_leaves": params["num_leaves"],
-        "learning_rate": params["learning_rate"],
-        "max_bin": 127 if len(rows) < 10_000 else 255,
-        "seed": settings.seed % 2**31,
-        "num_threads": _useful_threads(rows.X, settings.threads),
-    }
+    loss = _OF_SERIES if rows.past else {"objective": _LOSSES.get(n_classes, "multiclass")}
+    return (
+        _FIXED
+        | loss
+        | {
+            "num_class": _trees_per_round(n_classes),
+            "num_leaves": params["num_leaves"],
+            "learning_rate": params["learning_rate"],
+            "max_bin": 127 if len(rows) < 10_000 else 255,
+            "seed": settings.seed % 2**31,
+            "num_threads": _useful_threads(rows.X, settings.threads),
+        }
+    )
 
 
 FAMILY = Boosting

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from kinfold._types import Array, Bools, Estimator, Floats, Ints, Params
-from kinfold.columns import Targets
+from kinfold.columns import ParsedTable, PastPlaces, Targets
 from kinfold.estimators import Influences
 from kinfold.scoring import Fold
 
@@ -20,12 +20,13 @@ class Rows:
     X: Floats  # quantities with NaN for missing; a category is a code, negative if it has none
     categorical: Bools  # for each feature
     targets: Targets
+    past: PastPlaces | None = None  # in a table of series
 
     def __len__(self) -> int:
         return len(self.X)
 
     def take(self, rows: Ints) -> "Rows":
-        return Rows(self.X[rows], self.categorical, self.targets.take(rows))
+        return Rows(self.X[rows], self.categorical, self.targets.take(rows), self.past)
 
 
 class TableSize(NamedTuple):
@@ -34,6 +35,14 @@ class TableSize(NamedTuple):
     n_rows: int
     n_columns: int
     n_classes: int
+    n_naive: int = 0  # forecasts, in a table of series
+
+    @classmethod
+    def of(cls, table: ParsedTable, n_classes: int) -> Self:
+        if (past := table.past) is None:
+            return cls(*table.shape, n_classes)
+        n_columns = len(table.columns) - 1 + table.values(past.name).shape[-1]
+        return cls(len(table), n_columns, n_classes, len(past.naive_titles))
 
 
 class Cost(NamedTuple):
@@ -63,7 +72,8 @@ class Family(ABC):
     title: ClassVar[str]
     by_default: ClassVar[bool] = True  # whether it earns its time in the usual blend
     needs_rows: ClassVar[bool] = False  # whether it predicts from the training rows
-    holds_out: ClassVar[bool] = False  # whether `held_out` takes the place of trials
+    needs_past: ClassVar[bool] = False  # whether it is only for series
+    holds_out: ClassVar[bool] = False  # whether `held_out` takes the place of shuffled trials
 
     params: Params
 
@@ -88,11 +98,11 @@ class Family(ABC):
     ) -> Trial:
         """Fit to `rows`, and predict `tests`. No test's outputs may depend on another's targets.
 
-        A family with several candidates overrides this, so that they share the one fit.
+        A family overrides this where its candidates can share one fit.
         """
-        [params] = candidates
-        model = cls.fit(rows, params, settings)
-        return Trial([model.outputs(test.X)[None] for test in tests], model.to_state)
+        models = [cls.fit(rows, params, settings) for params in candidates]
+        outputs = [np.stack([model.outputs(test.X) for model in models]) for test in tests]
+        return Trial(outputs, models[0].to_state) if len(models) == 1 else Trial(outputs)
 
     @classmethod
     @abstractmethod

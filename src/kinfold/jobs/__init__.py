@@ -6,6 +6,7 @@ from kinfold.jobs._options import JobOptions, TrainOptions, TuneOptions
 from kinfold.jobs._train import train_table
 from kinfold.jobs._tune import tune_table
 from kinfold.jobs.results._effects import Effect, leading_columns
+from kinfold.jobs.results._forecasts import Forecasts
 from kinfold.jobs.results._headline import (
     coverage_sentence,
     decision_headline,
@@ -26,6 +27,7 @@ __all__ = [
     "KNN",
     "Counts",
     "Effect",
+    "Forecasts",
     "JobOptions",
     "Result",
     "TrainOptions",

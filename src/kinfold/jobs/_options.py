@@ -10,7 +10,7 @@ from kinfold._flags import DISTANCES, SCALINGS, SCORINGS, SEARCHES, WEIGHTS
 from kinfold._types import Folder
 from kinfold.blend import MOST_HASTE, check_keep_rows, check_model, check_threshold
 from kinfold.inference import time_order_error
-from kinfold.tables import MIN_ROWS, ColumnOptions
+from kinfold.tables import MIN_ROWS, ColumnOptions, SeriesOptions
 
 # Far past any use, and short of what would overflow or never end.
 _MOST = {
@@ -112,7 +112,7 @@ class TuneOptions(JobOptions):
 
 
 @dataclass(kw_only=True)
-class TrainOptions(JobOptions):
+class TrainOptions(JobOptions, SeriesOptions):
     model: str | Sequence[str] = "auto"
     threshold: float | None = None
     miss_cost: float | None = None

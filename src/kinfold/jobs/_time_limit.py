@@ -27,7 +27,7 @@ from kinfold.jobs._options import TrainOptions
 from kinfold.runtime import Checkpoint, detached
 from kinfold.tables import Dataset
 
-_ESSENTIAL = ("boosting", "linear")
+_ESSENTIAL = ("boosting", "linear", "naive")
 _FEWEST_FOLDS, _FEWEST_ROWS, _FEWEST_REHEARSED = 3, 1000, 300
 _AIM, _REHEARSAL = 0.9, 0.1  # of the time that is left
 _AMPLE = 8.0  # times the estimate. With so much time, nothing need be rehearsed
@@ -45,9 +45,11 @@ class Economy(NamedTuple):
     max_rows: int
 
     @classmethod
-    def asked(cls, options: TrainOptions, n_rows: int) -> "Economy":
-        n_rows = min(n_rows, options.max_rows or n_rows)
-        families = families_of(Recipe(model=options.model, keep_rows=options.keep_rows))
+    def asked(cls, options: TrainOptions, data: Dataset) -> "Economy":
+        n_rows = min(len(data.y), options.max_rows or len(data.y))
+        families = families_of(
+            Recipe(model=options.model, keep_rows=options.keep_rows), _size(data)
+        )
         return cls(families, int(options.folds or default_folds(n_rows)), options.haste, n_rows)
 
     def applied_to(self, options: TrainOptions) -> TrainOptions:
@@ -64,13 +66,14 @@ class Economy(NamedTuple):
 
 
 def sample_of(data: Dataset, options: TrainOptions) -> Dataset:
-    """About `max_rows` rows: the latest, whole groups, or any."""
+    """About `max_rows` rows: the latest, whole groups, or any. A series' rows bring their past."""
     n_rows, labels = len(data.y), data.y if data.schema.classes else None
     if options.max_rows is None or options.max_rows >= n_rows:
         return data
     groups = data.groups if data.time is None else None
     fraction, seed = options.max_rows / n_rows, options.random_state
-    return data.take(set_aside(np.arange(n_rows), fraction, labels, groups, data.time, seed)[1])
+    order = None if data.table.past else data.time
+    return data.take(set_aside(np.arange(n_rows), fraction, labels, groups, order, seed)[1])
 
 
 def plan_within_limit(
@@ -94,7 +97,7 @@ def _plan(
 ) -> Economy:
     limit = options.time_limit
     assert limit is not None
-    ladder = list(_ladder(Economy.asked(options, len(data.y)), options))
+    ladder = list(_ladder(Economy.asked(options, data), options))
 
     seconds = _timer(data, options)
 
@@ -136,12 +139,16 @@ def _plan(
 
 def announce_if_long(data: Dataset, options: TrainOptions) -> None:
     """It logs, since a warning would stop a program that forbids warnings."""
-    seconds = _timer(data, options)(Economy.asked(options, len(data.y)))
+    seconds = _timer(data, options)(Economy.asked(options, data))
     if seconds > _LONG_RUN and options.scheduler is None:
         logging.getLogger("kinfold").warning(
             f"This will take roughly {round(seconds / 60):,} minutes. {spell('time_limit')} sets "
             "a limit, in seconds."
         )
+
+
+def _size(data: Dataset) -> TableSize:
+    return TableSize.of(data.table, len(data.schema.classes))
 
 
 def _timer(data: Dataset, options: TrainOptions) -> Callable[[Economy], float]:
@@ -151,7 +158,7 @@ def _timer(data: Dataset, options: TrainOptions) -> Callable[[Economy], float]:
     passes = (options.repeats or 1) + (options.permutations or 0)
 
     def seconds(economy: Economy) -> float:
-        size = TableSize(economy.max_rows, len(table.columns), len(data.schema.classes))
+        size = _size(data)._replace(n_rows=economy.max_rows)
         recipe = Recipe(model=economy.model, n_folds=economy.folds, haste=economy.haste)
         fits = estimate_seconds(recipe, size, threads, encoding)
         return passes * fits + _SECONDS_PER_ROW * size.n_rows

@@ -22,7 +22,9 @@ from kinfold.blend import (
     importance_frame,
     make_splitter,
 )
+from kinfold.columns import Past
 from kinfold.inference import (
+    Comparison,
     Design,
     Evaluation,
     Evaluator,
@@ -38,6 +40,7 @@ from kinfold.jobs._job import Job, read_job, require_two_classes
 from kinfold.jobs._options import TrainOptions
 from kinfold.jobs._time_limit import Economy, announce_if_long, plan_within_limit, sample_of
 from kinfold.jobs.results._effects import effects_of
+from kinfold.jobs.results._forecasts import Forecasts, forecast_rows
 from kinfold.jobs.results._out_of_fold import counts_of, coverage_of, out_of_fold_frame
 from kinfold.jobs.results._subgroups import plainest_metric, subgroup_frame, weak_spot
 from kinfold.jobs.results._trained import Trained
@@ -58,7 +61,7 @@ _OF_TWO_CLASSES = (
 def train_table(source: Any, target: Any, options: TrainOptions) -> Trained:
     began = call_began()
     job = read_job("train", source, target, options)
-    asked, planned = Economy.asked(options, len(job.data.y)), options
+    asked, planned = Economy.asked(options, job.data), options
     with job.explaining_split():
         if options.time_limit is None:
             announce_if_long(job.data, options)
@@ -66,7 +69,7 @@ def train_table(source: Any, target: Any, options: TrainOptions) -> Trained:
             within = plan_within_limit(job.data, options, began, partial(_train, job))
             planned = within.applied_to(options)
         result = _train(job, planned)
-    economy = Economy.asked(planned, len(job.data.y))
+    economy = Economy.asked(planned, job.data)
     given_up = list(economy.given_up(asked._replace(max_rows=len(job.data.y))))
     plan = economy._asdict() | {"time_limit": options.time_limit, "given_up": given_up}
     rows = result.predictions
@@ -94,6 +97,8 @@ def _train(job: Job, options: TrainOptions) -> Trained:
         blend, records = fitted.final, fitted.records
         judge = _Judge(job, evaluator, design, fitted)
         scores, families = judge.blend_scores(), judge.family_frame()
+        past = data.table.past
+        forecasts = judge.forecasts(past, list(scores)) if past else None
         importance = importance_frame(
             [column.name for column in data.table.columns],
             np.array([record.rises for record in records]),
@@ -119,6 +124,7 @@ def _train(job: Job, options: TrainOptions) -> Trained:
         permutation=job.permutation_test(estimator, setup),
         evaluations=scores,
         families=families,
+        forecasts=forecasts,
         family_scoring=judge.family_metric.name,
         importance=importance,
         effects=effects,
@@ -209,6 +215,26 @@ class _Judge:
             ["share", "estimate"], ascending=[False, True], ignore_index=True
         )
 
+    def forecasts(self, past: Past, metrics: list[str]) -> Forecasts:
+        job, records, metric = self.job, self.fitted.records, self.job.metric
+        outputs = np.vstack([record.naive for record in records]).T
+        naive = {
+            title: replace(self.fitted, predictions=own)
+            for title, own in zip(past.naive_titles, outputs, strict=True)
+        }
+        scores = {title: self._score(metric, fitted) for title, fitted in naive.items()}
+        scores = dict(sorted(scores.items(), key=lambda item: -item[1].estimate))
+        best = naive[next(iter(scores))]
+        return Forecasts(
+            past=past,
+            metric=metric,
+            known_in_advance=past.needed_of(job.data.table.columns),
+            baselines=scores,
+            best_scores={name: self._score(job.metric_named(name), best) for name in metrics},
+            difference=self._compare(metric, self.fitted, best).differences[0],
+            rows=forecast_rows(job.data, past, self.design.splits, records, best.predictions),
+        )
+
     def subset_scores(self, metric: ShownMetric, subsets: list[Bools]) -> list[SubsetScore]:
         evaluator = self._rescoring(metric, self.fitted)
         return score_subsets(evaluator, self.design, subsets, self.job.options.level)
@@ -218,14 +244,20 @@ class _Judge:
         alone = replace(self.fitted, predictions=outputs[:, 0])
         if self.job.data.schema.classes:
             alone = replace(alone, predictions=outputs.argmax(axis=1), probabilities=outputs)
-        metric, level = self.family_metric, self.job.options.level
-        pair = {name: self._rescoring(metric, alone), "blend": self._rescoring(metric, self.fitted)}
-        found = compare_on(pair, self.design, "auto", level, Progress(), test="sharp_t").first
+        metric = self.family_metric
+        found = self._compare(metric, alone, self.fitted)
         gap = dict(zip(_GAP, metric.values(found.differences[0]), strict=True))
-        return metric.to_dict(found.evaluations[name]) | (gap if beside_blend else {})
+        return metric.to_dict(found.evaluations["first"]) | (gap if beside_blend else {})
 
-    def _score(self, metric: ShownMetric) -> Evaluation:
-        evaluator, level = self._rescoring(metric, self.fitted), self.job.options.level
+    def _compare(
+        self, metric: ShownMetric, first: FittedSplits, second: FittedSplits
+    ) -> Comparison:
+        pair = {"first": self._rescoring(metric, first), "second": self._rescoring(metric, second)}
+        level = self.job.options.level
+        return compare_on(pair, self.design, "auto", level, Progress(), test="sharp_t").first
+
+    def _score(self, metric: ShownMetric, fitted: FittedSplits | None = None) -> Evaluation:
+        evaluator, level = self._rescoring(metric, fitted or self.fitted), self.job.options.level
         return evaluate_on(evaluator, self.design, "auto", level, Progress()).first
 
     def _rescoring(self, metric: ShownMetric, fitted: FittedSplits) -> Evaluator:

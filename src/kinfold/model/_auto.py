@@ -31,7 +31,7 @@ from kinfold.inference import FitsItsSplits, FittedSplits, Setup, number_groups
 from kinfold.model._model import Model, index_of
 from kinfold.runtime import Progress, current_executor, running
 from kinfold.scoring import Splits, default_positive
-from kinfold.tables import read_features
+from kinfold.tables import ColumnOptions, SeriesOptions, read_features
 
 
 class AutoEstimator(FitsItsSplits, BaseEstimator):
@@ -86,15 +86,15 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
             targets = replace(targets, weights=weights[kept] / weights[kept].mean())
         recipe = self._recipe(targets, classes)
         types = dict.fromkeys(column_positions(self.categorical_features, X.shape[1]), "category")
-        schema, table, caveats, structure = read_features(
-            X, targets, split=self.split, types=types, keep=kept
+        schema, table, caveats, structure, split_targets = read_features(
+            X, targets, target=str(target or "y"), options=self._options(), types=types, keep=kept
         )
-        chosen, targets = structure.chosen, _numbered(structure.applied_to(targets))
+        chosen, targets = structure.chosen, _numbered(split_targets or targets)
         with running("Fitting") as progress:
             blend = fit_blend(table, targets, recipe, current_executor(self.n_jobs), progress)
 
         task = "classification" if classes else "regression"
-        schema = replace(schema, target=str(target or "y"), task=task, classes=classes)
+        schema = replace(schema, task=task, classes=classes)
         self.model_ = Model(schema, blend, kept, groups=targets.groups)
         self.split_ = (chosen.sort, chosen.column) if chosen else None
         self.shares_, self.best_params_ = blend.shares, blend.params
@@ -137,6 +137,9 @@ class AutoEstimator(FitsItsSplits, BaseEstimator):
             records=records,
             final=final,
         )
+
+    def _options(self) -> ColumnOptions:
+        return ColumnOptions(split=self.split)
 
     def _recipe(self, targets: Targets, classes: list[Any]) -> Recipe:
         seed = self.random_state
@@ -194,6 +197,10 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     split : {"auto", "shuffled"}, default="auto"
         Unless `fit` is given `groups` or `time`, it looks for copies, subjects and time order, and
         lays the folds out by them. "shuffled" takes the rows as independent.
+    series : str or list of str, optional
+    horizon : int, optional
+        As in `train`: for rows on a regular step, the columns that tell series apart, and how many
+        steps ahead are wanted. `model_.forecast` then gives those steps.
     keep_rows : "auto" or bool, default="auto"
         By default a saved model holds the training rows only if it predicts from them. True always
         stores them, and False uses only the families that need none.
@@ -239,6 +246,8 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         *,
         cv: int | None = None,
         split: str = "auto",
+        series: str | Sequence[str] | None = None,
+        horizon: int | None = None,
         keep_rows: bool | str = "auto",
         haste: int = 1,
         categorical_features: Any = None,
@@ -248,6 +257,8 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         self.model = model
         self.cv = cv
         self.split = split
+        self.series = series
+        self.horizon = horizon
         self.keep_rows = keep_rows
         self.haste = haste
         self.categorical_features = categorical_features
@@ -275,6 +286,9 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         prediction = self._predict(X)
         ranges = self.model_._ranges(prediction, check_level(level))
         return pd.DataFrame(ranges, index_of(X), ["low", "high"])
+
+    def _options(self) -> ColumnOptions:
+        return SeriesOptions(split=self.split, series=self.series or (), horizon=self.horizon)
 
     def _read_target(self, y: Array, kept: Ints) -> tuple[Array, list[Any]]:
         return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), []

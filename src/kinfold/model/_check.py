@@ -77,7 +77,8 @@ def check_rows(
     elif promise and promise.weight and scored.any():
         message = f"Training weighed rows by {promise.weight!r}, and these count equally."
         caveats.append(Caveat("unweighted", message))
-    if (seen := _training_rows(blend, X, y) & scored).any():
+    seen = _training_rows(blend, X, y) if reader.sequel is None else reader.sequel.steps <= 0
+    if (seen := seen & scored).any():
         scored &= ~seen
         message = f"{seen.sum():,} rows are among the training rows, so they are not scored."
         caveats.append(Caveat("training_rows", message))
@@ -109,7 +110,7 @@ def check_rows(
         return checked
     caveats += [caveat for caveat in evaluation.warnings if caveat.code in _OF_SCORING]
     checked = replace(checked, n_scored=len(truth.y), evaluation=evaluation)
-    if checked.verdict == "better" and blend.rows is None:
+    if checked.verdict == "better" and blend.rows is None and reader.sequel is None:
         message = "If the model was trained on some of these rows, this score flatters it."
         caveats.append(Caveat("training_rows", message))
     if not schema.classes:

@@ -135,7 +135,7 @@ class DriftWatch:
 
 def _moves_with_time(column: Column, feature: Feature) -> bool:
     is_time = isinstance(column, Quantity) and column.is_time
-    return feature.part == "month" or (is_time and feature.part is None)
+    return feature.kind == "past" or feature.part == "month" or (is_time and feature.part is None)
 
 
 class _Events:

@@ -18,6 +18,7 @@ from kinfold.blend import Blend, Prediction
 from kinfold.model._check import check_rows
 from kinfold.model._checked import Checked
 from kinfold.model._drift import FEWEST_TO_WARN, DriftWatch
+from kinfold.model._future import find_future
 from kinfold.model._profile import Profile
 from kinfold.model._promise import Promise
 from kinfold.model._reasons import Reasons
@@ -47,6 +48,8 @@ class Model:
         The labels, as the table had them; empty for regression.
     holds_rows : bool
         Whether its file holds the training rows.
+    horizon : int or None
+        For a model of series, the steps that it forecasts. Its file holds their recent values.
     positive : label or None
     threshold : float or None
         From `train` with two classes: `positive` is predicted from this probability.
@@ -79,7 +82,8 @@ class Model:
         self._groups, self._promise, self._stored_profile = groups, promise, profile
         self.task, self.target, self.classes = schema.task, schema.target, schema.classes
         self.params, self.holds_rows = blend.params, blend.stores_rows
-        self.features = {feature.name: feature.kind for feature in blend.encoders.features}
+        self.features = {f.name: f.kind for f in blend.encoders.features if f.kind != "past"}
+        self.horizon = schema.past and schema.past.horizon
         self.positive = self.classes[blend.decision.positive] if blend.decision else None
         self.threshold = blend.decision.threshold if blend.decision else None
 
@@ -138,6 +142,35 @@ class Model:
         check_level(level)
         ranges = self._ranges(self._blend.predict(self._read(table, options)), level)
         return pd.DataFrame(ranges, index_of(table), ["low", "high"])
+
+    def forecast(self, table: Any = None, level: float = 0.9, **options: Any) -> pd.DataFrame:
+        """Forecast the next horizon of every series, with ranges. For a model of series.
+
+        Parameters
+        ----------
+        table : optional
+            Later rows, as in `predict`. Those with a target extend the history, for this call. If
+            some without one follow them, those are the rows to forecast. A model that uses other
+            columns needs such rows.
+        level : float, default=0.9
+            The fraction of later values that the ranges should cover.
+        **options
+            As in `predict`.
+
+        Returns
+        -------
+        DataFrame
+            The time, the columns that tell series apart, `prediction`, `low` and `high`. The last
+            two are NaN if training had too few rows for ranges at this level.
+        """
+        check_level(level)
+        future = find_future(self._schema, table, make_options(ReadOptions, options, "forecast"))
+        for caveat in future.caveats:
+            warnings.warn(str(caveat), stacklevel=2)
+        prediction = self._blend.predict(self._blend.encoders.encode(future.table))
+        low, high = self._ranges_if_any(prediction, level).T
+        added = {"prediction": prediction.values, "low": low, "high": high}
+        return future.labels.set_axis(told_from(list(future.labels), added), axis=1).assign(**added)
 
     def reasons(self, table: Any, **options: Any) -> pd.DataFrame:
         """Give each column's part in each prediction: its Shapley value, by sampling.
@@ -290,6 +323,11 @@ class Model:
             )
             raise InputError(f"A model from `tune` has no ranges. One from {train} has.")
         return self._blend.range_of(prediction, level)
+
+    def _ranges_if_any(self, prediction: Prediction, level: float) -> Floats:
+        if self._blend.ranges and self._blend.ranges.covers(level):
+            return self._blend.range_of(prediction, level)
+        return np.full((len(prediction.X), 2), np.nan)
 
     def _explain(self, X: Floats, limit: int | None) -> tuple[pd.DataFrame, Floats, Ints]:
         """The training rows behind the predictions, their features, and how many there are for

@@ -1,6 +1,6 @@
 """What `kinfold predict` writes: the input's columns, then the predictions and their extras."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,9 @@ import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._types import Floats
-from kinfold.blend import Prediction
+from kinfold.blend import RANGE_LEVEL, Prediction
 from kinfold.columns import Number, ParsedTable
+from kinfold.model._future import find_future
 from kinfold.model._model import Model
 from kinfold.model._values import feature_text, own_features, shortened, told_from
 from kinfold.model._writers import has_types, table_writer
@@ -44,6 +45,22 @@ def write_predictions(
             renamed = zip(told_from(list(given), added), given.values(), strict=True)
             write(pd.DataFrame(dict(renamed) | added))
     return [*reader.caveats(), *watch.caveats()]
+
+
+def write_forecast(
+    model: Model, source: Any, out: Path | None, *, options: ReadOptions, extras: Extras
+) -> list[Caveat]:
+    """As `Model.forecast`, with any extras."""
+    labels, parsed, caveats = find_future(model._schema, source, options)
+    ranges = model._blend.ranges
+    if extras.interval is None and ranges and ranges.covers(RANGE_LEVEL):
+        extras = replace(extras, interval=RANGE_LEVEL)
+    prediction = model._blend.predict(model._blend.encoders.encode(parsed))
+    added = _added_columns(model, parsed, prediction, extras)
+    given = (cells if cells.dtype.kind != "M" else cells.astype(str) for _, cells in labels.items())
+    with table_writer(out) as write:
+        write(pd.DataFrame(dict(zip(told_from(list(labels), added), given, strict=True)) | added))
+    return caveats
 
 
 def _input_columns(table: RawTable, parsed: ParsedTable, typed: bool) -> dict[str, pd.Series]:

@@ -22,6 +22,10 @@ _NAMED_COLUMNS = 3
 
 def headline(result: Trained) -> str:
     rows, target = scored_on(result.job), result.model.target
+    if forecasts := result.forecasts:
+        ahead = forecasts.past.calendar.count(forecasts.horizon)
+        claim = forecasts.claim(result.evaluation)
+        return f"Forecasting {target} up to {ahead} ahead, the model {claim}."
     if not result.model.classes:
         error = figures(result.median_error)[0]
         if result.median_percent_error is not None:
@@ -54,7 +58,8 @@ def _how_good(result: Trained) -> Iterator[str]:
         *values, guess = result.metrics.loc["mae"]
         mean, low, high, guessed = figures(*values, guess, decimals=_decimals(values[0]))
         yield f"It is off by {mean} on average (probably between {low} and {high})."
-        yield f"Guessing the same for every row is off by {guessed}."
+        rival = f"Repeating {result.forecasts.best}" if result.forecasts else None
+        yield f"{rival or 'Guessing the same for every row'} is off by {guessed}."
     elif _leads_with_cases(result):
         assert result.counts is not None
         yield decision_headline(result, result.counts, result.evaluations.get("sensitivity"))[1]
@@ -64,7 +69,9 @@ def _how_good(result: Trained) -> Iterator[str]:
         yield f"Always guessing the commonest answer gets {guessed}."
     if result.lift is not None:
         yield lift_sentence(result, result.lift)
-    if any(warning.code == "no_better_than_constant" for warning in result.warnings):
+    if not result.forecasts and any(
+        warning.code == "no_better_than_constant" for warning in result.warnings
+    ):
         yield "The model is not shown to beat such a guess."
 
 
@@ -78,6 +85,9 @@ def _for_whom(result: Trained) -> Iterator[str]:
     source = job.data.facts.get("file", "the table")
     yield f"For {scored_on(job)} like the {result.n_rows:,} rows of {source}."
     yield "Each row was tested by a model that had not seen it."
+    if forecasts := result.forecasts:
+        yield "Each forecast used only the values from before its start."
+        yield from filter(None, [forecasts.assumption()])
     if job.data.time is not None:
         yield "The figures hold only while the future resembles the past."
     if job.data.weights is not None:

@@ -14,7 +14,7 @@ from kinfold._text import printable
 from kinfold._types import Params
 from kinfold.jobs import Trained, Tuned, lay_out, score_headline, split_sentences
 from kinfold.model import Checked
-from kinfold.report import _knn_plots, _plots, _train_plots
+from kinfold.report import _forecast_plots, _knn_plots, _plots, _train_plots
 from kinfold.report._train_page import trained_context
 
 # Text stays text in the SVG, so the browser's fonts cover any script.
@@ -26,7 +26,7 @@ _STYLE: Any = {
 }
 _PLOTS = {
     name: plot
-    for module in (_plots, _knn_plots, _train_plots)
+    for module in (_plots, _knn_plots, _train_plots, _forecast_plots)
     for name, plot in vars(module).items()
     if name.startswith("plot_")
 }

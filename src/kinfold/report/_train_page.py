@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kinfold._types import Params
+from kinfold.columns import Key
 from kinfold.families import FAMILIES
 from kinfold.inference import decimals_for, figures, listed, percent
 from kinfold.jobs import (
@@ -15,6 +16,7 @@ from kinfold.jobs import (
     subgroup_score,
 )
 from kinfold.report._evaluation_plots import plot_residuals
+from kinfold.report._forecast_plots import series_by_size
 from kinfold.report._opening import headline, opening
 from kinfold.report._style import label
 from kinfold.report._threshold_plots import (
@@ -25,6 +27,7 @@ from kinfold.report._threshold_plots import (
 )
 from kinfold.tables import as_text
 
+_SERIES_DRAWN = 4
 _MEANINGS = {
     "cost": "false alarms, plus misses at their price, for each row",
     "rmse": "the root of the mean squared error, which large errors sway",
@@ -56,6 +59,7 @@ def trained_context(result: Trained) -> Params:
         "subgroups": list(_subgroup_tables(result)),
         "worst": _worst_table(result),
         "percent": percent,
+        "series_drawn": _series_drawn(result),
         "level": f"{result.evaluation.level * 100:g}%",
         "metrics": list(_metric_rows(result)),
         "families": list(_family_rows(result)),
@@ -69,6 +73,13 @@ def trained_context(result: Trained) -> Params:
         "range_promise": range_promise(result.job),
         "quarters": listed([f"{part:.0%}" for part in by_quarter]) if by_quarter else "",
     }
+
+
+def _series_drawn(result: Trained) -> list[Key]:
+    """Evenly spread from the largest to the smallest."""
+    keys = series_by_size(result.forecasts) if result.forecasts else []
+    places = np.linspace(0, len(keys) - 1, min(len(keys), _SERIES_DRAWN))
+    return [keys[round(place)] for place in places]
 
 
 def _focus(result: Trained) -> str:

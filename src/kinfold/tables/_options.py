@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from kinfold._checks import check_option
+from kinfold._checks import check_count, check_option
 from kinfold._errors import InputError, spell
 from kinfold._flags import SPLITS
 from kinfold.columns import KINDS
@@ -76,6 +76,10 @@ class ColumnOptions(ReadOptions):
         return False
 
     @property
+    def asks_for_series(self) -> bool:
+        return False
+
+    @property
     def weight_name(self) -> str | None:
         return None
 
@@ -100,3 +104,30 @@ class ColumnOptions(ReadOptions):
                     f"{spell('types', {name: kind})} is not an option. "
                     f"Use one of {', '.join(map(repr, KINDS))}."
                 )
+
+
+@dataclass(kw_only=True)
+class SeriesOptions(ColumnOptions):
+    """Of a job that looks for series."""
+
+    series: Sequence[str] = ()
+    horizon: int | None = None
+
+    @property
+    def asks_for_series(self) -> bool:
+        return bool(self.series or self.horizon)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.horizon is not None:
+            self.horizon = check_count("horizon", self.horizon, 0)
+        others = {
+            spell("horizon", 0): self.horizon == 0,
+            spell("split", "shuffled"): self.split == "shuffled",
+            spell("group"): self.group is not None,
+        }
+        for other in (other for other, given in others.items() if given and self.asks_for_series):
+            raise InputError(
+                f"{spell('series' if self.series else 'horizon')} asks for forecasts of series "
+                f"from their own past, so it cannot go with {other}."
+            )

@@ -31,7 +31,8 @@ def score_headline(result: Result) -> tuple[str, str]:
         claim = f"with {_SCORES.get(metric.name, f'a score ({metric.title})')} of about {estimate}"
     detail = f"With {confidence(result.evaluation)}, the true figure is between {low} and {high}."
     if baseline is not None:
-        detail += f" A constant guess gets {guess}."
+        rival = "The best naive forecast" if result.job.data.table.past else "A constant guess"
+        detail += f" {rival} gets {guess}."
     if result.task == "regression":
         detail += f" Half of the errors are under {figures(result.median_error)[0]}."
     return f"On {scored_on(result.job)}, the model predicts {target} {claim}.", detail

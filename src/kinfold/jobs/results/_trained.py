@@ -1,7 +1,9 @@
 """The result of `train`."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,6 +13,7 @@ from kinfold.blend import loss_title
 from kinfold.inference import Evaluation, figures, percent, to_plain
 from kinfold.jobs.results import _result as text
 from kinfold.jobs.results._effects import Effect
+from kinfold.jobs.results._forecasts import Forecasts
 from kinfold.jobs.results._headline import (
     cost_sentence,
     coverage_sentence,
@@ -39,7 +42,7 @@ class Trained(Result):
     estimate, low, high : float
         The score by nested cross-validation, and its interval. A loss is a positive number.
     baseline : float or None
-        The score of a constant guess.
+        The score of a constant guess or, for series, of the best naive forecast.
     scoring, task : str
     n_rows : int
     model : Model
@@ -89,6 +92,9 @@ class Trained(Result):
         With two classes, the one to be found, and the probability from which it is predicted.
     counts : object or None
         With two classes: `found`, `missed`, `false_alarms` and `cleared`.
+    forecasts : object or None
+        For series: the `horizon`, the columns that are taken as `known_in_advance`, the naive
+        forecasts' scores as `baselines`, the `verdict` against the best, and the errors `by_ahead`.
     plan : dict
         The `model`, `folds`, `haste` and `max_rows` that repeat this run, the `time_limit` that
         they were chosen for, and what was `given_up`.
@@ -120,7 +126,23 @@ class Trained(Result):
     predictions: pd.DataFrame
     ranges: Coverage | None
     counts: Counts | None
+    forecasts: Forecasts | None
     plan: Params = field(default_factory=dict)
+
+    @property
+    def baseline(self) -> float | None:
+        return self._baseline(self.scoring)
+
+    def _baseline(self, name: str) -> float | None:
+        score = self.evaluations[name].baseline
+        if self.forecasts:
+            score = self.forecasts.best_scores[name].estimate
+        return None if score is None else self.job.metric_named(name).sign * score
+
+    @cached_property
+    def _next_forecast(self) -> pd.DataFrame:
+        with warnings.catch_warnings(action="ignore"):  # they are for whoever uses the forecast
+            return self.model.forecast()
 
     @property
     def threshold(self) -> float | None:
@@ -146,9 +168,8 @@ class Trained(Result):
     def metrics(self) -> pd.DataFrame:
         rows = {}
         for name, evaluation in self.evaluations.items():
-            metric, guess = self.job.metric_named(name), evaluation.baseline
-            baseline = None if guess is None else metric.sign * guess
-            rows[name] = metric.to_dict(evaluation) | {"baseline": baseline}
+            score = self.job.metric_named(name).to_dict(evaluation)
+            rows[name] = score | {"baseline": self._baseline(name)}
         return pd.DataFrame.from_dict(rows, orient="index", dtype=float)
 
     def to_dict(self) -> dict[str, Any]:
@@ -162,6 +183,7 @@ class Trained(Result):
             "importance": self.importance.to_dict("records"),
             "importance_loss": self.importance_loss,
             "plan": self.plan,
+            "forecasts": self.forecasts and self.forecasts.to_dict(),
             "holds_rows": self.model.holds_rows,
             "threshold": self.threshold,
             "counts": self.counts and asdict(self.counts),
@@ -177,15 +199,22 @@ class Trained(Result):
         return to_plain(common_keys(self, libraries) | own)
 
     def _lines(self) -> list[text.Line]:
+        forecasts, held = (
+            self.forecasts,
+            f"{'the' if self.model.holds_rows else 'no'} training rows",
+        )
+        if forecasts:
+            held = f"{forecasts.history_sentence()}, and {held}"
         return [
             *text.table_lines(self),
+            *([("Forecast", forecasts.scope_sentence(self.job))] if forecasts else []),
             ("Model", self.description),
-            ("Model file", f"holds {'the' if self.model.holds_rows else 'no'} training rows"),
+            ("Model file", f"holds {held}"),
             *self._time_lines(),
             *self._decision_lines(),
             text.score_line(self),
             ("From", self.evaluation.protocol),
-            *text.baseline_lines(self),
+            *(forecasts.lines(self.evaluation) if forecasts else text.baseline_lines(self)),
             *text.further_evidence_lines(self),
             *self._error_lines(),
             *self._range_lines(),

@@ -19,6 +19,7 @@ from kinfold.tables.schema._extras import identifiers, subgroup_columns, trainin
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
 from kinfold.tables.schema._schema import Schema
 from kinfold.tables.schema._screening import leaks, refuse_leaks
+from kinfold.tables.schema._series import name_the_time, with_past
 from kinfold.tables.schema._splitting import choose_split, column_of_times, copies_across_splits
 from kinfold.tables.schema._target import Target, read_target
 from kinfold.tables.schema._wild import wild_cells
@@ -34,7 +35,7 @@ class Dataset:
     y: Array  # numbers, or places in `schema.classes`
     lines: Ints
     groups: Ints | None
-    time: Floats | None
+    time: Array | None  # for series, the step from which each row is forecast
     task_reason: str
     n_without_target: int
     facts: dict[str, str]
@@ -78,6 +79,7 @@ def make_dataset(
     """
     name = raw.require(target, "target")
     typed = TypedTable(raw, name, options)
+    name_the_time(typed)
     found = read_target(typed, name)
     weights = training_weights(typed, found.present)
     rows = rows_with_target(found if weights is None else replace(found, present=weights > 0))
@@ -86,6 +88,7 @@ def make_dataset(
         uses.append(target_use(name, found) if other == name else typed.use(other, rows))
         advance(1 / len(raw.columns))
     structure, uses, targets, caveats = screen(typed, uses, rows, found)
+    uses, targets = with_past(typed, uses, rows, targets, name)
     table = parsed_table(uses)
     return Dataset(
         schema=replace(_schema(typed, table), target=name, task=found.task, classes=found.classes),
@@ -97,7 +100,7 @@ def make_dataset(
         task_reason=found.reason,
         n_without_target=int(np.count_nonzero(~found.present)),
         facts=typed.facts(),
-        notes=[use.note for use in uses],
+        notes=[use.note for use in uses if use.note.role != "past"],
         structure=structure,
         identifiers=identifiers(typed, uses, rows),
         weights=None if weights is None else weights[rows],
@@ -128,23 +131,24 @@ def screen(
 
 def _wild_features(typed: TypedTable, uses: list[ColumnUse]) -> Iterator[Caveat]:
     for use in uses:
-        cells = typed.cells[use.note.name]
         if use.learned and isinstance(column := use.learned.column, Number):
-            yield from wild_cells(cells, column, typed.options.keep_lines)
+            yield from wild_cells(typed.cells[column.name], column, typed.options.keep_lines)
 
 
 class Features(NamedTuple):
-    schema: Schema  # the caller fills in its target
+    schema: Schema  # the caller fills in its task and classes
     table: ParsedTable
     caveats: list[Caveat]
     structure: Structure
+    targets: Targets | None  # with the groups or times that the splits go by
 
 
 def read_features(
     X: Any,
     targets: Targets | None = None,
     *,
-    split: str = "auto",
+    target: str = "y",
+    options: ColumnOptions | None = None,
     types: Mapping[Any, str] | None = None,
     keep: Ints | None = None,
 ) -> Features:
@@ -157,23 +161,30 @@ def read_features(
     raw = read_table(X, ColumnOptions(header=False), None)
     names = list(raw.columns)
     types = {k if isinstance(k, str) else names[k]: kind for k, kind in (types or {}).items()}
-    typed = TypedTable(raw, None, ColumnOptions(types=types, split=split))
+    typed = TypedTable(raw, None, replace(options or ColumnOptions(), types=types))
     rows = slice(None) if keep is None else keep
     time = None if targets is None else targets.time
     if time is not None and (name := column_of_times(typed, rows, time)):
         typed.roles[name] = "time"
+    elif time is None:
+        name_the_time(typed)
     uses = [typed.use(name, rows) for name in names]
     if not any(use.learned for use in uses):
         typed.asked = typed.kinds
         uses = [typed.use(name, rows) for name in names]
     structure = Structure()
     if targets is not None:
+        if time is None:
+            time = next((use.splitting for use in uses if use.note.role == "time"), None)
+        targets = replace(targets, time=time)
         structure, uses = choose_split(typed, uses, rows, parsed_table(uses), targets)
+        uses, targets = with_past(typed, uses, rows, structure.applied_to(targets), target)
     table, caveats = parsed_table(uses), [*_wild_features(typed, uses), *caveats_of(typed)]
     notes = [u.note for u in uses if u.note.role == "left out"]
     if notes := [note for note in notes if note.note not in ("empty", "constant")]:
         caveats.append(Caveat("columns_left_out", _left_out(notes)))
-    return Features(_schema(typed, table), table, caveats, structure)
+    schema = replace(_schema(typed, table), target=target)
+    return Features(schema, table, caveats, structure, targets)
 
 
 def _schema(typed: TypedTable, table: ParsedTable) -> Schema:

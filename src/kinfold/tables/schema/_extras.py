@@ -73,9 +73,9 @@ def subgroup_columns(typed: TypedTable, rows: Ints | slice) -> ParsedTable | Non
 
 
 def identifiers(typed: TypedTable, uses: list[ColumnUse], rows: Ints | slice) -> pd.DataFrame:
-    """The columns that name the rows or their groups, as the table has them."""
-    names = []
-    for note in (use.note for use in uses):
+    """The columns that name the rows, their groups or their series, as the table has them."""
+    names, notes = [], [use.note for use in uses if use.note.role != "past"]
+    for note in notes:
         cells, reason = typed.cells[note.name], note.note
         if reason == "as asked":
             with suppress(InputError):  # it may have been dropped for a cell that cannot be read
@@ -83,6 +83,9 @@ def identifiers(typed: TypedTable, uses: list[ColumnUse], rows: Ints | slice) ->
                 cells.caveats.clear()
         if note.role == "group" or (note.role == "left out" and reason in _NAMING_ROWS):
             names.append(note.name)
-    stored = {name: typed.raw.columns[name] for name in names[:_MOST_IDENTIFIERS]}
+    names = names[:_MOST_IDENTIFIERS]
+    if len(notes) < len(uses):
+        names = [note.name for note in notes if note.role in ("time", "series")] + names
+    stored = {name: typed.raw.columns[name] for name in names}
     columns = {n: c if isinstance(c, pd.Series) else c.tolist() for n, c in stored.items()}
     return pd.DataFrame(columns, range(len(typed.raw.lines))).iloc[rows]

@@ -1,8 +1,9 @@
 """Read rows to predict on, by a model's schema, and notice where they are unlike its training."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,19 @@ from kinfold.columns import Column, Conventions, ParsedTable, RawColumn
 from kinfold.tables._options import ReadOptions
 from kinfold.tables._raw_table import Expected, RawTable
 from kinfold.tables.schema._schema import Schema
+from kinfold.tables.schema._sequel import LaterRows, Sequel
 from kinfold.tables.sources._reading import read_in_chunks
 
 CHUNK_CELLS = 1_000_000
 
 
 class NewRows:
-    def __init__(self, schema: Schema, options: ReadOptions) -> None:
-        self._schema, self._names = schema, [column.name for column in schema.columns]
+    def __init__(self, schema: Schema, options: ReadOptions, after: Sequel | None = None) -> None:
+        """For series, the rows follow the model's history, or else that of `after`."""
+        self._schema, self._past = schema, schema.past
+        self._columns = [column for column in schema.columns if column is not self._past]
+        self._names = [column.name for column in self._columns]
+        self.sequel = after or (Sequel.of(self._past) if self._past else None)
         header = options.header
         if header is None and not schema.header:
             header = False
@@ -35,7 +41,9 @@ class NewRows:
 
     def chunks(self, source: Any) -> Iterator[tuple[RawTable, ParsedTable]]:
         """The table in pieces, which are parsed as they would be if it were read whole."""
-        columns, conventions = self._schema.columns, self._conventions
+        if self.sequel is not None:  # a row's past may come later in the table
+            self.sequel = self.read_sequel(source, self._names)
+        columns, conventions = self._columns, self._conventions
         surveyed = False
         for table, cells in self._pieces(source, conventions):
             settled = (
@@ -48,11 +56,28 @@ class NewRows:
                 for _ in self._pieces(source, conventions):
                     pass
                 surveyed = True
-            parsed = ParsedTable(columns, [self._parse(c, cells[c.name]) for c in columns])
+            arrays = [self._parse(column, cells[column.name]) for column in columns]
+            if self.sequel is not None:
+                rows = slice(self._n_rows, self._n_rows + len(arrays[0]))
+                arrays.append(self.sequel.values(rows))
+            parsed = ParsedTable(self._schema.columns, arrays)
             self._n_rows += len(parsed)
             self._facts = table.facts
             self._noticed |= {(caveat.code, ""): caveat for caveat in table.caveats}
             yield table, parsed
+
+    def read_sequel(self, source: Any, required: Collection[str] = ()) -> Sequel:
+        """The table needs only the columns that place a row in its series, and those `required`."""
+        past, target = self._past, self._schema.target
+        assert past is not None
+        assert self.sequel is not None
+        columns = [c for c in self._columns if c.name in {past.time, *past.series, *required}]
+        reader = NewRows(replace(self._schema, columns=columns, missing=[]), self._options)
+        pieces = [
+            LaterRows.read(past, target, parsed, partial(reader.cells, table))
+            for table, parsed in reader.chunks(source)
+        ]
+        return self.sequel.followed_by(pieces)
 
     def cells(self, table: RawTable, wanted: str) -> RawColumn | None:
         """Of a column that the model does not predict from, if this piece has it."""
@@ -86,7 +111,7 @@ class NewRows:
                 wanted: RawColumn(str(name), table.columns[str(name)], context)
                 for wanted, name in found.items()
             }
-            for column in schema.columns:
+            for column in self._columns:
                 if column.convention:
                     conventions.observe(cells[column.name], column.convention)
             yield table, cells
@@ -129,7 +154,8 @@ class NewRows:
                 f"{'; '.join(skipped)}.",
             )
         yield from self._noticed.values()
-        for column in self._schema.columns:
+        yield from self.sequel.caveats() if self.sequel else ()
+        for column in self._columns:
             name = column.name
             if count := self._n_strange[name]:
                 how_many = f"{count:,} of {self._n_rows:,} rows"

@@ -37,7 +37,7 @@ _GAPS_SEEN = 50  # of each column, to learn how the file writes a missing number
 @dataclass(frozen=True)
 class ColumnNote:
     name: str
-    role: str  # feature, target, group, time, weight or left out
+    role: str  # feature, target, group, time, series, weight or left out
     kind: str = ""
     missing: int = 0
     note: str = ""

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from kinfold._types import Params
-from kinfold.columns import Column, column_from_state, distinct_texts
+from kinfold.columns import Column, Past, column_from_state, distinct_texts, past_among
 from kinfold.tables._options import ReadOptions
 
 
@@ -23,6 +23,10 @@ class Schema:
     dates: str | None
     encoding: str | None  # if the caller had to name it
     separator: str | None
+
+    @property
+    def past(self) -> Past | None:
+        return past_among(self.columns)
 
     @cached_property
     def levels(self) -> set[str]:

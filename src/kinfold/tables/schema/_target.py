@@ -83,6 +83,8 @@ def _choose_task(table: TypedTable, name: str) -> tuple[str, str]:
         return "classification", "the target is not a quantity"
     numbers = kind.read(cells)
     distinct = np.unique(numbers[~np.isnan(numbers)])
+    if table.options.asks_for_series:
+        return "regression", "a series is forecast as a quantity"
     few = len(distinct) <= min(_FEW_VALUES, len(numbers) // 3)
     if few and not (distinct % 1).any():
         reason = f"the target has {len(distinct):,} distinct whole numbers"
