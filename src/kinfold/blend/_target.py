@@ -77,15 +77,15 @@ class Transform:
         elif form.scale == "changes" and past:
             low = float(np.quantile(y, TAIL, method="lower"))
             high = float(np.quantile(y, 1 - TAIL, method="higher"))
-            ahead = np.nan_to_num(rows.X[:, past.ahead])
-            slope = float(ahead @ y.clip(low, high) / (ahead @ ahead or 1))
+            drift = np.nan_to_num(rows.X[:, past.drift])
+            slope = float(np.clip(drift @ y.clip(low, high) / (drift @ drift or 1), 0, 1))
         never_negative = bool(targets.y.min() >= 0)
         return cls(form.scale, clock, slope, origin, low, high, never_negative, past=past)
 
     def forth(self, rows: Rows) -> Rows:
         y = _scaled(rows, self.scale) - self._trend(rows.X)
         if self.scale == "changes":
-            y = y.clip(self.low, self.high)
+            y = np.clip(y, self.low, self.high)
         return replace(rows, X=self.shown(rows.X), targets=replace(rows.targets, y=y))
 
     def shown(self, X: Floats) -> Floats:
@@ -118,7 +118,7 @@ class Transform:
     def places(self) -> list[int]:
         """Of the features that it reads."""
         if self.scale == "changes" and self.past:
-            return [self.past.centre, self.past.unit, self.past.ahead]
+            return [self.past.centre, self.past.unit, self.past.ahead, self.past.drift]
         return [] if self.clock is None else [self.clock]
 
     def describe(self) -> list[str]:
@@ -127,8 +127,10 @@ class Transform:
         )
 
     def _trend(self, X: Floats) -> Floats | float:
-        if self.scale == "changes" and self.past:  # beyond the horizon, the usual drift goes on
-            return self.slope * np.fmax(X[:, self.past.ahead] - self.past.horizon, 0)
+        if self.scale == "changes" and self.past:
+            # Beyond the horizon, a series drifts on, as far as such drift came true within it.
+            further = np.fmax(X[:, self.past.ahead] / self.past.horizon - 1, 0)
+            return self.slope * further * np.nan_to_num(X[:, self.past.drift])
         return 0.0 if self.clock is None else self.slope * (X[:, self.clock] - self.origin)
 
     def to_state(self) -> Params:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
 
 from kinfold._errors import InputError, spell
 from kinfold._types import Floats, Ints
@@ -72,9 +73,9 @@ def plot_forecast(result: Trained, series: Any = None, ax: Axes | None = None) -
         else:
             ax.fill_between(at, coming["low"], coming["high"], alpha=0.2, lw=0, label="90% range")
     if past.calendar.unit in ("year", "number"):
-        ax.xaxis.get_major_locator().set_params(integer=past.calendar.size >= 1)
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=past.calendar.size >= 1))
     else:  # days since 1970, as Matplotlib counts them too
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     ax.set_ylabel(label(result.model.target, 30), parse_math=False)
     ax.set_xlabel(label(", ".join(history.keys[place]), 50), parse_math=False)

@@ -52,11 +52,13 @@ class Past(Column):
         ages = steps - whole.first - np.isnan(whole.values).argmin(axis=1)[series]
         nearer = steps - 1 - (draws * np.minimum(ages, self.horizon)).astype(int)
         starts = np.column_stack([self.starts_of(steps), nearer]).ravel()
-        lags = seen_from(whole, self.calendar, series.repeat(2), steps.repeat(2), starts)
+        lags = seen_from(
+            whole, self.calendar, self.horizon, series.repeat(2), steps.repeat(2), starts
+        )
         return lags.reshape(len(steps), 2, -1)
 
     def later_values(self, history: History, series: Ints, steps: Ints, starts: Ints) -> Floats:
-        lags = seen_from(history, self.calendar, series, steps, starts)
+        lags = seen_from(history, self.calendar, self.horizon, series, steps, starts)
         return np.broadcast_to(lags[:, None], (len(lags), 2, lags.shape[1]))
 
     def starts_of(self, steps: Ints) -> Ints:
@@ -65,7 +67,10 @@ class Past(Column):
 
     @property
     def naive_titles(self) -> list[str]:
-        names = (f"the last {name}'s value" for name in self.calendar.seasons)
+        names = (
+            f"last {name}'s value" if name != "day" else "yesterday's value"
+            for name in self.calendar.seasons
+        )
         return ["the last value", *names]
 
     def needed_of(self, columns: list[Column]) -> list[str]:
@@ -127,6 +132,7 @@ class PastPlaces(NamedTuple):
     unit: int
     ahead: int
     first_naive: int
+    drift: int
     labels: list[int]  # the time itself, and the names of the series
     horizon: int
 
@@ -176,7 +182,7 @@ class PastEncoder(Encoder):
         first = len(features) - len(self.features)
         labels = [place for place, feature in enumerate(features) if feature.name in self._labels]
         centre, unit, ahead, naive = (first + at for at in (CENTRE, UNIT, AHEAD, FIRST_OFFSET))
-        return PastPlaces(centre, unit, ahead, naive, labels, self._horizon)
+        return PastPlaces(centre, unit, ahead, naive, len(features) - 1, labels, self._horizon)
 
     def to_state(self) -> Params:
         return {"typical": self._typical, "least_unit": self._least_unit, "limits": self._limits}

@@ -17,9 +17,8 @@ from kinfold._types import Array, Floats, Ints
 from kinfold.columns.past._calendar import Calendar
 from kinfold.columns.past._history import History
 
-CENTRE, UNIT, AHEAD, _DAY, FIRST_OFFSET = range(
-    5
-)  # places. The naive forecasts are the first offsets
+# Places in a row. The first offsets are the naive forecasts, and the last is the drift.
+CENTRE, UNIT, AHEAD, _DAY, FIRST_OFFSET = range(5)
 _SHAPE_SEASONS, _USUAL_SEASONS = 8, 5  # that a season's shape, and a usual value, are taken from
 _NO_SEASON = 4  # steps, that stand in for a cycle
 _FIRST_UNIT = 0.1  # of a series' size. It counts as one change, so that a new series has a unit
@@ -36,7 +35,7 @@ def lag_names(calendar: Calendar) -> list[str]:
 
 
 def seen_from(
-    history: History, calendar: Calendar, series: Ints, steps: Ints, starts: Ints
+    history: History, calendar: Calendar, horizon: int, series: Ints, steps: Ints, starts: Ints
 ) -> Floats:
     """As (rows, lags), from each row's series up to its start. NaN for the series -1."""
     found = np.full((len(series), len(lag_names(calendar))), np.nan)
@@ -52,7 +51,8 @@ def seen_from(
             steps[rows] - history.first,
             np.minimum(starts[rows], history.last) - history.first,
         )
-        found[rows] = np.transpose(list(_lags(view, calendar.seasons, calendar.cycle).values()))
+        lags = _lags(view, calendar.seasons, calendar.cycle, horizon)
+        found[rows] = np.transpose(list(lags.values()))
     found[:, _DAY] = calendar.days_of_year(steps)
     return found
 
@@ -60,7 +60,7 @@ def seen_from(
 @cache
 def _names(seasons: tuple[tuple[str, int], ...], cycle: int | None) -> list[str]:
     nothing = np.empty(0, int)
-    return list(_lags(_View(np.empty((0, 1)), nothing, nothing, nothing), dict(seasons), cycle))
+    return list(_lags(_View(np.empty((0, 1)), nothing, nothing, nothing), dict(seasons), cycle, 1))
 
 
 class _View:
@@ -75,6 +75,7 @@ class _View:
         # The latest value that is known, which is before the start if there is a gap.
         self.origins = np.nan_to_num(self.at(_latest(places), starts), nan=-1).astype(int)
         self.ahead = steps - self.origins
+        self.ages = self.origins - np.isnan(values).argmin(axis=1)[series]
 
     def at(self, grid: Floats, steps: Ints) -> Floats:
         return np.where(steps >= 0, grid[self._series, steps.clip(0)], np.nan)
@@ -87,7 +88,9 @@ class _View:
         return -(-self.ahead // length) * length
 
 
-def _lags(view: _View, seasons: dict[str, int], cycle: int | None) -> dict[str, Floats]:
+def _lags(
+    view: _View, seasons: dict[str, int], cycle: int | None, horizon: int
+) -> dict[str, Floats]:
     values, span = view.values, cycle or _NO_SEASON
     last = view.now(values)
     forecasts = {"last value": last}
@@ -108,6 +111,10 @@ def _lags(view: _View, seasons: dict[str, int], cycle: int | None) -> dict[str, 
     offsets = {name: forecast - centre for name, forecast in forecasts.items()}
     for width in (span, 3 * span):
         offsets[f"trend of {width}"] = (view.now(level) - view.now(level, width)) / width * reach
+    # From the series' first whole cycle, or from as far back as a season's shape is taken.
+    far = np.minimum(view.ages - span + 1, _SHAPE_SEASONS * max([span, *seasons.values()]))
+    slope = (view.now(level) - view.now(level, far.clip(0))) / np.where(far > 0, far, np.nan)
+    drift = slope * np.minimum(view.ahead, horizon)
 
     width, size = max(2 * span, 12), view.now(_mean(np.abs(values), span))
     changes = np.abs(values - _shifted(_latest(values), 1))
@@ -118,7 +125,7 @@ def _lags(view: _View, seasons: dict[str, int], cycle: int | None) -> dict[str, 
     unit = (n_changes * change + _FIRST_UNIT * size) / (n_changes + 1)
     ahead = np.where(np.isnan(last), np.nan, view.ahead)
     own = {"centre": centre, "unit": unit, "ahead": ahead, "day of the year": np.nan * ahead}
-    return own | offsets | {"change": by_step}
+    return own | offsets | {"change": by_step, "drift": drift}
 
 
 def _adjusted(view: _View, name: str, length: int) -> Iterator[tuple[str, Floats]]:

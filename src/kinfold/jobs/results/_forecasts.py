@@ -103,9 +103,9 @@ class Forecasts:
             return ""
         they, them, are = ("it", "it", "is") if len(names) == 1 else ("they", "them", "are")
         return (
-            f"The score assumes that {some(list(map(repr, names)))} {are} known in advance, and a forecast needs "
-            f"{them} for each future step. If {they} will not be known, leave {them} out with "
-            f"{spell('drop')}."
+            f"The score assumes that {some(list(map(repr, names)))} {are} known in advance, and a "
+            f"forecast needs {them} for each future step. If {they} will not be known, leave "
+            f"{them} out with {spell('drop')}."
         )
 
     def history_sentence(self) -> str:
