@@ -20,7 +20,7 @@ from kinfold.tables import read_features
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", [name for name in FAMILIES if not FAMILIES[name].needs_past])
 def test_a_family_learns_and_comes_back_from_its_state(name, n_classes):
     (table, targets), fresh = make_table(n_classes), make_rows(n_classes, seed=1)
     fresh.X[0, 2] = UNSEEN
@@ -91,7 +91,7 @@ def test_shares_beat_every_mixture_on_a_grid_and_drop_the_useless():
 
 def test_a_family_with_a_small_share_cannot_drag_the_blend_far_from_the_leading_one():
     rng = np.random.default_rng(0)
-    table = read_features(rng.normal(size=(300, 6)), Targets(np.zeros(300), 0), split="shuffled")[1]
+    table = read_features(rng.normal(size=(300, 6))).table
     X = np.column_stack([table.values(column.name) for column in table.columns])
     y = 3 * np.sign(X[:, 0]) + X.sum(axis=1) + rng.normal(size=300)
     blend = blend_of(table, Targets(y, 0), model=["linear", "boosting"], n_folds=4)

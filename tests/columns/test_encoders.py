@@ -47,7 +47,7 @@ def fit(table):
 
 def test_a_stored_state_encodes_as_the_fitted_one(tmp_path):
     frame = FRAME.assign(load=[f"{i % 7} kg" for i in range(60)], said=reviews(60)["review"])
-    schema, table, _, _ = read_features(frame)
+    schema, table, *_ = read_features(frame)
     assert {column.kind for column in schema.columns} == set(KINDS)
     encoders, _ = Encoders.fit(table, Targets(frame["height"].to_numpy(), 0))
     write_model_file({"schema": schema.to_state(), "each": encoders.to_state()}, tmp_path / "m")
@@ -59,7 +59,7 @@ def test_a_stored_state_encodes_as_the_fitted_one(tmp_path):
 
 
 def test_a_date_keeps_the_parts_that_vary_in_the_training_rows():
-    _, table, _, _ = read_features(FRAME[["joined", "city"]])
+    _, table, *_ = read_features(FRAME[["joined", "city"]])
     mondays = table.take(np.flatnonzero(FRAME["joined"].dt.day_of_week == 0))
     assert [f.part for f in fit(table)[0].features] == [None, "month", "weekday", None]
     assert [f.part for f in fit(mondays)[0].features] == [None, "month", None]
@@ -70,7 +70,7 @@ def test_a_date_keeps_the_parts_that_vary_in_the_training_rows():
 
 
 def test_a_parsed_table_is_split_shuffled_and_signed():
-    schema, table, _, _ = read_features(FRAME)
+    schema, table, *_ = read_features(FRAME)
     encoders, X = fit(table)
     part, _, rows, _ = train_test_split(table, X, random_state=0)
     assert_array_equal(encoders.encode(part), rows)
@@ -93,7 +93,7 @@ def test_an_estimators_input_is_read_as_a_table_to_train_on_is():
     frame, expected = frame.drop(columns="grade"), expected[:, :-1]
     sources = [frame, pl.from_pandas(frame), frame.to_numpy(), frame.to_numpy().tolist()]
     for source in sources:
-        schema, table, caveats, _ = read_features(source)
+        schema, table, caveats, *_ = read_features(source)
         assert caveats == []
         for same in (table, *(parse(schema, other) for other in sources)):
             assert_array_equal(fit(same)[1], expected)
@@ -101,7 +101,7 @@ def test_an_estimators_input_is_read_as_a_table_to_train_on_is():
 
 def test_an_array_is_screened_unless_nothing_would_be_left():
     X = np.column_stack([np.arange(20), np.arange(20) % 3, np.ones(20)])
-    schema, table, [caveat], _ = read_features(X, types={1: "category"}, keep=np.arange(5))
+    schema, table, [caveat], *_ = read_features(X, types={1: "category"}, keep=np.arange(5))
     assert [(c.name, c.levels) for c in schema.columns] == [("x1", ["0", "1", "2"])]
     assert (len(table), caveat.message) == (5, "'x0' is left out (a row counter).")
     assert parse(schema, [[0, 7, 1]]).values("x1").tolist() == [UNSEEN]

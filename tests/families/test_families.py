@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 from kinfold.columns import UNSEEN, Targets
 from kinfold.families import FAMILIES, SCALERS, FitSettings, Preparation, Rows, TableSize
 
-TRIED = [name for name, family in FAMILIES.items() if not family.holds_out]
+TRIED = [name for name, family in FAMILIES.items() if not (family.holds_out or family.needs_past)]
 
 
 def try_out(family, rows):

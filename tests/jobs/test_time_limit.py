@@ -34,7 +34,7 @@ def plan(monkeypatch):
             monkeypatch.setattr(family, "seconds_to_compile", lambda seconds=seconds: seconds)
 
         def run(options):
-            clock.now += slowness * seconds_of(Economy.asked(options, n_rows))
+            clock.now += slowness * seconds_of(Economy.asked(options, data_of(n_rows)))
 
         clock.now, options = 2.0, TrainOptions(time_limit=limit, n_jobs=2, **given)
         economy = plan_within_limit(data_of(n_rows), options, 0.0, run)
@@ -54,7 +54,7 @@ def test_a_plan_fits_its_limit_and_gives_up_rows_only_to_fill_it(plan, n_rows, l
 
 
 def test_with_ample_time_nothing_is_given_up_and_what_was_set_never_is(plan):
-    assert plan(3000, 3000)[0] == Economy.asked(TrainOptions(), 3000)
+    assert plan(3000, 3000)[0] == Economy.asked(TrainOptions(), data_of(3000))
     economy, _ = plan(500_000, 60, model="learned-knn", folds=5)
     assert (economy.model, economy.folds, economy.haste) == (["learned-knn"], 5, 1)
 

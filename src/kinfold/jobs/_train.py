@@ -230,7 +230,7 @@ class _Judge:
             metric=metric,
             known_in_advance=past.needed_of(job.data.table.columns),
             baselines=scores,
-            best_scores={name: self._score(job.metric_named(name), best) for name in metrics},
+            best_scores={name: self._estimate(job.metric_named(name), best) for name in metrics},
             difference=self._compare(metric, self.fitted, best).differences[0],
             rows=forecast_rows(job.data, past, self.design.splits, records, best.predictions),
         )
@@ -259,6 +259,13 @@ class _Judge:
     def _score(self, metric: ShownMetric, fitted: FittedSplits | None = None) -> Evaluation:
         evaluator, level = self._rescoring(metric, fitted or self.fitted), self.job.options.level
         return evaluate_on(evaluator, self.design, "auto", level, Progress()).first
+
+    def _estimate(self, metric: ShownMetric, fitted: FittedSplits) -> float:
+        """As `_score` has it, without the cost of an interval."""
+        evaluator = self._rescoring(metric, fitted)
+        outcome = evaluator.run(self.design, evaluator.pooled(self.design), Progress())
+        [scores] = outcome.scores.values()
+        return scores.estimate
 
     def _rescoring(self, metric: ShownMetric, fitted: FittedSplits) -> Evaluator:
         return self.evaluator.rescoring(fitted, metric.scoring, metric.pool)

@@ -30,7 +30,7 @@ class Forecasts:
     metric: ShownMetric
     known_in_advance: list[str]
     baselines: dict[str, Evaluation]  # each naive forecast's score, by its title, the best first
-    best_scores: dict[str, Evaluation]  # the best one's, by each of the result's metrics
+    best_scores: dict[str, float]  # the best one's, by each of the result's metrics
     difference: Difference  # of the model from the best one
     rows: pd.DataFrame  # held out: `series`, `step`, `ahead`, `actual`, `prediction` and `naive`
 

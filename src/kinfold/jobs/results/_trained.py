@@ -136,7 +136,7 @@ class Trained(Result):
     def _baseline(self, name: str) -> float | None:
         score = self.evaluations[name].baseline
         if self.forecasts:
-            score = self.forecasts.best_scores[name].estimate
+            score = self.forecasts.best_scores[name]
         return None if score is None else self.job.metric_named(name).sign * score
 
     @cached_property
