@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kinfold._errors import InputError
-from kinfold.columns import Calendar, History
+from kinfold.columns import Calendar, SeriesHistory
 from kinfold.columns.past import _lags
 from kinfold.columns.past._lags import lag_names, seen_from, steps_read
 
@@ -85,7 +85,7 @@ def test_lags_equal_their_definitions_on_only_the_values_before_the_start(
     values[rng.random(values.shape) < 0.15], values[4, :100] = np.nan, np.nan
     series, starts = rng.integers(-1, 5, 60), rng.integers(-2, 120, 60)
     steps = starts + rng.integers(1, 20, 60)
-    history = History([(str(n),) for n in range(5)], -119, values)
+    history = SeriesHistory([(str(n),) for n in range(5)], -119, values)
     found = seen_from(history, calendar, 10, series, steps - 119, starts - 119)
     found = pd.DataFrame(found, columns=lag_names(calendar)).drop(columns="day of the year")
     for place, step, start, (_, row) in zip(series, steps, starts, found.iterrows(), strict=True):
@@ -100,7 +100,7 @@ def test_lags_equal_their_definitions_on_only_the_values_before_the_start(
 @pytest.mark.parametrize("seasons", [{}, {"day": 3, "week": 9}])
 def test_the_steps_that_are_kept_give_the_forecast_of_the_whole_history(seasons):
     calendar = Calendar("number", 1, 0, seasons=seasons)
-    whole = History([()], -299, np.random.default_rng(0).normal(9, 2, (1, 300)))
+    whole = SeriesHistory([()], -299, np.random.default_rng(0).normal(9, 2, (1, 300)))
     asked = 30, np.zeros(30, int), np.arange(1, 31), np.zeros(30, int)
     kept = whole.recent(steps_read(calendar))
     assert_allclose(
@@ -109,7 +109,7 @@ def test_the_steps_that_are_kept_give_the_forecast_of_the_whole_history(seasons)
 
 
 def test_a_history_takes_new_values_in_place_of_its_own_and_refuses_a_wild_date():
-    history = History([("a",)], -1, np.array([[1.0, 2.0]]))
+    history = SeriesHistory([("a",)], -1, np.array([[1.0, 2.0]]))
     series, steps = np.array([1, 0, 0]), np.array([0, 2, 2])
     later = history.extended([("b",), ("a",)], series, steps, np.array([7.0, 3.0, 5.0]))
     assert_array_equal(later.values, [[1, 7, np.nan, np.nan], [np.nan, np.nan, np.nan, 4]])

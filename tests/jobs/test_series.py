@@ -50,7 +50,6 @@ def test_series_are_found_and_forecast_better_than_by_last_years_value(trained):
     ]
     assert found["known_in_advance"] == []
     assert "12 months ahead (the default; horizon= sets it)" in " ".join(str(trained).split())
-    assert "series' values for the last 96 months" in " ".join(str(trained).split())
 
     forecast = trained.model.forecast()
     assert list(forecast) == ["month", "shop", "prediction", "low", "high"]
@@ -147,6 +146,23 @@ def test_the_model_is_one_for_train_the_estimator_its_file_and_the_command(train
     onward = predict(later, "--forecast", "--reasons")
     assert_allclose(onward["prediction"], trained.model.forecast(LATER)["prediction"])
     assert onward["reason_1"].str.startswith("past sales ending at").all()
+
+
+def test_a_file_without_rows_holds_only_recent_history_and_forecasts_the_same(tmp_path):
+    table = one_series(pd.date_range("2020", periods=400)).assign(name="open", kind="a")
+    table = pd.concat([table[:50].assign(name="closed", kind="b"), table])
+    result = kinfold.train(table, "y", horizon=7, **QUICK)
+    assert "its values for the last 105 days" in " ".join(str(result).split())
+    result.model.save(path := tmp_path / "model.kinfold")
+    loaded, expected = kinfold.load(path), result.model.forecast()
+    assert loaded._schema.past.history.values.shape == (1, 105)
+    assert expected["name"].tolist() == ["open"] * 7
+    pd.testing.assert_frame_equal(loaded.forecast(), expected, check_exact=True)
+
+    old = table[100:200]
+    assert_allclose(result.predict(old.drop(columns="y")), old["y"], atol=5)
+    with pytest.warns(UserWarning, match="100 of 100 rows have no time, or no earlier value"):
+        loaded.predict(old.drop(columns="y"))
 
 
 def test_a_table_in_many_chunks_has_the_same_past(trained, tmp_path, monkeypatch):

@@ -42,7 +42,7 @@ from kinfold.columns._registry import KINDS, column_from_state, detect_kind
 from kinfold.columns._text import Text, TextEncoder
 from kinfold.columns.past._calendar import Calendar
 from kinfold.columns.past._column import TAIL, Past, PastEncoder, PastPlaces
-from kinfold.columns.past._history import MAX_HISTORY, History, Key
+from kinfold.columns.past._history import MAX_HISTORY, Key, SeriesHistory
 
 __all__ = [
     "BOOLEANS",
@@ -66,7 +66,6 @@ __all__ = [
     "Date",
     "Encoders",
     "Feature",
-    "History",
     "Key",
     "Learned",
     "Levels",
@@ -79,6 +78,7 @@ __all__ = [
     "PlainNumbers",
     "Quantity",
     "RawColumn",
+    "SeriesHistory",
     "StoredColumn",
     "TableContext",
     "Targets",

@@ -55,7 +55,9 @@ def as_times(column: Column, times: Floats) -> pd.Index:
 
 
 def _next_horizon(schema: Schema, past: Past, time: Column, sequel: Sequel) -> pd.DataFrame:
-    keys, steps = sequel.history.keys, sequel.history.last + 1 + np.arange(past.horizon)
+    history = sequel.history
+    keys = history.recent(past.recent.values.shape[1] + history.last).keys
+    steps = history.last + 1 + np.arange(past.horizon)
     times = as_times(time, past.calendar.times_of(steps))
     if needed := past.needed_of(schema.columns):
         call = in_callers_terms(command="kinfold predict MODEL DATA", python="forecast(table)")

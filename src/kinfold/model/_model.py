@@ -252,7 +252,10 @@ class Model:
         path : path
             An earlier file there is replaced only once the new one is whole.
         """
-        state: Params = {"schema": self._schema.to_state(), "blend": self._blend.to_state()}
+        schema, past = self._schema, self._schema.past
+        if past and not self.holds_rows:
+            schema = replace(schema, columns=[*schema.columns[:-1], past.with_only_recent()])
+        state: Params = {"schema": schema.to_state(), "blend": self._blend.to_state()}
         state["promise"] = self._promise and self._promise.to_state()
         state["profile"] = self._profile.to_state()
         state["lines"] = self._lines if self._blend.stores_rows else self._lines[:0]

@@ -45,7 +45,7 @@ def plot_forecast(result: Trained, series: Any = None, ax: Axes | None = None) -
     'sales'
     """
     forecasts = _forecasts_of(result)
-    past, history, ax = forecasts.past, forecasts.past.history, axes(ax)
+    past, history, ax = forecasts.past, forecasts.past.recent, axes(ax)
     place = _place_of(forecasts, series)
     n_drawn = max(_HORIZONS_DRAWN, -(-_FEWEST_DRAWN // past.horizon)) * past.horizon
     rows = forecasts.rows[(forecasts.rows["series"] == place) & (forecasts.rows["step"] > -n_drawn)]
@@ -120,7 +120,7 @@ def plot_error_ahead(result: Trained, ax: Axes | None = None) -> Axes:
 
 def series_by_size(forecasts: Forecasts) -> list[Key]:
     """The largest first, in the latest horizons."""
-    history = forecasts.past.history
+    history = forecasts.past.recent
     recent = np.nan_to_num(history.values[:, -_HORIZONS_DRAWN * forecasts.horizon :])
     return [history.keys[place] for place in np.argsort(-np.abs(recent).sum(1), kind="stable")]
 
@@ -138,4 +138,4 @@ def _place_of(forecasts: Forecasts, series: Any) -> int:
     if series is not None and key not in keys:
         example = keys[0][0] if len(keys[0]) == 1 else keys[0]
         raise InputError(f"There is no series {series!r}. One is {example!r}.")
-    return int(forecasts.past.history.places_of([keys[0] if series is None else key])[0])
+    return int(forecasts.past.recent.places_of([keys[0] if series is None else key])[0])

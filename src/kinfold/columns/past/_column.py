@@ -1,6 +1,7 @@
 """The column that Kinfold adds to a table of series. Unlike others, it is made from the target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from kinfold._types import Array, Bools, Floats, Ints, Params
 from kinfold.columns._kind import Column, Encoder, Feature, Targets
 from kinfold.columns.past._calendar import Calendar
-from kinfold.columns.past._history import History
+from kinfold.columns.past._history import SeriesHistory
 from kinfold.columns.past._lags import (
     AHEAD,
     CENTRE,
@@ -21,6 +22,7 @@ from kinfold.columns.past._lags import (
 
 TAIL = 0.002  # of the training rows at each end, whose changes are cut back
 _FORECAST, _TAUGHT = range(2)
+_HORIZONS_KEPT = 4  # besides, for a series whose last values are missing
 _LOW_UNIT = 0.05  # the quantile that stands in for the unit of a series of zeros
 
 
@@ -40,14 +42,14 @@ class Past(Column):
     series: list[str]  # the names of those that tell series apart
     calendar: Calendar
     horizon: int
-    history: History  # as much as a forecast reads
+    history: SeriesHistory
     constants: dict[str, list[str]]  # each series' cell, in the columns where it never changes
 
     def __post_init__(self) -> None:
         super().__init__(self.name)
 
-    def training_values(self, whole: History, series: Ints, steps: Ints) -> Floats:
-        draws = np.empty(len(steps))
+    def training_values(self, series: Ints, steps: Ints) -> Floats:
+        whole, draws = self.history, np.empty(len(steps))
         draws[np.lexsort((series, steps))] = np.random.default_rng(0).random(len(steps))
         ages = steps - whole.first - np.isnan(whole.values).argmin(axis=1)[series]
         nearer = steps - 1 - (draws * np.minimum(ages, self.horizon)).astype(int)
@@ -57,7 +59,9 @@ class Past(Column):
         )
         return lags.reshape(len(steps), 2, -1)
 
-    def later_values(self, history: History, series: Ints, steps: Ints, starts: Ints) -> Floats:
+    def later_values(
+        self, history: SeriesHistory, series: Ints, steps: Ints, starts: Ints
+    ) -> Floats:
         lags = seen_from(history, self.calendar, self.horizon, series, steps, starts)
         return np.broadcast_to(lags[:, None], (len(lags), 2, lags.shape[1]))
 
@@ -78,9 +82,15 @@ class Past(Column):
         own = {self.name, self.time, *self.series, *self.constants}
         return [column.name for column in columns if column.name not in own]
 
-    @staticmethod
-    def kept_of(whole: History, calendar: Calendar, horizon: int) -> History:
-        return whole.recent(steps_read(calendar) + 4 * horizon)
+    @cached_property
+    def recent(self) -> SeriesHistory:
+        """All that a forecast reads. A series with no value in it has ended."""
+        return self.history.recent(steps_read(self.calendar) + _HORIZONS_KEPT * self.horizon)
+
+    def with_only_recent(self) -> "Past":
+        kept = self.history.places_of(self.recent.keys)
+        constants = {name: [own[at] for at in kept] for name, own in self.constants.items()}
+        return replace(self, history=self.recent, constants=constants)
 
     def ahead(self, values: Array) -> Floats:
         """Steps from each row's latest known value."""
@@ -117,7 +127,7 @@ class Past(Column):
     @classmethod
     def from_state(cls, state: Params) -> Self:
         calendar = Calendar.from_state(state["calendar"])
-        history, constants = History.from_state(state["history"]), dict(state["constants"])
+        history, constants = SeriesHistory.from_state(state["history"]), dict(state["constants"])
         name, time, series, horizon = (state[key] for key in ("name", "time", "series", "horizon"))
         return cls(name, time, series, calendar, horizon, history, constants)
 

@@ -14,7 +14,7 @@ MAX_HISTORY = 50_000_000  # series × steps
 
 
 @dataclass(frozen=True)
-class History:
+class SeriesHistory:
     keys: list[Key]
     first: int  # the step of the first values
     values: Floats  # as (series, steps), with NaN in a gap
@@ -35,7 +35,7 @@ class History:
         """Of each series' latest value."""
         return self.last - np.isnan(self.values[:, ::-1]).argmin(axis=1)
 
-    def extended(self, keys: list[Key], series: Ints, steps: Ints, y: Floats) -> "History":
+    def extended(self, keys: list[Key], series: Ints, steps: Ints, y: Floats) -> "SeriesHistory":
         """With some rows' values in place of its own. `series` are places in `keys`.
 
         Rows of one step are averaged, as when clocks go back.
@@ -50,7 +50,7 @@ class History:
                 f"These times make {shape[0]:,} series of {shape[1]:,} steps, and the limit is "
                 f"{MAX_HISTORY:,} values. Look for a wrong date, or use fewer rows."
             )
-        whole = History(all_keys, first, np.full(shape, np.nan))
+        whole = SeriesHistory(all_keys, first, np.full(shape, np.nan))
         own = slice(self.first - first, self.last - first + 1)
         whole.values[: len(self.keys), own] = self.values
         cells = whole.places_of(keys)[series] * shape[1] + steps - first
@@ -58,12 +58,12 @@ class History:
         whole.values.put(cells, np.bincount(which, y) / counts)
         return whole
 
-    def recent(self, n_steps: int) -> "History":
+    def recent(self, n_steps: int) -> "SeriesHistory":
         """Without the series that have no value in those steps."""
         values = self.values[:, -n_steps:]
         alive = np.flatnonzero(~np.isnan(values).all(axis=1))
         first = self.last + 1 - values.shape[1]
-        return History([self.keys[place] for place in alive], first, values[alive])
+        return SeriesHistory([self.keys[place] for place in alive], first, values[alive])
 
     @cached_property
     def _places(self) -> dict[Key, int]:

@@ -15,7 +15,7 @@ import numpy as np
 from kinfold._threads import blocks
 from kinfold._types import Array, Floats, Ints
 from kinfold.columns.past._calendar import Calendar
-from kinfold.columns.past._history import History
+from kinfold.columns.past._history import SeriesHistory
 
 # Places in a row. The first offsets are the naive forecasts, and the last is the drift.
 CENTRE, UNIT, AHEAD, _DAY, FIRST_OFFSET = range(5)
@@ -35,7 +35,12 @@ def lag_names(calendar: Calendar) -> list[str]:
 
 
 def seen_from(
-    history: History, calendar: Calendar, horizon: int, series: Ints, steps: Ints, starts: Ints
+    history: SeriesHistory,
+    calendar: Calendar,
+    horizon: int,
+    series: Ints,
+    steps: Ints,
+    starts: Ints,
 ) -> Floats:
     """As (rows, lags), from each row's series up to its start. NaN for the series -1."""
     found = np.full((len(series), len(lag_names(calendar))), np.nan)

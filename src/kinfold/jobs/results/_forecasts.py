@@ -62,7 +62,7 @@ class Forecasts:
             "seasons": past.calendar.seasons,
             "horizon": past.horizon,
             "series": past.series,
-            "n_series": len(past.history.keys),
+            "n_series": len(past.recent.keys),
             "known_in_advance": self.known_in_advance,
             "baselines": [
                 {"forecast": title} | self.metric.to_dict(score)
@@ -74,7 +74,7 @@ class Forecasts:
         }
 
     def scope_sentence(self, job: Job) -> str:
-        past, n_series = self.past, len(self.past.history.keys)
+        past, n_series = self.past, len(self.past.recent.keys)
         text = f"{past.calendar.count(past.horizon)} ahead"
         if getattr(job.options, "horizon", None) is None:
             text += f" (the default; {spell('horizon')} sets it)"
@@ -108,9 +108,12 @@ class Forecasts:
             f"{them} out with {spell('drop')}."
         )
 
-    def history_sentence(self) -> str:
-        span = self.past.calendar.count(self.past.history.values.shape[1])
-        return f"{'each' if self.past.series else 'the'} series' values for the last {span}"
+    def held_in_file(self, holds_rows: bool) -> str:
+        history = f"history of {'each' if self.past.series else 'the'} series"
+        if holds_rows:
+            return f"the training rows, and the whole {history}"
+        span = self.past.calendar.count(self.past.recent.values.shape[1])
+        return f"the recent {history}: its values for the last {span}"
 
     def lines(self, own: Evaluation) -> Iterator[tuple[str, str]]:
         yield "Naive forecasts", self.baseline_sentence(own)
@@ -122,7 +125,7 @@ class Forecasts:
 def forecast_rows(
     data: Dataset, past: Past, splits: Splits, records: list[SplitRecord], naive: Floats
 ) -> pd.DataFrame:
-    """The held-out rows. A `series` is a place in the past's history, or -1."""
+    """The held-out rows. A `series` is a place in the past's `recent`, or -1."""
     table, rows = data.table.take(splits.cell_rows), splits.cell_rows
     names = [
         level_names(column, table.values(name))
@@ -133,7 +136,7 @@ def forecast_rows(
     keys, series = number_series(names, len(table))
     steps = past.calendar.locate(table.values(past.time).reshape(len(table), -1)[:, 0])[0]
     columns = {
-        "series": past.history.places_of(keys)[series],
+        "series": past.recent.places_of(keys)[series],
         "step": steps,
         "ahead": steps - past.starts_of(steps),
         "actual": data.y[rows],

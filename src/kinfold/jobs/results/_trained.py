@@ -204,7 +204,7 @@ class Trained(Result):
             f"{'the' if self.model.holds_rows else 'no'} training rows",
         )
         if forecasts:
-            held = f"{forecasts.history_sentence()}, and {held}"
+            held = forecasts.held_in_file(self.model.holds_rows)
         return [
             *text.table_lines(self),
             *([("Forecast", forecasts.scope_sentence(self.job))] if forecasts else []),

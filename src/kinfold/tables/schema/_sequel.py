@@ -9,7 +9,16 @@ import numpy as np
 from kinfold._caveat import Caveat
 from kinfold._errors import spell
 from kinfold._types import Array, Bools, Floats, Ints
-from kinfold.columns import UNSEEN, Category, History, Key, Number, ParsedTable, Past, RawColumn
+from kinfold.columns import (
+    UNSEEN,
+    Category,
+    Key,
+    Number,
+    ParsedTable,
+    Past,
+    RawColumn,
+    SeriesHistory,
+)
 from kinfold.tables.schema._series import level_names, number_series
 
 
@@ -45,7 +54,7 @@ class Sequel:
     """Its arrays have a place for every row of the later table."""
 
     past: Past
-    history: History  # with the rows' values
+    history: SeriesHistory  # with the rows' values
     constants: dict[Key, tuple[str, ...]]  # each series' cells in the columns that never change
     keys: list[Key] = field(default_factory=list)
     series: Ints = field(default_factory=lambda: np.empty(0, int))  # places in `keys`
@@ -58,7 +67,7 @@ class Sequel:
     def of(cls, past: Past) -> Self:
         """With no later rows."""
         cells = zip(past.history.keys, *past.constants.values(), strict=True)
-        return cls(past, past.history, {key: tuple(own) for key, *own in cells})
+        return cls(past, past.recent, {key: tuple(own) for key, *own in cells})
 
     def followed_by(self, pieces: list[LaterRows]) -> "Sequel":
         def joined(parts: Iterator[list[Array]]) -> list[Array]:
@@ -71,7 +80,8 @@ class Sequel:
             np.where(is_dated, times, self.past.calendar.last)
         )
         known = is_dated & ~np.isnan(y)
-        history = self.history.extended(keys, series[known], steps[known], y[known])
+        history = self.past.history if (steps[is_dated] <= 0).any() else self.history
+        history = history.extended(keys, series[known], steps[known], y[known])
         firsts = np.unique(series, return_index=True)[1]
         cells = zip(keys, *(c[firsts] for c in joined(p.constants for p in pieces)), strict=True)
         constants = {key: tuple(own) for key, *own in cells} | self.constants

@@ -14,11 +14,11 @@ from kinfold.columns import (
     Calendar,
     Category,
     Date,
-    History,
     Key,
     Learned,
     Number,
     Past,
+    SeriesHistory,
     Targets,
 )
 from kinfold.tables._options import SeriesOptions
@@ -96,17 +96,17 @@ class _Finder:
         keys, series = number_series(names, len(steps))
         if len(keys) * (1 - steps.min()) > MAX_HISTORY and not self._options.asks_for_series:
             raise _NoSeriesError
-        whole = History.empty().extended(keys, series, steps, targets.y)
-        history, name = Past.kept_of(whole, calendar, horizon), f"past {target}"
+        history = SeriesHistory.empty().extended(keys, series, steps, targets.y)
+        name = f"past {target}"
         while name in self._typed.cells:
             name += "'"
-        constants = dict(self._constants({time, *learned}, series, whole.places_of(history.keys)))
+        constants = dict(self._constants({time, *learned}, series))
         past = Past(name, time, list(learned), calendar, horizon, history, constants)
 
         for column, codes in learned.values():
             note = replace(self._uses[column.name].note, role="series", kind=column.kind, note="")
             self._uses[column.name] = ColumnUse(note, Learned(column, codes))
-        values = past.training_values(whole, series, steps)
+        values = past.training_values(series, steps)
         uses = [*self._uses.values(), ColumnUse(ColumnNote(name, "past"), Learned(past, values))]
         return uses, replace(targets, time=past.starts_of(steps))
 
@@ -224,15 +224,13 @@ class _Finder:
             f"apart with {spell('series')}, or add up each step's rows."
         )
 
-    def _constants(
-        self, skipped: set[str], series: Ints, kept: Ints
-    ) -> Iterator[tuple[str, list[str]]]:
+    def _constants(self, skipped: set[str], series: Ints) -> Iterator[tuple[str, list[str]]]:
         firsts = self._rows[np.unique(series, return_index=True)[1]]
         for name, use in self._uses.items():
             if use.learned and name not in skipped and len(firsts) > 1:
                 cells = self._typed.cells[name]
                 if (cells.codes[self._rows] == cells.codes[firsts][series]).all():
-                    yield name, cells.texts_of(firsts[kept])
+                    yield name, cells.texts_of(firsts)
 
 
 def _may_name_series(learned: Learned) -> bool:
