@@ -4,8 +4,8 @@
     python benchmarks/forecasts.py FILE:HORIZON:SEASON[,SEASON] ... [--drop COLUMN ...]
     python benchmarks/forecasts.py --many 1000 500 [--limits 60]
 
-A file has the columns `date`, `target` and perhaps `series`. `--drop` names those that are not known
-in advance. Kinfold is trained once, before the three, and gets each horizon's values after it has
+A file has the columns `date`, `target` and perhaps `series`. `--drop` names any not known in
+advance. Kinfold is trained once, before the three, and gets each horizon's values after it has
 forecast them. The peers are fitted afresh for each, with gaps filled, and are given the seasons:
 AutoETS each in turn, of which the best counts. An error is the MAE over the best naive forecast's.
 """

@@ -83,7 +83,7 @@ def test_lags_equal_their_definitions_on_only_the_values_before_the_start(
     values = rng.normal([[50], [0], [-5], [1], [1]], 2, (5, 120))
     values[3] = rng.poisson(0.1, 120)
     values[rng.random(values.shape) < 0.15], values[4, :100] = np.nan, np.nan
-    series, starts = rng.integers(-1, 5, 60), rng.integers(-2, 120, 60)
+    series, starts = rng.integers(-1, 5, 60), rng.integers(-30, 120, 60)
     steps = starts + rng.integers(1, 20, 60)
     history = SeriesHistory([(str(n),) for n in range(5)], -119, values)
     found = seen_from(history, calendar, 10, series, steps - 119, starts - 119)

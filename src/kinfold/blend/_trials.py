@@ -15,7 +15,7 @@ from kinfold.columns import Encoders, ParsedTable, Targets
 from kinfold.families import FAMILIES, FitSettings, Rows
 
 # Near a tie. Logs even out the percent errors, and changes still serve when a series' level moves.
-_FAVOURED = {"logs": 1.08, "changes": 1.4}
+_FAVOURED = {"logs": 1.08, "changes": 1.1}
 
 
 class Training(NamedTuple):

@@ -79,7 +79,7 @@ class _View:
         places = np.where(np.isnan(values), np.nan, np.arange(values.shape[1]))
         # The latest value that is known, which is before the start if there is a gap.
         self.origins = np.nan_to_num(self.at(_latest(places), starts), nan=-1).astype(int)
-        self.ahead = steps - self.origins
+        self.ahead = np.maximum(steps - self.origins, 1)
         self.ages = self.origins - np.isnan(values).argmin(axis=1)[series]
 
     def at(self, grid: Floats, steps: Ints) -> Floats:
