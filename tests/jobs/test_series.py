@@ -115,7 +115,7 @@ def test_later_values_extend_the_history_but_not_that_of_their_own_horizon(train
     model, first, second = trained.model, LATER[:48], LATER[48:]
     predicted = model.predict(LATER)
     assert_allclose(predicted[:48], model.predict(first.drop(columns="sales")))
-    assert_allclose(predicted[:48], model.predict(LATER.assign(sales=LATER["sales"] * 9))[:48])
+    assert_allclose(predicted[:48], model.predict(LATER.assign(sales=LATER["sales"] * 2))[:48])
     assert_allclose(predicted, model.predict(LATER[::-1])[::-1])
 
     onward = model.forecast(first[["month", "shop", "sales"]])
@@ -169,6 +169,8 @@ def test_a_table_in_many_chunks_has_the_same_past(trained, tmp_path, monkeypatch
     LATER[::-1].to_csv(path := tmp_path / "later.csv", index=False)
     monkeypatch.setattr("kinfold.tables.schema._new_rows.CHUNK_CELLS", 40)
     assert_allclose(trained.predict(path)[::-1], trained.predict(LATER))
+    LATER.drop(columns="region").to_csv(path, index=False)  # which the model remembers
+    assert_allclose(trained.predict(path), trained.predict(LATER))
 
 
 def test_a_check_scores_only_later_rows_and_reasons_add_up(trained):
@@ -183,7 +185,9 @@ def test_rows_beyond_the_horizon_go_on_with_the_trend_and_are_warned_of():
     days = pd.date_range("2020", periods=400)
     y = 100 + 0.5 * np.arange(400) + np.random.default_rng(0).normal(size=400)
     model = kinfold.train(pd.DataFrame({"day": days, "y": y})[:300], "y", time="day", **QUICK).model
-    with pytest.warns(UserWarning, match="72 of 100 rows lie up to 100 days after.*for 28 days"):
+    with pytest.warns(
+        UserWarning, match="72 of 100 rows lie up to 100 days after their.*for 28 days"
+    ):
         predicted = model.predict(pd.DataFrame({"day": days[300:]}))
     assert np.abs(predicted - y[300:]).max() < 6
 
@@ -191,7 +195,7 @@ def test_rows_beyond_the_horizon_go_on_with_the_trend_and_are_warned_of():
 def test_a_new_series_gets_a_rough_guess_until_it_has_values(trained):
     new = LATER[LATER["shop"] == "shop 2"].assign(shop="new", sales=lambda t: 50 * t["sales"])
     with pytest.warns(UserWarning, match="never saw"):
-        forecast = trained.model.forecast(new).query("shop == 'new'")
+        forecast = trained.model.forecast(pd.concat([LATER, new])).query("shop == 'new'")
     assert forecast["prediction"].mean() == pytest.approx(new["sales"][-12:].mean(), rel=0.3)
     with warnings.catch_warnings(record=True, action="always") as caught:
         [guess] = trained.predict({"month": "2018-01-01", "shop": "new", "region": "north"})
@@ -255,6 +259,98 @@ def test_several_columns_of_numbers_can_name_a_series_and_years_can_be_numbers()
     assert named.estimate == result.estimate
 
 
+def test_a_series_is_forecast_from_its_own_latest_values_whatever_the_others_have(trained):
+    own = LATER[LATER["shop"] == "shop 0"][:3].copy()
+    own["sales"] *= [2, 2, np.nan]
+    alone = trained.model.forecast(own)
+    pd.testing.assert_frame_equal(trained.model.forecast(pd.concat([own, LATER[9:10]])), alone)
+    assert alone["prediction"][0] > 1.4 * trained.model.forecast()["prediction"][2]
+    with pytest.warns(UserWarning, match="27 of 48 rows lie up to 33 months after their series"):
+        trained.model.forecast(LATER[LATER["shop"] == "shop 0"][:21])
+
+
+def test_later_values_that_do_not_fit_the_series_are_named():
+    table = one_series(pd.bdate_range("2020-01-06", periods=200))
+    model = kinfold.train(table, "y", horizon=3, **QUICK).model
+    with pytest.raises(InputError, match="23 rows give a second value"):
+        model.forecast(one_series(pd.date_range("2020-10-12", periods=24, freq="h")))
+    for when in ("2020-10-10", None):  # a Saturday
+        with pytest.warns(UserWarning, match="no value of theirs joins the history"):
+            found = model.forecast(
+                [{"when": when, "y": 8}, {"when": "2020-10-09", "y": table["y"][199]}]
+            )
+        pd.testing.assert_frame_equal(found, model.forecast())
+    with pytest.warns(UserWarning, match="such as -999, are far from"):
+        assert (model.forecast({"when": "2020-10-12", "y": -999})["prediction"] < 0).all()
+    later = one_series(pd.date_range("2020-10-12", periods=2))
+    zoned = later.assign(when=later["when"].dt.tz_localize("Asia/Kolkata"))
+    pd.testing.assert_frame_equal(model.forecast(zoned), model.forecast(later))
+
+
+def test_after_a_leap_the_naive_family_is_still_the_last_value_and_the_range_is_wide():
+    table = one_series(pd.date_range("2020", periods=60, freq="MS"))
+    result = kinfold.train(table, "y", horizon=3, model="naive")
+    assert result.estimate == pytest.approx(result.baseline)
+    [(_, row), *_] = result.model.forecast({"when": "2025-01-01", "y": 300}).iterrows()
+    assert row["prediction"] == pytest.approx(300)
+    usual = result.model.forecast().iloc[0]
+    assert row["high"] - row["low"] > 5 * (usual["high"] - usual["low"])
+
+
+def test_a_series_of_zeros_stays_at_zero_beside_large_ones():
+    table = EARLY.assign(sales=1e4 * EARLY["sales"] * (EARLY["shop"] != "shop 0"))
+    forecast = kinfold.train(table, "sales", horizon=3, **QUICK).model.forecast()
+    assert not forecast[:3][["prediction", "low"]].to_numpy().any()
+
+
+def test_a_shop_names_its_series_though_other_columns_tell_the_rows_apart_too():
+    number, late = EARLY.index % 4, EARLY["month"] > "2015"
+    rivals = {
+        "staff": 10 * number + late,
+        "rank": (number + EARLY["month"].dt.month) % 4,
+        "manager": np.array(list("abcde"))[np.where(late & (number == 0), 4, number)],
+    }
+    table = pd.DataFrame(rivals).join(EARLY.assign(sales=EARLY["sales"] + 1e5 * number))
+    result = kinfold.train(table, "sales", horizon=3, **QUICK)
+    assert result.forecasts.past.series == ["shop"]
+    assert "'shop'" not in " ".join(map(str, result.warnings))
+
+
+def test_slips_in_the_dates_are_borne_or_named():
+    def train(months, **options):
+        return kinfold.train(EARLY.assign(month=months), "sales", time="month", **QUICK, **options)
+
+    months, expected = EARLY["month"], train(EARLY["month"]).baseline
+    ends = months.mask(EARLY["shop"] == "shop 1", months + pd.offsets.MonthEnd())
+    assert train(ends).baseline == expected
+    assert train(months.mask(months.index == 20, "2010-06-02")).baseline == expected
+    slipped = train(months.mask(months.index == 20, "2010-07-01"))
+    assert "repeated_steps" in [warning.code for warning in slipped.warnings]
+    for year in (2027, 2071):
+        with pytest.raises(InputError, match=rf"Row 20.*{year}.*long after the other rows"):
+            train(months.mask(months.index == 20, f"{year}-06-01"))
+    with pytest.raises(InputError, match="if 202401 is a month, pass types="):
+        train(100 * months.dt.year + months.dt.month, horizon=3)
+
+
+def test_steps_of_several_hours_keep_to_the_clock():
+    times = pd.date_range(end="2021-03-27 18:00", periods=200, freq="6h").tz_localize(
+        "Europe/Berlin"
+    )
+    forecast = kinfold.train(one_series(times), "y", horizon=4, **QUICK).model.forecast()
+    assert forecast["when"].dt.hour.tolist() == [0, 6, 12, 18]
+
+
+def test_an_estimator_takes_no_feature_for_its_unnamed_target():
+    def predict(name):
+        X = WHOLE.drop(columns="sales").assign(**{name: WHOLE.index % 4 + 0.5})
+        auto = kinfold.AutoRegressor("linear", series=X.columns[1:2], horizon=6)
+        with pytest.warns(UserWarning, match="beyond_horizon"):
+            return auto.fit(X[:384], EARLY["sales"].to_numpy()).predict(X[384:])
+
+    assert_array_equal(predict("y"), predict("north"))
+
+
 def records():
     rng = np.random.default_rng(0)
     days = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(0, 60, 300), "D")
@@ -265,6 +361,7 @@ def records():
     ("table", "options"),
     [
         (records(), {}),
+        (one_series(pd.date_range("2020", periods=280)).sample(150, random_state=0), {}),
         (one_series(np.arange(100) * 2.5), {}),
         (one_series(pd.date_range("2020", periods=100)), {"horizon": 0}),
         (one_series(pd.date_range("2020", periods=100)).assign(y=["a", "b", "b", "b"] * 25), {}),

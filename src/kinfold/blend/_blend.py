@@ -192,9 +192,10 @@ class Blend:
             ends = np.quantile(tried, [(1 - level) / 2, (1 + level) / 2], axis=0).T
             further = np.maximum(0, (ends - prediction.outputs[rows]) * [-1, 1])
             reaches[rows] = np.hypot(reaches[rows], further) * [-1, 1]
-        transforms = [self.members[name].transform for name in self.shares]
-        floor = 0 if all(each and each.never_negative for each in transforms) else -np.inf
-        return np.maximum(prediction.outputs + reaches, floor)
+        transform = self.members[next(iter(self.shares))].transform
+        return np.maximum(
+            prediction.outputs + reaches, transform.floor(X) if transform else -np.inf
+        )
 
     def influences(self, X: Floats, limit: int | None) -> Influences:
         """By the family of rows with the largest share, as parts of the whole prediction."""

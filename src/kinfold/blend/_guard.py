@@ -54,9 +54,8 @@ class Guard:
                 if len(X) - len(values) < _ROUTINE:
                     middle = values[(len(values) - 1) // 2]
                     fills[place] = counts.argmax() if categorical[place] else middle
-        if past := rows.past:  # a series may grow, be of any size, and be forecast far ahead
-            free = [past.centre, past.unit, past.ahead]
-            lows[free], highs[free] = -np.inf, np.inf
+        if past := rows.past:  # a series may be of any size, and its encoder bounds the rest
+            lows[past.centre :], highs[past.centre :] = -np.inf, np.inf
         clock = _find_clock(rows)
         if clock is not None:
             lows[clock], highs[clock] = X[:, clock].min(), X[:, clock].max()

@@ -110,16 +110,26 @@ class Transform:
         if self.scale == "logs":
             return self.factor * np.exp(np.clip(outputs, self.low, self.high) + trend)
         outputs = outputs + trend
-        if self.scale == "changes" and self.past:
-            outputs = X[:, [self.past.centre]] + X[:, [self.past.unit]] * outputs
-        return np.maximum(outputs, 0 if self.never_negative else -np.inf)
+        if self.scale == "changes" and (past := self.past):
+            # A series of nothing but zeros has only a borrowed unit, and stays at 0.
+            moves = (np.abs(X[:, [past.centre, *range(past.first_naive, past.drift)]]) > 0).any(1)
+            outputs = X[:, [past.centre]] + (moves * X[:, past.unit])[:, None] * outputs
+        return np.maximum(outputs, self.floor(X))
+
+    def floor(self, X: Floats) -> Floats | float:
+        """A target that was never negative is not predicted so, until its series has been."""
+        if not self.never_negative:
+            return -np.inf
+        if self.past is None:
+            return 0.0
+        last = X[:, self.past.centre] / X[:, self.past.unit] + X[:, self.past.first_naive]
+        return np.where(last < -1e-6, -np.inf, 0)[:, None]
 
     @property
     def places(self) -> list[int]:
         """Of the features that it reads."""
-        if self.scale == "changes" and self.past:
-            return [self.past.centre, self.past.unit, self.past.ahead, self.past.drift]
-        return [] if self.clock is None else [self.clock]
+        own = range(self.past.centre, self.past.drift + 1) if self.past else ()
+        return [*own] if self.clock is None else [self.clock, *own]
 
     def describe(self) -> list[str]:
         return [f"in {self.scale}"] * (self.scale != "plain") + ["with a trend"] * (

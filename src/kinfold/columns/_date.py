@@ -186,6 +186,15 @@ class Date(Quantity):
     def is_missing(self, values: Array) -> Bools:
         return np.isnan(values[:, 0])
 
+    def times(self, values: Array) -> Floats:
+        """With no zone of its own, they are by the clock as it was written."""
+        days, _, weekday, hour = values.T
+        if self.zone is not None:
+            return days
+        in_utc = _with_parts(days, days)
+        hours = 24 * (weekday - in_utc[:, 2]) + hour - in_utc[:, 3]
+        return days + ((hours + 84) % 168 - 84) / 24
+
     def is_strange(self, values: Array) -> Bools:
         return self._is_far(values[:, 0], above=LATER) & ("day" in self.features)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kinfold._types import Array, Floats, Params
-from kinfold.columns._kind import Column, Encoder, Targets
+from kinfold.columns._kind import Column, Encoder, Quantity, Targets
 from kinfold.columns.past._column import Past, PastEncoder, PastPlaces
 
 
@@ -47,6 +47,14 @@ class ParsedTable:
 
     def values(self, name: str) -> Array:
         return self._arrays[name]
+
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+    def times(self, name: str) -> Floats:
+        column = self.column(name)
+        assert isinstance(column, Quantity)
+        return column.times(self.values(name))
 
     def to_frame(self) -> pd.DataFrame:
         """The values side by side, in numbered columns. A date, for one, takes several."""

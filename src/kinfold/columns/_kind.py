@@ -224,6 +224,10 @@ class Quantity(Column):
             return outside
         return self._is_far(values, above=FAR)
 
+    def times(self, values: Array) -> Floats:
+        """As a `Calendar` takes them."""
+        return values
+
     def _is_far(self, values: Floats, above: float) -> Bools:
         width = self.high - self.low
         return (values < self.low - FAR * width) | (values > self.high + above * width)

@@ -247,6 +247,8 @@ def _split_off_test(whole: Dataset, options: JobOptions) -> tuple[Dataset, Datas
             )
     found = data.structure.chosen and data.structure.chosen.column
     _require_units(data.groups, "groups", spell("group", found or options.group))
+    if data.table.past:
+        _require_units(data.time, "horizons", spell("test_size", options.test_size))
     _require_units(data.time, "times", spell("time", found or options.time))
     return data, test
 

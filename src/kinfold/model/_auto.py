@@ -288,7 +288,8 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         return pd.DataFrame(ranges, index_of(X), ["low", "high"])
 
     def _options(self) -> ColumnOptions:
-        return SeriesOptions(split=self.split, series=self.series or (), horizon=self.horizon)
+        series = () if self.series is None else self.series
+        return SeriesOptions(split=self.split, series=series, horizon=self.horizon)
 
     def _read_target(self, y: Array, kept: Ints) -> tuple[Array, list[Any]]:
         return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), []

@@ -30,18 +30,19 @@ def find_future(schema: Schema, source: Any, options: ReadOptions) -> Future:
     [time] = [column for column in schema.columns if column.name == past.time]
     sequel = Sequel.of(past) if source is None else NewRows(schema, options).read_sequel(source)
     if sequel.is_future.any():
-        reader = NewRows(schema, options)
+        reader, caveats = NewRows(schema, options), []
     else:
+        caveats = sequel.of_values
         source = _next_horizon(schema, past, time, sequel)
         reader = NewRows(schema, ReadOptions(header=True), after=sequel)
     table = ParsedTable.concatenate([parsed for _, parsed in reader.chunks(source)])
     assert reader.sequel is not None
     sequel = reader.sequel
     table, series = table.take(sequel.is_future), sequel.series[sequel.is_future]
-    labels = {past.time: as_times(time, table.values(past.time).reshape(len(table), -1)[:, 0])}
+    labels = {past.time: as_times(time, table.times(past.time))}
     for name, names in zip(past.series, zip(*sequel.keys, strict=True), strict=True):
         labels[name] = _whole_if_all_are(pd.Index(names))[series]
-    return Future(pd.DataFrame(labels), table, list(reader.caveats()))
+    return Future(pd.DataFrame(labels), table, [*caveats, *reader.caveats()])
 
 
 def as_times(column: Column, times: Floats) -> pd.Index:
@@ -66,8 +67,7 @@ def _next_horizon(schema: Schema, past: Past, time: Column, sequel: Sequel) -> p
             f"forecasts. Give the future rows, from {times.astype(str)[0]}, with no "
             f"{schema.target!r}: {call}. Or train again with {spell('drop', needed)}."
         )
-    cells = [(*key, *sequel.constants[key]) for key in keys]
-    rows = pd.DataFrame(cells, range(len(keys)), [*past.series, *past.constants], dtype=object)
+    rows = pd.DataFrame(keys, range(len(keys)), past.series, dtype=object)
     rows = rows.loc[rows.index.repeat(len(times))].reset_index(drop=True)
     rows[past.time] = times[np.tile(np.arange(len(times)), len(keys))]
     return rows

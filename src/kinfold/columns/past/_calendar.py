@@ -1,5 +1,6 @@
 """The regular step that some times lie on. Steps are numbered, and the last time's is 0."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -42,7 +43,7 @@ class Calendar:
             for unit, size in _likely_steps(local):
                 calendar = cls(unit, size, float(times[-1]), clock)._with_slots(times)
                 if calendar._fits(times):
-                    ends = unit == "month" and bool((_months(local + 1) > _months(local)).all())
+                    ends = unit == "month" and bool(np.mean(_days_of_month(local) == 31) > 0.5)
                     return replace(calendar._with_seasons(times), month_ends=ends)
         return None
 
@@ -52,7 +53,8 @@ class Calendar:
         are_years = times[0] >= 1700 and times[-1] <= 2200 and not (times % 1).any()
         size = _commonest(np.diff(times).astype(np.float32)) if len(times) > 1 else 1
         calendar = cls("year" if are_years else "number", size, float(times[-1]))
-        return calendar if calendar._fits(times) else None
+        # Numbers such as 202401 have no step, though they seem to for a while.
+        return calendar if calendar._fits(times, least_fill=0.75) else None
 
     def locate(self, times: Floats) -> tuple[Ints, Bools]:
         """Each time's nearest step, and whether it lies between steps."""
@@ -66,11 +68,11 @@ class Calendar:
         return weeks * len(self.slots) + ranks, stray | ~np.isin(slots, self.slots)
 
     def times_of(self, steps: Ints) -> Floats:
-        """Of consecutive steps. Within a day, they are evenly spaced even if the clocks change."""
+        """Of consecutive steps. Up to an hour, they are evenly spaced even if the clocks change."""
         times = self.clock_times_of(steps)
         if self.zone is not None:
             times = in_zone(self.zone, times, np.full(len(times), np.nan))[0]
-        if self.is_within_a_day and not self.slots:
+        if self.steps_in_an_hour and not self.slots:
             return times[0] + (steps - steps[0]) * self.size / _DAY
         return times
 
@@ -157,9 +159,9 @@ class Calendar:
             return _months(local)
         return _DAY * (local if self.is_within_a_day else _whole_days(local))
 
-    def _fits(self, times: Floats) -> bool:
+    def _fits(self, times: Floats, least_fill: float = _LEAST_FILL) -> bool:
         steps, stray = self.locate(times)
-        return bool(stray.mean() <= _STRAYS and len(times) >= _LEAST_FILL * (np.ptp(steps) + 1))
+        return bool(stray.mean() <= _STRAYS and len(times) >= least_fill * (np.ptp(steps) + 1))
 
     def _with_slots(self, times: Floats) -> Self:
         """A weekday or a time of day that never has a row is no step."""
@@ -188,18 +190,28 @@ class Calendar:
         return replace(self, seasons={name: length for length, name in named.items()})
 
 
-def _likely_steps(local: Floats) -> list[tuple[Literal["second", "month"], float]]:
-    gaps = np.diff(np.unique(local))
+def _likely_steps(local: Floats) -> Iterator[tuple[Literal["second", "month"], float]]:
+    gaps, months = np.diff(np.unique(local)), np.diff(_months(local))
     if not len(gaps):
-        return []
-    if gaps.min() >= _SHORTEST_MONTH and np.diff(_months(local)).all():
-        return [("month", float(np.gcd.reduce(np.diff(_months(local)))))]
-    if np.diff(_whole_days(local)).all():
-        seconds = np.diff(_whole_days(local)).astype(int) * _DAY
-    else:
-        seconds = np.round(gaps * _DAY / _MINUTE).astype(int) * _MINUTE
-    sizes = dict.fromkeys([_commonest(seconds), float(np.gcd.reduce(seconds))])
-    return [("second", size) for size in sizes if size]
+        return
+    if gaps.min() < _SHORTEST_MONTH or not months.all():
+        if np.diff(_whole_days(local)).all():
+            seconds = np.diff(_whole_days(local)).astype(int) * _DAY
+        else:
+            seconds = np.round(gaps * _DAY / _MINUTE).astype(int) * _MINUTE
+        sizes = dict.fromkeys([_commonest(seconds), float(np.gcd.reduce(seconds))])
+        yield from (("second", size) for size in sizes if size)
+        # Some series may be dated by a month's first day, and others by its last.
+        if np.sort(np.bincount(_days_of_month(local)))[-2:].sum() < 0.9 * len(local):
+            return
+    if months.any():
+        yield "month", float(np.gcd.reduce(months))
+
+
+def _days_of_month(days: Floats) -> Ints:
+    """From 1. A month's last is always 31."""
+    places = _whole_days(days).astype(int) - _first_days(_months(days))
+    return np.where(_months(days + 1) > _months(days), 31, places + 1)
 
 
 def _commonest(values: Array) -> float:

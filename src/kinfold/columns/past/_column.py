@@ -148,7 +148,11 @@ class PastPlaces(NamedTuple):
 
 
 class PastEncoder(Encoder):
-    """Gives the offsets in the row's unit. A row with no past is centred on the typical target."""
+    """Gives the offsets in the row's unit. A row with no past is centred on the typical target.
+
+    If an offset would pass its limit, as after a leap, the unit grows until it does not. So the
+    model meets nothing stranger than it was taught, and the range widens.
+    """
 
     def __init__(self, column: Past, typical: Floats, least_unit: float, limits: Floats) -> None:
         super().__init__(column)
@@ -164,12 +168,9 @@ class PastEncoder(Encoder):
         typical = np.array([targets.y.mean(), targets.y.std() or 1.0])
         units = lags[lags[:, UNIT] > 0, UNIT]
         least = float(np.quantile(units, _LOW_UNIT)) if len(units) else typical[1]
-        unlimited = cls(column, typical, least, np.array([-np.inf, np.inf]))
-        ordered = np.sort(unlimited.features_of(lags)[:, FIRST_OFFSET:], axis=0)
-        counts = np.count_nonzero(~np.isnan(ordered), axis=0)
-        cut = (TAIL * counts).astype(int)
-        limits = np.take_along_axis(ordered, np.stack([cut, counts - 1 - cut]), axis=0)
-        return cls(column, typical, least, limits)
+        unlimited = cls(column, typical, least, np.array([np.inf]))
+        sizes = np.abs(np.nan_to_num(unlimited.features_of(lags)[:, FIRST_OFFSET:]))
+        return cls(column, typical, least, np.quantile(sizes, 1 - TAIL, axis=0).clip(min=1))
 
     def encode(self, values: Array) -> Floats:
         return self.features_of(values[:, _FORECAST])
@@ -178,7 +179,9 @@ class PastEncoder(Encoder):
         X = lags.copy()
         X[np.isnan(X[:, CENTRE]), :AHEAD] = self._typical
         X[X[:, UNIT] <= 0, UNIT] = self._least_unit
-        X[:, FIRST_OFFSET:] = (X[:, FIRST_OFFSET:] / X[:, [UNIT]]).clip(*self._limits)
+        needed = np.fmax.reduce(np.abs(X[:, FIRST_OFFSET:]) / self._limits, axis=1)
+        X[:, UNIT] = np.fmax(X[:, UNIT], needed)
+        X[:, FIRST_OFFSET:] /= X[:, [UNIT]]
         return X
 
     def naive(self, values: Array) -> Floats:

@@ -9,7 +9,7 @@ import pandas as pd
 from kinfold._errors import spell
 from kinfold._types import Floats, Params
 from kinfold.blend import SplitRecord
-from kinfold.columns import Category, Past
+from kinfold.columns import Past
 from kinfold.inference import Difference, Evaluation, decimals_for, figures, listed, percent
 from kinfold.jobs._job import Job
 from kinfold.jobs.results._result import some
@@ -127,14 +127,9 @@ def forecast_rows(
 ) -> pd.DataFrame:
     """The held-out rows. A `series` is a place in the past's `recent`, or -1."""
     table, rows = data.table.take(splits.cell_rows), splits.cell_rows
-    names = [
-        level_names(column, table.values(name))
-        for name in past.series
-        for column in table.columns
-        if column.name == name and isinstance(column, Category)
-    ]
+    names = [level_names(table.column(name), table.values(name)) for name in past.series]
     keys, series = number_series(names, len(table))
-    steps = past.calendar.locate(table.values(past.time).reshape(len(table), -1)[:, 0])[0]
+    steps = past.calendar.locate(table.times(past.time))[0]
     columns = {
         "series": past.recent.places_of(keys)[series],
         "step": steps,

@@ -88,7 +88,6 @@ def make_dataset(
         uses.append(target_use(name, found) if other == name else typed.use(other, rows))
         advance(1 / len(raw.columns))
     structure, uses, targets, caveats = screen(typed, uses, rows, found)
-    uses, targets = with_past(typed, uses, rows, targets, name)
     table = parsed_table(uses)
     return Dataset(
         schema=replace(_schema(typed, table), target=name, task=found.task, classes=found.classes),
@@ -120,9 +119,13 @@ def screen(
     refuse_leaks(table, targets, confirmed=[*typed.asked, *ordering])
     targets = replace(targets, groups=groups, time=time)
     structure, uses = choose_split(typed, uses, rows, table, targets)
-    targets = structure.applied_to(targets)
+    [name] = (use.note.name for use in uses if use.note.role == "target")
+    uses, targets = with_past(typed, uses, rows, structure.applied_to(targets), name)
+    if past := (table := parsed_table(uses)).past:  # a series' name may well tell its size
+        needed = {past.time, *past.needed_of(table.columns)}
+        table = parsed_table([use for use in uses if use.note.name in needed])
     caveats = [
-        *leaks(parsed_table(uses), targets),
+        *leaks(table, targets),
         *copies_across_splits(structure, targets),
         *_wild_features(typed, uses),
     ]
@@ -160,6 +163,8 @@ def read_features(
     # With no header, a frame's index is no column, as scikit-learn has it.
     raw = read_table(X, ColumnOptions(header=False), None)
     names = list(raw.columns)
+    while raw.find(target) is not None:  # or later rows would seem to hold the target
+        target += "'"
     types = {k if isinstance(k, str) else names[k]: kind for k, kind in (types or {}).items()}
     typed = TypedTable(raw, None, replace(options or ColumnOptions(), types=types))
     rows = slice(None) if keep is None else keep

@@ -15,7 +15,7 @@ from kinfold.tables._options import ColumnOptions
 from kinfold.tables._raw_table import RawTable
 from kinfold.tables.schema._dataset import caveats_of, rows_with_target, screen, target_use
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
-from kinfold.tables.schema._series import name_the_time, with_past
+from kinfold.tables.schema._series import name_the_time
 from kinfold.tables.schema._target import read_target
 
 _FIRST_VALUES = 3
@@ -68,8 +68,7 @@ def inspect_table(raw: RawTable, target: Any, options: ColumnOptions) -> Inspect
             uses[name] = typed.use(name, rows)
     if targets and not found.faults:
         with found.listing_faults():
-            _, screened, targets, found.warnings = screen(typed, list(uses.values()), rows, known)
-            screened, _ = with_past(typed, screened, rows, targets, str(target_name))
+            _, screened, _, found.warnings = screen(typed, list(uses.values()), rows, known)
             uses = {use.note.name: use for use in screened}
 
     for name, cells in typed.cells.items():

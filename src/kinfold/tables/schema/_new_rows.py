@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kinfold._caveat import Caveat
 from kinfold._errors import InputError
@@ -42,7 +43,7 @@ class NewRows:
     def chunks(self, source: Any) -> Iterator[tuple[RawTable, ParsedTable]]:
         """The table in pieces, which are parsed as they would be if it were read whole."""
         if self.sequel is not None:  # a row's past may come later in the table
-            self.sequel = self.read_sequel(source, self._names)
+            self.sequel = self.read_sequel(source, self.sequel.past.needed_of(self._columns))
         columns, conventions = self._columns, self._conventions
         surveyed = False
         for table, cells in self._pieces(source, conventions):
@@ -97,8 +98,12 @@ class NewRows:
             separator=schema.separator,
         )
         chunk = max(1, CHUNK_CELLS // len(schema.names))
+        rows = slice(0, 0)
         for piece in read_in_chunks(source, self._options, expected=expected, chunk=chunk):
             table = self._named_by_position(piece) if self._goes_by_position(piece) else piece
+            table = self._with_constants(
+                table, rows := slice(rows.stop, rows.stop + len(table.lines))
+            )
             found = {wanted: table.find(wanted) for wanted in self._names}
             if absent := [repr(wanted) for wanted, name in found.items() if name is None]:
                 noun = "columns" if len(absent) > 1 else "column"
@@ -115,6 +120,14 @@ class NewRows:
                 if column.convention:
                     conventions.observe(cells[column.name], column.convention)
             yield table, cells
+
+    def _with_constants(self, table: RawTable, rows: slice) -> RawTable:
+        """The model remembers the columns that never change within a series."""
+        if self.sequel is None:
+            return table
+        lacking = [name for name in self.sequel.past.constants if table.find(name) is None]
+        added = {n: pd.Series(self.sequel.constant_cells(n, rows), dtype=object) for n in lacking}
+        return replace(table, columns=table.columns | added)
 
     def _goes_by_position(self, table: RawTable) -> bool:
         if self._options.header is not False:

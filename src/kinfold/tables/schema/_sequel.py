@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from kinfold._caveat import Caveat
-from kinfold._errors import spell
+from kinfold._errors import InputError, spell
 from kinfold._types import Array, Bools, Floats, Ints
 from kinfold.columns import (
+    LATER,
     UNSEEN,
-    Category,
     Key,
     Number,
     ParsedTable,
@@ -19,7 +21,7 @@ from kinfold.columns import (
     RawColumn,
     SeriesHistory,
 )
-from kinfold.tables.schema._series import level_names, number_series
+from kinfold.tables.schema._series import find_repeats, level_names, number_series, repeats_caveat
 
 
 class LaterRows(NamedTuple):
@@ -38,15 +40,13 @@ class LaterRows(NamedTuple):
             own = cells(name)
             return own.texts[own.codes] if own else np.full(len(table), "", object)
 
-        names, columns = [], {column.name: column for column in table.columns}
+        names = []
         for name in past.series:
-            column, codes = columns[name], table.values(name)
-            assert isinstance(column, Category)
-            names.append(np.where(codes == UNSEEN, texts(name), level_names(column, codes)))
+            known = level_names(table.column(name), codes := table.values(name))
+            names.append(np.where(codes == UNSEEN, texts(name), known))
         actual = cells(target)
         y = Number(target, 0, 0).parse(actual) if actual else np.full(len(table), np.nan)
-        times = table.values(past.time).reshape(len(table), -1)[:, 0]
-        return cls(times, y, names, [texts(name) for name in past.constants])
+        return cls(table.times(past.time), y, names, [texts(name) for name in past.constants])
 
 
 @dataclass
@@ -60,7 +60,8 @@ class Sequel:
     series: Ints = field(default_factory=lambda: np.empty(0, int))  # places in `keys`
     steps: Ints = field(default_factory=lambda: np.empty(0, int))
     is_dated: Bools = field(default_factory=lambda: np.empty(0, bool))
-    _n_between: int = 0
+    lacks_value: Bools = field(default_factory=lambda: np.empty(0, bool))
+    of_values: list[Caveat] = field(default_factory=list)  # about those that these rows add
     _n_without_past: int = 0
 
     @classmethod
@@ -75,48 +76,91 @@ class Sequel:
 
         times, y = joined([piece.times, piece.y] for piece in pieces)
         keys, series = number_series(joined(piece.names for piece in pieces), len(y))
-        is_dated = ~np.isnan(times)
-        steps, between = self.past.calendar.locate(
-            np.where(is_dated, times, self.past.calendar.last)
-        )
-        known = is_dated & ~np.isnan(y)
+        calendar, is_dated = self.past.calendar, ~np.isnan(times)
+        steps, between = calendar.locate(np.where(is_dated, times, calendar.last))
+        known = is_dated & ~between & ~np.isnan(y)
+        known &= ~pd.DataFrame({"series": series, "time": times, "y": y}).duplicated().to_numpy()
         history = self.past.history if (steps[is_dated] <= 0).any() else self.history
-        history = history.extended(keys, series[known], steps[known], y[known])
+        given = keys, series[known], steps[known], y[known]
+        caveats = list(self._doubts(*given)) if known.any() else []
+        if count := int((between | (~is_dated & ~np.isnan(y))).sum()):
+            message = (
+                f"{count:,} rows have a time that is blank or between the model's steps of "
+                f"{calendar.count(1)}, so no value of theirs joins the history."
+            )
+            caveats.append(Caveat("between_steps", message))
         firsts = np.unique(series, return_index=True)[1]
         cells = zip(keys, *(c[firsts] for c in joined(p.constants for p in pieces)), strict=True)
         constants = {key: tuple(own) for key, *own in cells} | self.constants
-        return Sequel(self.past, history, constants, keys, series, steps, is_dated, between.sum())
+        history = history.extended(*given)
+        return Sequel(
+            self.past, history, constants, keys, series, steps, is_dated, np.isnan(y), caveats
+        )
+
+    def _doubts(self, keys: list[Key], series: Ints, steps: Ints, y: Floats) -> Iterator[Caveat]:
+        calendar, earlier = self.past.calendar, self.past.recent
+        repeats, too_many = find_repeats(series, steps, calendar)
+        if too_many:
+            raise InputError(
+                f"{len(repeats):,} rows give a second value for one series and step. The model's "
+                f"steps are {calendar.count(1)}, so add up each step's rows first."
+            )
+        if len(repeats):
+            yield repeats_caveat(len(repeats))
+        places = earlier.places_of(keys)[series]
+        lows, highs = (end(earlier.values, axis=1)[places] for end in (np.nanmin, np.nanmax))
+        margins = LATER * np.maximum(highs - lows, np.abs(highs))
+        if (
+            far := (places >= 0) & (margins > 0) & (np.abs(y - y.clip(lows, highs)) > margins)
+        ).any():
+            yield Caveat(
+                "out_of_range",
+                f"{far.sum():,} later values, such as {y[far][0]:g}, are far from all of their "
+                f"series' earlier ones, and forecasts follow them. If one means missing, pass "
+                f"{spell('missing')}.",
+            )
+
+    @cached_property
+    def _ahead(self) -> Ints:
+        """Of each row from its series' last value, or else from the end of training."""
+        lasts = np.append(self.history.last_steps(), 0)[self.history.places_of(self.keys)]
+        return self.steps - lasts[self.series]
 
     @property
     def is_future(self) -> Bools:
-        """Which rows come after training, and after every known value of their series."""
-        lasts = np.append(self.history.last_steps(), 0)[self.history.places_of(self.keys)]
-        return self.is_dated & (self.steps > np.maximum(lasts, 0)[self.series])
+        """Which rows have no value, and come after training and all of their series' values."""
+        return self.is_dated & self.lacks_value & (self.steps > 0) & (self._ahead > 0)
+
+    def constant_cells(self, name: str, rows: slice) -> Array:
+        place = list(self.past.constants).index(name)
+        return np.array([self.constants[key][place] for key in self.keys], object)[
+            self.series[rows]
+        ]
 
     def values(self, rows: slice) -> Floats:
         """Of the past column."""
-        series = np.where(
-            self.is_dated[rows], self.history.places_of(self.keys)[self.series[rows]], -1
-        )
-        values = self.past.later_values(self.history, series, self.steps[rows], self._starts(rows))
+        steps, places = self.steps[rows], self.history.places_of(self.keys)[self.series[rows]]
+        # Rows among the later values are forecast in whole horizons, as the score's rows were.
+        among = (steps > 0) & (self._ahead[rows] <= 0)
+        starts = np.where(among, self.past.starts_of(steps), steps - 1)
+        series = np.where(self.is_dated[rows], places, -1)
+        values = self.past.later_values(self.history, series, steps, starts)
         self._n_without_past += int(self.past.is_missing(values).sum())
         return values
 
-    def _starts(self, rows: slice) -> Ints:
-        """Rows among the later values are forecast in whole horizons, as the score's rows were."""
-        steps, latest = self.steps[rows], self.history.last
-        within = np.where(steps > 0, self.past.starts_of(steps), steps - 1)
-        return np.where(steps > latest, latest, within)
-
     def caveats(self) -> Iterator[Caveat]:
+        yield from self.of_values
         past, calendar, of_all = self.past, self.past.calendar, f"of {len(self.steps):,} rows"
-        ahead = self.steps - self.history.last
-        if count := int((ahead > past.horizon + calendar.steps_in_an_hour).sum()):
+        # A series may lag a little behind the others, as some did in training.
+        beyond = self.steps - self.history.last > past.horizon + calendar.steps_in_an_hour
+        beyond |= self.is_dated & (self._ahead > 2 * past.horizon + calendar.steps_in_an_hour)
+        if beyond.any():
+            most = calendar.count(self._ahead[beyond].max())
             yield Caveat(
                 "beyond_horizon",
-                f"{count:,} {of_all} lie up to {calendar.count(ahead.max())} after the last known "
-                f"value. The model was built and judged for {calendar.count(past.horizon)}, so its "
-                "score does not hold for them. Add rows with later values, or train with a longer "
+                f"{beyond.sum():,} {of_all} lie up to {most} after their series' last known value. "
+                f"The model was built and judged for {calendar.count(past.horizon)}, so its score "
+                "does not hold for them. Add rows with later values, or train with a longer "
                 f"{spell('horizon')}.",
             )
         if self._n_without_past:
@@ -125,10 +169,4 @@ class Sequel:
                 f"{self._n_without_past:,} {of_all} have no time, or no earlier value of their "
                 "series that the model knows, so they get only a rough guess. Add earlier rows "
                 "with their values.",
-            )
-        if self._n_between:
-            yield Caveat(
-                "between_steps",
-                f"{self._n_between:,} {of_all} have a time between the model's steps of "
-                f"{calendar.count(1)}. Each counts as the nearest step.",
             )

@@ -7,26 +7,30 @@ from itertools import combinations, islice
 import numpy as np
 import pandas as pd
 
+from kinfold._caveat import Caveat
 from kinfold._errors import InputError, spell
 from kinfold._types import Array, Floats, Ints
 from kinfold.columns import (
     MAX_HISTORY,
     Calendar,
     Category,
+    Column,
     Date,
     Key,
     Learned,
     Number,
     Past,
+    Quantity,
     SeriesHistory,
     Targets,
+    by_value,
 )
 from kinfold.tables._options import SeriesOptions
 from kinfold.tables.schema._roles import ColumnNote, ColumnUse, TypedTable
 
 _FEWEST_STEPS, _SHORTEST_SERIES = 8, 4  # of the table, and of its middle series, unless asked
 _FEWEST_HORIZONS, _USUAL_HORIZONS = 4, 8  # that a table spans
-_LEAST_FILL = 0.5  # of the steps between each series' first and last
+_LEAST_FILL, _LEAST_FILL_ASKED = 0.75, 0.5  # of the steps between each series' first and last
 _REPEATS = 0.01  # the most rows that may share a series and a step
 _MOST_NAMING, _MOST_CANDIDATES, _MOST_TRIED = 3, 15, 10  # columns, columns, and sets of them
 
@@ -43,6 +47,8 @@ def name_the_time(typed: TypedTable) -> None:
     dates = [n for n, kind in typed.kinds.items() if kind is Date and typed.roles[n] == "feature"]
     if len(dates) != 1:
         found = f"several dates: {', '.join(map(repr, dates))}" if dates else "no date"
+        if not dates and typed.raw.unit != "line":
+            found += " (an index counts only if it has a name)"
         raise InputError(
             f"Series need a time, and the table has {found}. Name its column with {spell('time')}."
         )
@@ -71,11 +77,33 @@ def number_series(names: list[Array], n_rows: int) -> tuple[list[Key], Ints]:
     """From the rows' names in each column to the distinct keys, and each row's place among them."""
     if not names:
         return [()], np.zeros(n_rows, int)
-    places, keys = pd.MultiIndex.from_arrays(names).factorize(sort=True)
+    ordered = [pd.Categorical(own, by_value(pd.unique(own).tolist())) for own in names]
+    places, keys = pd.MultiIndex.from_arrays(ordered).factorize(sort=True)
     return list(keys), places
 
 
-def level_names(column: Category, codes: Floats) -> Array:
+def find_repeats(series: Ints, steps: Ints, calendar: Calendar) -> tuple[Ints, bool]:
+    """The rows with an earlier row's series and step, and whether they are too many for slips.
+
+    Those that clocks give by going back do not count.
+    """
+    rows = np.flatnonzero(pd.Series(_combined([series, steps])).duplicated())
+    n_years = 1 + np.ptp(steps) // (365 * 24 * calendar.steps_in_an_hour or 1)
+    by_clocks = int(len(np.unique(series)) * calendar.steps_in_an_hour * n_years)
+    if len(rows) <= min(by_clocks, 0.1 * len(steps)):
+        return rows[:0], False
+    return rows, len(rows) > _REPEATS * len(steps)
+
+
+def repeats_caveat(count: int) -> Caveat:
+    return Caveat(
+        "repeated_steps",
+        f"{count:,} rows have the series and the step of another. In the series' history, their "
+        "values are averaged.",
+    )
+
+
+def level_names(column: Column, codes: Floats) -> Array:
     """Blank for a row that has no level."""
     return np.array([*column.levels, ""], object)[np.maximum(codes, -1).astype(int)]
 
@@ -96,6 +124,15 @@ class _Finder:
         keys, series = number_series(names, len(steps))
         if len(keys) * (1 - steps.min()) > MAX_HISTORY and not self._options.asks_for_series:
             raise _NoSeriesError
+        cells = self._typed.cells[time]
+        if steps.max() > 0:
+            raise InputError(
+                f"{cells.quote(self._rows[steps.argmax()])} is long after the other rows' times, "
+                f"and forecasts would start from it. Mend it, leave the row out, or pass "
+                f"{spell('horizon', 0)}."
+            )
+        if count := len(find_repeats(series, steps, calendar)[0]):
+            cells.caveats.append(repeats_caveat(count))
         history = SeriesHistory.empty().extended(keys, series, steps, targets.y)
         name = f"past {target}"
         while name in self._typed.cells:
@@ -119,16 +156,18 @@ class _Finder:
         if "time" not in roles or roles["time"].learned is None:
             raise _NoSeriesError("Series need their time as one of the table's columns.")
         column, values, _ = roles["time"].learned
-        times, calendar = values.reshape(len(values), -1)[:, 0], None
+        assert isinstance(column, Quantity)
+        times, calendar, remedy = column.times(values), None, "Add them up for each step first"
         if isinstance(column, Date) and not np.isnan(times).any():
-            calendar = Calendar.of_dates(times, column.zone)
+            calendar = Calendar.of_dates(_without_late_strays(times), column.zone)
         elif isinstance(column, Number) and not np.isnan(times).any():
-            calendar = Calendar.of_numbers(times)
+            calendar = Calendar.of_numbers(_without_late_strays(times))
+            remedy += f" or, if 202401 is a month, pass {spell('types', {column.name: 'date'})}"
         # Plain numbers may only order the rows.
         if calendar is None or (calendar.unit == "number" and not self._options.asks_for_series):
             raise _NoSeriesError(
                 f"The times in {column.name!r} do not lie on a regular step, such as a day or a "
-                "month, so the rows are no series. Add them up for each step first."
+                f"month, so the rows are no series. {remedy}."
             )
         return column.name, calendar, calendar.locate(times)[0]
 
@@ -156,19 +195,23 @@ class _Finder:
             if typed.roles[name] != "feature":
                 role = self._uses[name].note.role.replace("left out", "dropped column")
                 raise InputError(f"{name!r} is the {role}, so it cannot also name the series.")
-        fits: list[tuple[float, list[str]]] = []
+        fits: list[tuple[tuple[float, ...], list[str]]] = []
+        least_fill = _LEAST_FILL_ASKED if asked else _LEAST_FILL
         for names in [given] if given else islice(self._likely_names(time, steps), _MOST_TRIED):
             if fits and len(names) > len(fits[0][1]):
                 break
             series = self._numbered(names)
-            if self._repeated_row(series, steps, calendar) is None:
-                fill, middle_length = _fill(series, steps), np.median(np.bincount(series))
-                needs_no_evidence = given or (asked and not names)
-                if needs_no_evidence or (fill >= _LEAST_FILL and middle_length >= _SHORTEST_SERIES):
-                    fits.append((fill, names))
+            if find_repeats(series, steps, calendar)[1]:
+                continue
+            fill, middle_length = _fill(series, steps), np.median(np.bincount(series))
+            needs_no_evidence = given or (asked and not names)
+            if needs_no_evidence or (fill >= least_fill and middle_length >= _SHORTEST_SERIES):
+                # A shop's number of staff may tell the rows apart too, and so may its manager.
+                n_numbers = sum(issubclass(typed.kinds[name], Number) for name in names)
+                fits.append(((-round(fill, 1), n_numbers, series.max()), names))
         if not fits:
             raise self._repeats_error(time, given, steps, calendar)
-        return {name: self._as_category(name) for name in max(fits, key=lambda fit: fit[0])[1]}
+        return {name: self._as_category(name) for name in min(fits, key=lambda fit: fit[0])[1]}
 
     def _likely_names(self, time: str, steps: Ints) -> Iterator[list[str]]:
         """The sets of columns that tell a few steps' rows apart, the smallest first."""
@@ -203,23 +246,15 @@ class _Finder:
         assert isinstance(learned.column, Category)
         return learned.column, learned.values
 
-    @staticmethod
-    def _repeated_row(series: Ints, steps: Ints, calendar: Calendar) -> int | None:
-        """One with an earlier row's series and step, if there are more than slips would give."""
-        repeated = pd.Series(_combined([series, steps])).duplicated().to_numpy()
-        clocks_go_back = (series.max() + 1) * calendar.steps_in_an_hour
-        allowed = max(_REPEATS * len(steps), min(clocks_go_back, 0.1 * len(steps)))
-        return int(repeated.argmax()) if repeated.sum() > allowed else None
-
     def _repeats_error(
         self, time: str, given: list[str], steps: Ints, calendar: Calendar
     ) -> InputError:
-        row = self._repeated_row(self._numbered(given), steps, calendar)
-        if row is None:
+        rows, too_many = find_repeats(self._numbered(given), steps, calendar)
+        if not too_many:
             return _NoSeriesError()
         whose = f" with the same {' and '.join(map(repr, given))}" if given else ""
         return _NoSeriesError(
-            f"{self._typed.cells[time].quote(self._rows[row])} is the time of an earlier row"
+            f"{self._typed.cells[time].quote(self._rows[rows[0]])} is the time of an earlier row"
             f"{whose}, and a series has one row for each step. Name each column that tells series "
             f"apart with {spell('series')}, or add up each step's rows."
         )
@@ -231,6 +266,17 @@ class _Finder:
                 cells = self._typed.cells[name]
                 if (cells.codes[self._rows] == cells.codes[firsts][series]).all():
                     yield name, cells.texts_of(firsts)
+
+
+def _without_late_strays(times: Floats) -> Floats:
+    """A row or two far after all the others may have a mistyped year."""
+    ordered, distinct = np.sort(times), np.unique(times)
+    if len(distinct) <= _FEWEST_STEPS:
+        return times
+    last = ordered[-3:]
+    far = max(0.2 * (last[0] - ordered[0]), 10 * np.median(np.diff(distinct)))
+    leaps = np.flatnonzero(np.diff(last) > far)
+    return times[times <= last[leaps[0]]] if len(leaps) else times
 
 
 def _may_name_series(learned: Learned) -> bool:
@@ -248,5 +294,5 @@ def _combined(columns: list[Array]) -> Ints:
 
 
 def _fill(series: Ints, steps: Ints) -> float:
-    ends = pd.Series(steps).groupby(series).agg(["min", "max"])
+    ends = pd.Series(steps.clip(max=0)).groupby(series).agg(["min", "max"])
     return float(len(steps) / (ends["max"] - ends["min"] + 1).sum())
