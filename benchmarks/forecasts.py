@@ -13,6 +13,7 @@ AutoETS each in turn, of which the best counts. An error is the MAE over the bes
 import argparse
 import json
 import tempfile
+import warnings
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -118,6 +119,7 @@ def main():
     parser.add_argument("--many", nargs=2, type=int, metavar=("SERIES", "STEPS"))
     parser.add_argument("--limits", nargs="+", default=["0"], help="of --time-limit; 0 for none")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
     if arguments.many:
         many_series(*arguments.many, arguments.limits)
     else:

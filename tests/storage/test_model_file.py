@@ -77,6 +77,18 @@ def test_a_model_of_version_3_gives_its_results(name):
         assert_allclose(getattr(model, method)(new), expected, atol=1e-4 * scale, err_msg=method)
 
 
+@pytest.mark.parametrize("name", ["blend", "boosting"])
+def test_a_stored_model_of_series_gives_its_forecasts(name):
+    folder = FIXTURES / "model-v3-series"
+    stored = json.loads((folder / "results.json").read_text("utf-8"))[name]
+    model = kinfold.load(folder / f"{name}.kinfold")
+    for key, table in {"next": None, "after_later": folder / "later.csv"}.items():
+        found = model.forecast(table)
+        assert found["day"].astype(str).tolist() == stored[key]["day"]
+        for column in ("prediction", "low", "high"):
+            assert_allclose(found[column], stored[key][column], rtol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["v2-numbers-auto.kinfold", "v2-two-knn.kinfold"])
 def test_loading_fits_nothing(name, tmp_path, monkeypatch):
     kinfold.load(RELEASE / name).save(tmp_path / "m")

@@ -24,6 +24,8 @@ _QUANTILE, _ROUNDING = 0.9, 0.05  # of the errors, which the scale follows; of t
 _PENALTY = 2.0  # on each slope, towards a scale that is the same everywhere
 _EVEN_SIDES = 100  # rows' worth of belief that errors reach as far up as down
 _WIDENING, _LEAST_WIDENING = 0.25, 0.05  # powers of the steps ahead
+_HALF_LIFE = 0.25  # of the held-out period, in which a series' error loses half its weight
+_SERIES_CAUTION = 1.04  # one forecast's errors are alike, so they tell less than their number says
 _FLOOR = 0.1  # of the typical error; less disagreement than this tells no more
 _LEAST_ERROR = 0.02  # likewise, so that exact predictions do not take the scale to 0
 
@@ -100,7 +102,12 @@ class Ranges:
 
 
 def fit_ranges(predicted: Floats, doubts: Doubts, tested: Targets) -> Ranges:
-    errors, weights = tested.y - predicted, tested.weights
+    errors, weights, caution = tested.y - predicted, tested.weights, 1.0
+    if doubts.ahead is not None and tested.time is not None:
+        ages = (tested.time.max() - tested.time) / (np.ptp(tested.time) + 1)
+        half_life = max(_HALF_LIFE, _ROWS_PER_KNOT / len(errors))  # few errors are all needed
+        weights = 0.5 ** (ages / half_life) * (1 if weights is None else weights)
+        weights, caution = weights / weights.mean(), _SERIES_CAUTION
     n_knots = int(np.clip(len(errors) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
     knots = np.unique(np.quantile(predicted / doubts.units, np.linspace(0.02, 0.98, n_knots)))
     sizes = np.abs(errors) / doubts.expected
@@ -112,7 +119,7 @@ def fit_ranges(predicted: Floats, doubts: Doubts, tested: Targets) -> Ranges:
     ratios = errors / ranges.scales(predicted, doubts)
     sides = _sides(_evenly_weighted(ratios, weights))
     ratios = np.abs(ratios) / sides[(ratios > 0).astype(int)]
-    return replace(ranges, sides=sides, ratios=_evenly_weighted(ratios, weights))
+    return replace(ranges, sides=sides, ratios=caution * _evenly_weighted(ratios, weights))
 
 
 def _quantile_slopes(

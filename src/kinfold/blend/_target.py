@@ -132,9 +132,8 @@ class Transform:
         return [*own] if self.clock is None else [self.clock, *own]
 
     def describe(self) -> list[str]:
-        return [f"in {self.scale}"] * (self.scale != "plain") + ["with a trend"] * (
-            self.clock is not None
-        )
+        scale = [] if self.scale == "plain" else [f"in {self.scale}"]
+        return scale if self.clock is None else [*scale, "with a trend"]
 
     def _trend(self, X: Floats) -> Floats | float:
         if self.scale == "changes" and self.past:

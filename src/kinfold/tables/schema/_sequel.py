@@ -110,9 +110,8 @@ class Sequel:
         places = earlier.places_of(keys)[series]
         lows, highs = (end(earlier.values, axis=1)[places] for end in (np.nanmin, np.nanmax))
         margins = LATER * np.maximum(highs - lows, np.abs(highs))
-        if (
-            far := (places >= 0) & (margins > 0) & (np.abs(y - y.clip(lows, highs)) > margins)
-        ).any():
+        far = (places >= 0) & (margins > 0) & (np.abs(y - y.clip(lows, highs)) > margins)
+        if far.any():
             yield Caveat(
                 "out_of_range",
                 f"{far.sum():,} later values, such as {y[far][0]:g}, are far from all of their "
@@ -133,9 +132,8 @@ class Sequel:
 
     def constant_cells(self, name: str, rows: slice) -> Array:
         place = list(self.past.constants).index(name)
-        return np.array([self.constants[key][place] for key in self.keys], object)[
-            self.series[rows]
-        ]
+        cells = np.array([self.constants[key][place] for key in self.keys], object)
+        return cells[self.series[rows]]
 
     def values(self, rows: slice) -> Floats:
         """Of the past column."""
