@@ -6,10 +6,11 @@ import pytest
 from blend_support import make_rows
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from kinfold.columns import UNSEEN, Targets
 from kinfold.families import FAMILIES, SCALERS, FitSettings, Preparation, Rows, TableSize
@@ -113,3 +114,22 @@ def test_boosting_takes_more_threads_only_for_a_table_that_repays_them(
     rows = Rows(X, np.zeros(n_columns, bool), Targets(y, 0))
     FAMILIES["boosting"].fit(rows, params, FitSettings(threads=8))
     assert asked == [expected]
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_on_a_wide_table_the_linear_model_may_keep_the_columns_that_scikit_learn_selects(n_classes):
+    rng, linear = np.random.default_rng(0), FAMILIES["linear"]
+    X = rng.normal(size=(60, 200)) * rng.uniform(1, 50, 200)
+    y = X[:, :3] @ (1 / X[:, :3].std(axis=0)) + rng.normal(0, 0.3, 60)
+    y = (y > 0).astype(int) if n_classes else y
+    rows = Rows(X, np.zeros(200, bool), Targets(y, n_classes))
+    candidates = linear.candidates(TableSize(60, 200, n_classes))
+    params = {"C": 1.0, "n_kept": 8} if n_classes else {"alpha": 1.0, "n_kept": 8}
+    [outputs], _ = linear.try_out(rows.take(np.arange(50)), [rows], candidates, FitSettings())
+    last = LogisticRegression() if n_classes else Ridge()
+    plain = make_pipeline(StandardScaler(), SelectKBest(f_regression, k=8), last).fit(
+        X[:50], y[:50]
+    )
+    expected = plain.predict_proba(X) if n_classes else plain.predict(X)[:, None]
+    assert_allclose(outputs[candidates.index(params)], expected, atol=1e-3)
+    assert not any("n_kept" in each for each in linear.candidates(TableSize(400, 200, n_classes)))

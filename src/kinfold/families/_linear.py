@@ -1,14 +1,18 @@
-"""A linear model with a ridge penalty: least squares, or logistic regression."""
+"""A linear model with a ridge penalty: least squares, or logistic regression.
+
+On a wide table, it may keep only the columns that go most with the target.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from kinfold._types import Floats, Params
+from kinfold._types import Floats, Ints, Params
 from kinfold.columns import Targets
 from kinfold.families._family import (
     Cost,
@@ -22,6 +26,8 @@ from kinfold.families._preparation import Preparation
 
 _ALPHAS = np.logspace(5, -2, 15).tolist()  # the strongest penalty first, so that it wins a tie
 _CS = np.logspace(-3, 1, 5).tolist()
+_ROWS_PER_COLUMN = 2  # with fewer, a table is wide
+_COUNTS_KEPT = (256, 64, 16, 8, 4)
 _TAKES_ALPHA = "alpha" in LogisticRegression().get_params()  # from scikit-learn 1.10, for 1 / C
 
 
@@ -29,6 +35,27 @@ def _coefficients(
     X: Floats, targets: Targets, candidates: list[Params]
 ) -> list[tuple[Floats, Floats]]:
     """Each candidate's slopes and offsets."""
+    found = []
+    for n_kept, alike in groupby(candidates, key=lambda params: params.get("n_kept")):
+        kept = slice(None) if n_kept is None else _most_telling(X, targets)[:n_kept]
+        for own, offsets in _penalised(X[:, kept], targets, list(alike)):
+            slopes = np.zeros((len(own), X.shape[1]))
+            slopes[:, kept] = own
+            found.append((slopes, offsets))
+    return found
+
+
+def _most_telling(X: Floats, targets: Targets) -> Ints:
+    """The columns by their squared correlation with the target, or with the classes."""
+    weights = np.ones(len(X)) if targets.weights is None else targets.weights
+    centred = X - np.average(X, axis=0, weights=weights)
+    products = ((centred.T @ (weights[:, None] * targets.ideal)) ** 2).sum(axis=1)
+    return np.argsort(-products / (weights @ centred**2 + 1e-9), kind="stable")
+
+
+def _penalised(
+    X: Floats, targets: Targets, candidates: list[Params]
+) -> list[tuple[Floats, Floats]]:
     if targets.n_classes:
         return [_logistic(X, targets, params["C"]) for params in candidates]
     # As several targets with a penalty each, they share the products of the columns.
@@ -64,7 +91,10 @@ class Linear(Family):
 
     @classmethod
     def candidates(cls, size: TableSize, haste: int = 1) -> list[Params]:
-        return [{"C": C} for C in _CS] if size.n_classes else [{"alpha": a} for a in _ALPHAS]
+        usual = [{"C": C} for C in _CS] if size.n_classes else [{"alpha": a} for a in _ALPHAS]
+        is_wide = size.n_rows < _ROWS_PER_COLUMN * size.n_columns and not size.n_naive
+        counts = [count for count in _COUNTS_KEPT if is_wide and 2 * count <= size.n_columns]
+        return usual + [params | {"n_kept": count} for count in counts for params in usual]
 
     @classmethod
     def cost(cls, size: TableSize, haste: int = 1) -> Cost:
@@ -90,9 +120,10 @@ class Linear(Family):
         return _outputs(self.preparation.transform(X), self.slopes, self.offsets)
 
     def describe(self) -> str:
+        on = f" on {self.params['n_kept']} features" if "n_kept" in self.params else ""
         if "C" in self.params:
-            return f"logistic regression, C = {self.params['C']:.3g}"
-        return f"ridge regression, penalty {self.params['alpha']:.3g}"
+            return f"logistic regression{on}, C = {self.params['C']:.3g}"
+        return f"ridge regression{on}, penalty {self.params['alpha']:.3g}"
 
     def to_state(self) -> Params:
         return {
