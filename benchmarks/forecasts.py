@@ -1,6 +1,6 @@
 """`train`'s forecasts beside statsforecast's AutoETS and MSTL, on each table's last three horizons.
 
-    pip install statsforecast
+    pip install -e ".[benchmark]"
     python benchmarks/forecasts.py FILE:HORIZON:SEASON[,SEASON] ... [--drop COLUMN ...]
     python benchmarks/forecasts.py --many 1000 500 [--limits 60]
 

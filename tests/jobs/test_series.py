@@ -215,6 +215,18 @@ def test_other_columns_must_be_known_in_advance():
     assert_allclose(forecast["prediction"], table["y"][300:], atol=12)
 
 
+def test_on_few_rows_the_past_does_not_drown_a_column_that_tells_the_target(tmp_path):
+    rng, days = np.random.default_rng(0), pd.date_range("2020", periods=220)
+    table = pd.DataFrame({"day": days, "x": rng.normal(size=220)})
+    table["y"] = 5 * table["x"] + 0.03 * np.arange(220) + rng.normal(size=220)
+    kinfold.train(table[:200], "y", horizon=20, model="linear", out=tmp_path)
+    plain = kinfold.train(table[:200], "y", time="day", horizon=0, model="linear")
+    model = kinfold.load(tmp_path)
+    assert model.params["linear"]["target"] == "with a trend, without the past"
+    with warnings.catch_warnings(action="ignore"):
+        assert_allclose(model.predict(table[200:]), plain.predict(table[200:]), atol=0.1)
+
+
 def test_gaps_zeros_negatives_and_short_series_are_forecast_at_their_own_levels():
     rng, days = np.random.default_rng(0), pd.date_range("2020", periods=200)
     levels = {"zeros": 0, "rare": 0, "below": -40, "flat": 7, "short": 60, "one": 90, "gaps": 20}
@@ -272,8 +284,9 @@ def test_a_series_is_forecast_from_its_own_latest_values_whatever_the_others_hav
 def test_later_values_that_do_not_fit_the_series_are_named():
     table = one_series(pd.bdate_range("2020-01-06", periods=200))
     model = kinfold.train(table, "y", horizon=3, **QUICK).model
-    with pytest.raises(InputError, match="23 rows give a second value"):
-        model.forecast(one_series(pd.date_range("2020-10-12", periods=24, freq="h")))
+    with pytest.warns(UserWarning, match="23 rows give a second value"):
+        found = model.forecast(one_series(pd.date_range("2020-10-12", periods=24, freq="h")))
+    pd.testing.assert_frame_equal(found, model.forecast())
     for when in ("2020-10-10", None):  # a Saturday
         with pytest.warns(UserWarning, match="no value of theirs joins the history"):
             found = model.forecast(

@@ -15,6 +15,7 @@ from kinfold.columns import TAIL, ParsedTable, PastPlaces, Targets
 from kinfold.families import Rows
 
 _SKEW_FOR_ROOTS, _SKEW_FOR_LOGS = 0.5, 1.0
+_ROWS_PER_LAG = 12  # with fewer, the lags only drown the other columns, unless the form is changes
 _LOG_MARGIN = 0.7  # about a factor of 2 beyond the training targets, where logs are cut off
 
 
@@ -24,9 +25,10 @@ Scale = Literal["plain", "roots", "logs", "changes"]
 class Form(NamedTuple):
     scale: Scale = "plain"
     trend: bool = False
+    with_past: bool = False  # whether the family sees a series' past
 
 
-PLAIN, CHANGES = Form(), Form("changes")
+PLAIN, CHANGES = Form(), Form("changes", with_past=True)
 
 
 def forms_for(targets: Targets, table: ParsedTable) -> list[Form]:
@@ -43,8 +45,10 @@ def forms_for(targets: Targets, table: ParsedTable) -> list[Form]:
         scales += ["roots"] if skewness > _SKEW_FOR_ROOTS else []
         scales += ["logs"] if skewness > _SKEW_FOR_LOGS and y.min() > 0 else []
     trends = [False] if targets.time is None else [False, True]
-    forms = [Form(*choice) for choice in product(scales, trends)]
-    return [CHANGES, *forms] if table.past else forms
+    if table.past is None:
+        return [Form(*choice) for choice in product(scales, trends)]
+    with_past = len(y) >= _ROWS_PER_LAG * table.values(table.past.name).shape[-1]
+    return [CHANGES, *(Form(*choice, with_past) for choice in product(scales, trends))]
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Transform:
     never_negative: bool
     factor: float = 1.0  # undoes the bias of coming back from roots or logs
     past: PastPlaces | None = None
+    with_past: bool = False
 
     @classmethod
     def fit(cls, rows: Rows, form: Form, clock: int | None) -> Self | None:
@@ -80,7 +85,8 @@ class Transform:
             drift = np.nan_to_num(rows.X[:, past.drift])
             slope = float(np.clip(drift @ y.clip(low, high) / (drift @ drift or 1), 0, 1))
         never_negative = bool(targets.y.min() >= 0)
-        return cls(form.scale, clock, slope, origin, low, high, never_negative, past=past)
+        fitted = cls(form.scale, clock, slope, origin, low, high, never_negative)
+        return replace(fitted, past=past, with_past=form.with_past)
 
     def forth(self, rows: Rows) -> Rows:
         y = _scaled(rows, self.scale) - self._trend(rows.X)
@@ -100,6 +106,8 @@ class Transform:
         X[:, past.ahead] = X[:, past.ahead].clip(max=past.horizon)
         if self.scale == "changes":
             X[:, [past.centre, past.unit, *past.labels]] = 0
+        if not self.with_past:
+            X[:, past.centre :] = 0
         return X
 
     def back(self, outputs: Floats, X: Floats) -> Floats:
@@ -133,7 +141,8 @@ class Transform:
 
     def describe(self) -> list[str]:
         scale = [] if self.scale == "plain" else [f"in {self.scale}"]
-        return scale if self.clock is None else [*scale, "with a trend"]
+        trend = [] if self.clock is None else ["with a trend"]
+        return scale + trend + (["without the past"] if self.past and not self.with_past else [])
 
     def _trend(self, X: Floats) -> Floats | float:
         if self.scale == "changes" and self.past:
@@ -152,12 +161,13 @@ class Transform:
             "high": self.high,
             "never_negative": self.never_negative,
             "factor": self.factor,
-        }
+        } | ({"with_past": self.with_past} if self.past else {})
 
     @classmethod
     def from_state(cls, state: Params, past: PastPlaces | None) -> Self:
         keys = ("scale", "clock", "slope", "origin", "low", "high", "never_negative", "factor")
-        return replace(cls(*(state[key] for key in keys)), past=past)
+        transform = cls(*(state[key] for key in keys))
+        return replace(transform, past=past, with_past=state["with_past"]) if past else transform
 
 
 def _scaled(rows: Rows, scale: Scale) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kinfold._caveat import Caveat
-from kinfold._errors import InputError, spell
+from kinfold._errors import spell
 from kinfold._types import Array, Bools, Floats, Ints
 from kinfold.columns import (
     LATER,
@@ -81,8 +81,19 @@ class Sequel:
         known = is_dated & ~between & ~np.isnan(y)
         known &= ~pd.DataFrame({"series": series, "time": times, "y": y}).duplicated().to_numpy()
         history = self.past.history if (steps[is_dated] <= 0).any() else self.history
-        given = keys, series[known], steps[known], y[known]
-        caveats = list(self._doubts(*given)) if known.any() else []
+        caveats = []
+        repeats, too_many = find_repeats(series[known], steps[known], calendar)
+        if too_many:
+            message = (
+                f"{len(repeats):,} rows give a second value for one series and step, so no value "
+                f"joins the history. The model's steps are {calendar.count(1)}: add up each one's "
+                "rows."
+            )
+            caveats.append(Caveat("repeated_steps", message))
+            known[:] = False
+        elif len(repeats):
+            caveats.append(repeats_caveat(len(repeats)))
+        caveats += self._far_values(keys, series[known], y[known])
         if count := int((between | (~is_dated & ~np.isnan(y))).sum()):
             message = (
                 f"{count:,} rows have a time that is blank or between the model's steps of "
@@ -92,21 +103,13 @@ class Sequel:
         firsts = np.unique(series, return_index=True)[1]
         cells = zip(keys, *(c[firsts] for c in joined(p.constants for p in pieces)), strict=True)
         constants = {key: tuple(own) for key, *own in cells} | self.constants
-        history = history.extended(*given)
+        history = history.extended(keys, series[known], steps[known], y[known])
         return Sequel(
             self.past, history, constants, keys, series, steps, is_dated, np.isnan(y), caveats
         )
 
-    def _doubts(self, keys: list[Key], series: Ints, steps: Ints, y: Floats) -> Iterator[Caveat]:
-        calendar, earlier = self.past.calendar, self.past.recent
-        repeats, too_many = find_repeats(series, steps, calendar)
-        if too_many:
-            raise InputError(
-                f"{len(repeats):,} rows give a second value for one series and step. The model's "
-                f"steps are {calendar.count(1)}, so add up each step's rows first."
-            )
-        if len(repeats):
-            yield repeats_caveat(len(repeats))
+    def _far_values(self, keys: list[Key], series: Ints, y: Floats) -> Iterator[Caveat]:
+        earlier = self.past.recent
         places = earlier.places_of(keys)[series]
         lows, highs = (end(earlier.values, axis=1)[places] for end in (np.nanmin, np.nanmax))
         margins = LATER * np.maximum(highs - lows, np.abs(highs))

@@ -87,7 +87,9 @@ def find_repeats(series: Ints, steps: Ints, calendar: Calendar) -> tuple[Ints, b
 
     Those that clocks give by going back do not count.
     """
-    rows = np.flatnonzero(pd.Series(_combined([series, steps])).duplicated())
+    rows = np.flatnonzero(pd.DataFrame({"series": series, "step": steps}).duplicated())
+    if not len(rows):
+        return rows, False
     n_years = 1 + np.ptp(steps) // (365 * 24 * calendar.steps_in_an_hour or 1)
     by_clocks = int(len(np.unique(series)) * calendar.steps_in_an_hour * n_years)
     if len(rows) <= min(by_clocks, 0.1 * len(steps)):
