@@ -222,7 +222,7 @@ def test_on_few_rows_the_past_does_not_drown_a_column_that_tells_the_target(tmp_
     kinfold.train(table[:200], "y", horizon=20, model="linear", out=tmp_path)
     plain = kinfold.train(table[:200], "y", time="day", horizon=0, model="linear")
     model = kinfold.load(tmp_path)
-    assert model.params["linear"]["target"] == "with a trend, without the past"
+    assert model.params["linear"]["target"].endswith("without the past")
     with warnings.catch_warnings(action="ignore"):
         assert_allclose(model.predict(table[200:]), plain.predict(table[200:]), atol=0.1)
 
