@@ -25,6 +25,7 @@ _PENALTY = 2.0  # on each slope, towards a scale that is the same everywhere
 _EVEN_SIDES = 100  # rows' worth of belief that errors reach as far up as down
 _WIDENING, _LEAST_WIDENING = 0.25, 0.05  # powers of the steps ahead
 _HALF_LIFE = 0.25  # of the held-out period, in which a series' error loses half its weight
+_FEWEST_IN_HALF_LIFE = 100  # errors
 _SERIES_CAUTION = 1.04  # one forecast's errors are alike, so they tell less than their number says
 _FLOOR = 0.1  # of the typical error; less disagreement than this tells no more
 _LEAST_ERROR = 0.02  # likewise, so that exact predictions do not take the scale to 0
@@ -105,7 +106,7 @@ def fit_ranges(predicted: Floats, doubts: Doubts, tested: Targets) -> Ranges:
     errors, weights, caution = tested.y - predicted, tested.weights, 1.0
     if doubts.ahead is not None and tested.time is not None:
         ages = (tested.time.max() - tested.time) / (np.ptp(tested.time) + 1)
-        half_life = max(_HALF_LIFE, _ROWS_PER_KNOT / len(errors))  # few errors are all needed
+        half_life = max(_HALF_LIFE, _FEWEST_IN_HALF_LIFE / len(errors))
         weights = 0.5 ** (ages / half_life) * (1 if weights is None else weights)
         weights, caution = weights / weights.mean(), _SERIES_CAUTION
     n_knots = int(np.clip(len(errors) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
@@ -127,7 +128,7 @@ def _quantile_slopes(
 ) -> Floats:
     """Quantile regression with a ridge penalty, and an intercept that is not returned.
 
-    The last slope is at `least` that.
+    `least` bounds the last slope.
     """
     bounds = [(None, None)] * (terms.shape[1] - 1) + [(least, None), (None, None)]
     terms = np.column_stack([terms, np.ones(len(y))])
