@@ -12,7 +12,6 @@ from functools import cache
 
 import numpy as np
 
-from kinfold._threads import blocks
 from kinfold._types import Array, Floats, Ints
 from kinfold.columns.past._calendar import Calendar
 from kinfold.columns.past._history import SeriesHistory
@@ -46,10 +45,10 @@ def seen_from(
     found = np.full((len(series), len(lag_names(calendar))), np.nan)
     order = np.argsort(series, kind="stable")
     asked, firsts = np.unique(series[order], return_index=True)
-    ends, known = np.append(firsts, len(order)), int((asked < 0).sum())
-    for block in blocks(len(asked) - known, _CELLS_AT_ONCE // history.values.shape[1]):
-        own = asked[known:][block]
-        rows = order[ends[known + block.start] : ends[known + block.stop]]
+    ends, at_once = np.append(firsts, len(order)), _CELLS_AT_ONCE // history.values.shape[1] or 1
+    for first in range(np.count_nonzero(asked < 0), len(asked), at_once):
+        own = asked[first : first + at_once]
+        rows = order[ends[first] : ends[first + len(own)]]
         view = _View(
             history.values[own],
             np.searchsorted(own, series[rows]),
