@@ -213,6 +213,8 @@ def test_other_columns_must_be_known_in_advance():
         result.model.forecast()
     forecast = result.model.forecast(table[300:].drop(columns="y"))
     assert_allclose(forecast["prediction"], table["y"][300:], atol=12)
+    [band] = kinfold.plot_forecast(result, ax=Figure().subplots()).collections
+    assert band.get_paths()[0].vertices[:, 1].max() == result.predictions["high"][-21:].max()
 
 
 def test_on_few_rows_the_past_does_not_drown_a_column_that_tells_the_target(tmp_path):

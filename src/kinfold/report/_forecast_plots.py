@@ -14,12 +14,14 @@ from kinfold.jobs import Forecasts, Trained
 from kinfold.report._style import BLUE, GREY, ORANGE, axes, label, legend, plain_numbers, require
 
 _HORIZONS_DRAWN, _FEWEST_DRAWN = 3, 12  # of past forecasts: so many horizons, or else steps
+_BAND: dict[str, Any] = {"alpha": 0.2, "lw": 0, "label": "90% range"}
 
 
 def plot_forecast(result: Trained, series: Any = None, ax: Axes | None = None) -> Axes:
     """Plot a series' recent history, its last held-out forecasts, and the next with its 90% range.
 
-    A model that needs columns to be known in advance has no next forecast to draw.
+    A model that needs columns to be known in advance has no next forecast to draw, so the ranges
+    are those of the past ones.
 
     Parameters
     ----------
@@ -64,14 +66,17 @@ def plot_forecast(result: Trained, series: Any = None, ax: Axes | None = None) -
     for number, (_, own) in enumerate(by_start):
         name = "past forecasts" if not number else None
         ax.plot(times(own["step"]), own["prediction"], color=ORANGE, label=name, **style)
-    if not forecasts.known_in_advance:
+    if forecasts.known_in_advance:
+        own = rows.sort_values("step")
+        ax.fill_between(times(own["step"]), own["low"], own["high"], color=ORANGE, **_BAND)
+    else:
         coming = result._next_forecast[place * past.horizon :][: past.horizon]
         at = times(1 + np.arange(past.horizon))
         ax.plot(at, coming["prediction"], color=BLUE, label="forecast", **style)
         if past.horizon == 1:
             ax.vlines(at, coming["low"], coming["high"], BLUE, lw=6, alpha=0.2, label="90% range")
         else:
-            ax.fill_between(at, coming["low"], coming["high"], alpha=0.2, lw=0, label="90% range")
+            ax.fill_between(at, coming["low"], coming["high"], color=BLUE, **_BAND)
     if past.calendar.unit in ("year", "number"):
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=past.calendar.size >= 1))
     else:  # days since 1970, as Matplotlib counts them too

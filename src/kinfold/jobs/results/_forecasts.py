@@ -32,7 +32,7 @@ class Forecasts:
     baselines: dict[str, Evaluation]  # each naive forecast's score, by its title, the best first
     best_scores: dict[str, float]  # the best one's, by each of the result's metrics
     difference: Difference  # of the model from the best one
-    rows: pd.DataFrame  # held out: `series`, `step`, `ahead`, `actual`, `prediction` and `naive`
+    rows: pd.DataFrame  # held out, as `forecast_rows` gives them
 
     @property
     def horizon(self) -> int:
@@ -139,4 +139,8 @@ def forecast_rows(
         "naive": naive,
         "weight": 1.0 if data.weights is None else data.weights[rows],
     }
+    ranges = [
+        np.full((len(r.values), 2), np.nan) if r.ranges is None else r.ranges for r in records
+    ]
+    columns["low"], columns["high"] = np.vstack(ranges).T
     return pd.DataFrame(columns)
