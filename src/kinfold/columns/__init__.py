@@ -5,7 +5,7 @@ inside each split, turn those into features. Start at `_kind.py`.
 """
 
 from kinfold.columns._boolean import BOOLEANS, Boolean
-from kinfold.columns._category import Category, Levels, by_value, merge_spellings, spelling_key
+from kinfold.columns._category import Category, Levels, by_value, merge_spellings
 from kinfold.columns._clock import is_clock
 from kinfold.columns._date import DOTTED_MONTH, Date, is_date
 from kinfold.columns._encoders import Encoders, ParsedTable, past_among
@@ -99,7 +99,6 @@ __all__ = [
     "read_numbers",
     "refuse_huge",
     "shows_mark",
-    "spelling_key",
     "tidy",
     "usual_span",
 ]

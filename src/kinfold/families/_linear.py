@@ -5,6 +5,7 @@ On a wide table, it may keep only the columns that go most with the target.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import groupby
 from typing import Self
 
@@ -35,9 +36,9 @@ def _coefficients(
     X: Floats, targets: Targets, candidates: list[Params]
 ) -> list[tuple[Floats, Floats]]:
     """Each candidate's slopes and offsets."""
-    found = []
+    found, ranking = [], cache(partial(_most_telling, X, targets))
     for n_kept, alike in groupby(candidates, key=lambda params: params.get("n_kept")):
-        kept = slice(None) if n_kept is None else _most_telling(X, targets)[:n_kept]
+        kept = slice(None) if n_kept is None else ranking()[:n_kept]
         for own, offsets in _penalised(X[:, kept], targets, list(alike)):
             slopes = np.zeros((len(own), X.shape[1]))
             slopes[:, kept] = own

@@ -39,13 +39,13 @@ def find_future(schema: Schema, source: Any, options: ReadOptions) -> Future:
     assert reader.sequel is not None
     sequel = reader.sequel
     table, series = table.take(sequel.is_future), sequel.series[sequel.is_future]
-    labels = {past.time: as_times(time, table.times(past.time))}
+    labels = {past.time: _as_index(time, table.times(past.time))}
     for name, names in zip(past.series, zip(*sequel.keys, strict=True), strict=True):
         labels[name] = _whole_if_all_are(pd.Index(names))[series]
     return Future(pd.DataFrame(labels), table, [*caveats, *reader.caveats()])
 
 
-def as_times(column: Column, times: Floats) -> pd.Index:
+def _as_index(column: Column, times: Floats) -> pd.Index:
     if not isinstance(column, Date):
         return pd.Index(times if (times % 1).any() else times.astype(int))
     moments = pd.DatetimeIndex(np.round(times * 86400).astype(np.int64).astype("datetime64[s]"))
@@ -59,7 +59,7 @@ def _next_horizon(schema: Schema, past: Past, time: Column, sequel: Sequel) -> p
     history = sequel.history
     keys = history.recent(past.recent.values.shape[1] + history.last).keys
     steps = history.last + 1 + np.arange(past.horizon)
-    times = as_times(time, past.calendar.times_of(steps))
+    times = _as_index(time, past.calendar.times_of(steps))
     if needed := past.needed_of(schema.columns):
         call = in_callers_terms(command="kinfold predict MODEL DATA", python="forecast(table)")
         raise InputError(

@@ -126,8 +126,9 @@ class SeriesOptions(ColumnOptions):
             spell("split", "shuffled"): self.split == "shuffled",
             spell("group"): self.group is not None,
         }
-        for other in (other for other, given in others.items() if given and self.asks_for_series):
+        clashing = [other for other, given in others.items() if given]
+        if clashing and self.asks_for_series:
             raise InputError(
                 f"{spell('series' if self.series else 'horizon')} asks for forecasts of series "
-                f"from their own past, so it cannot go with {other}."
+                f"from their own past, so it cannot go with {clashing[0]}."
             )

@@ -37,8 +37,8 @@ class Calendar:
     @classmethod
     def of_dates(cls, days: Floats, zone: Zone | None) -> Self | None:
         """People keep to their own clock, and some instruments to UTC."""
+        times = np.unique(days)
         for clock in dict.fromkeys([zone, None]):
-            times = np.unique(days)
             local = by_the_clock(clock, times)
             for unit, size in _likely_steps(local):
                 calendar = cls(unit, size, float(times[-1]), clock)._with_slots(times)

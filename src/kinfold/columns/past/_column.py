@@ -92,12 +92,8 @@ class Past(Column):
         constants = {name: [own[at] for at in kept] for name, own in self.constants.items()}
         return replace(self, history=self.recent, constants=constants)
 
-    def ahead(self, values: Array) -> Floats:
-        """Steps from each row's latest known value."""
-        return values[:, _FORECAST, AHEAD]
-
     def is_missing(self, values: Array) -> Bools:
-        return np.isnan(self.ahead(values))
+        return np.isnan(values[:, _FORECAST, AHEAD])
 
     def show(self, value: Floats) -> str:
         last = value[_FORECAST, CENTRE] + value[_FORECAST, FIRST_OFFSET]

@@ -126,10 +126,10 @@ def forecast_rows(
     data: Dataset, past: Past, splits: Splits, records: list[SplitRecord], naive: Floats
 ) -> pd.DataFrame:
     """The held-out rows. A `series` is a place in the past's `recent`, or -1."""
-    table, rows = data.table.take(splits.cell_rows), splits.cell_rows
-    names = [level_names(table.column(name), table.values(name)) for name in past.series]
-    keys, series = number_series(names, len(table))
-    steps = past.calendar.locate(table.times(past.time))[0]
+    table, rows = data.table, splits.cell_rows
+    names = [level_names(table.column(name), table.values(name)[rows]) for name in past.series]
+    keys, series = number_series(names, len(rows))
+    steps = past.calendar.locate(table.times(past.time)[rows])[0]
     columns = {
         "series": past.recent.places_of(keys)[series],
         "step": steps,

@@ -199,11 +199,8 @@ class Trained(Result):
         return to_plain(common_keys(self, libraries) | own)
 
     def _lines(self) -> list[text.Line]:
-        forecasts, held = (
-            self.forecasts,
-            f"{'the' if self.model.holds_rows else 'no'} training rows",
-        )
-        if forecasts:
+        held = f"{'the' if self.model.holds_rows else 'no'} training rows"
+        if forecasts := self.forecasts:
             held = forecasts.held_in_file(self.model.holds_rows)
         return [
             *text.table_lines(self),
